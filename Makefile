@@ -1,0 +1,65 @@
+# docs/configuration.md describes the targets and the variables.
+PYTHON ?= python3
+VENV ?= .venv
+RUNS ?= runs
+
+# Variables reach the commands through the environment, so that a path may hold any character.
+export RUNS SCALE SEEDS DEVICES DATA TORCH_INDEX
+
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.rolemask-installed
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+SWEEP = --runs "$$RUNS" $(if $(SCALE),--scale "$$SCALE") $(if $(SEEDS),--seeds "$$SEEDS") \
+	$(if $(DEVICES),--trainer.devices "$$DEVICES") $(if $(DATA),--data.corpus "$$DATA")
+SRL := srl-table1 srl-beyond
+MASK := mask-acl-arc mask-scierc mask-chemprot mask-beyond
+
+.PHONY: help install demo test check bench srl-labeller $(SRL) $(MASK)
+
+help:
+	@echo "Start with make demo and make test."
+	@echo "Experiments: $(SRL) srl-labeller $(MASK). Also: install check bench."
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
+	$(if $(TORCH_INDEX),$(PIP) --index-url "$$TORCH_INDEX" torch)
+	$(PIP) --editable ".[dev]"
+	@touch $@
+
+install: $(INSTALLED)
+ifneq ($(TORCH_INDEX),)
+	$(BIN)/python -m pip uninstall --quiet --yes torch
+	$(PIP) --index-url "$$TORCH_INDEX" torch
+endif
+
+demo: $(INSTALLED)
+	@$(BIN)/srl-decoder sweep srl-table1 --scale sample --output "$$RUNS/demo/srl" \
+		--keep-model "$$RUNS/demo/srl/model" $(ARGS)
+	@$(BIN)/domain-mask sweep mask-acl-arc --scale sample --output "$$RUNS/demo/mask" \
+		--keep-model "$$RUNS/demo/mask/model" $(ARGS)
+	@echo; echo "Reports: $$RUNS/demo/srl/report.html and $$RUNS/demo/mask/report.html"
+	@echo "A sentence labelled by the demo's small model (make srl-labeller trains a good one):"
+	@echo "母は駅で新聞を買った。" | $(BIN)/srl-decoder label - --model "$$RUNS/demo/srl/model" --format text
+
+$(SRL): $(INSTALLED)
+	@$(BIN)/srl-decoder sweep $@ $(SWEEP) $(ARGS)
+
+srl-labeller: $(INSTALLED)
+	@$(BIN)/srl-decoder sweep $@ $(SWEEP) --output "$$RUNS/labeller" \
+		--keep-model "$$RUNS/labeller/model" $(ARGS)
+
+$(MASK): $(INSTALLED)
+	@$(BIN)/domain-mask sweep $@ $(SWEEP) $(ARGS)
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest -q --numprocesses 2 --dist worksteal $(ARGS)
+
+check: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(INSTALLED)
+	@$(BIN)/python -m benchmarks $(ARGS)

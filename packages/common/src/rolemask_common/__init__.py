@@ -1,0 +1,1 @@
+"""What the two rolemask programs share. Nothing here is public API."""

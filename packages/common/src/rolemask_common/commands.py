@@ -1,0 +1,196 @@
+"""The commands that both programs have, and how every command ends.
+
+Imports are late, so that the commands that need no torch start at once.
+"""
+
+import argparse
+import errno
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from rolemask_common.errors import UserError, printable
+from rolemask_common.program import Program
+
+TRAINER_COMMANDS = {
+    "fit": "train, test the best epoch, and leave a run folder with the model",
+    "validate": "score a trained model on the validation split",
+    "test": "score a trained model on the test split",
+    "predict": "print a trained model's predictions for the test split",
+}
+
+Handler = Callable[[argparse.Namespace], int | None]
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> Any:
+        raise UserError(f"{message} (see {self.prog} --help)")
+
+
+class Commands:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.parser = Parser(prog=program.name, description=program.summary)
+        self._choices = self.parser.add_subparsers(metavar="COMMAND", required=True)
+        for name, summary in TRAINER_COMMANDS.items():
+            self._choices.add_parser(name, help=summary)
+        self._add_shared()
+
+    def add(self, name: str, summary: str, run: Handler, overrides: bool = False) -> Parser:
+        """With `overrides`, options that the command doesn't know go to `fit`'s parser."""
+        epilog = "Any option of fit may follow, such as --model.lr 1e-4." if overrides else None
+        parser = self._choices.add_parser(name, help=summary, description=summary, epilog=epilog)
+        parser.set_defaults(run=run, program=self.program, takes_overrides=overrides)
+        return parser
+
+    def main(self, argv: Sequence[str] | None = None) -> int:
+        arguments = list(sys.argv[1:] if argv is None else argv)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
+        try:
+            status = self._dispatch(arguments)
+            sys.stdout.flush()
+            return status or 0
+        except BrokenPipeError:
+            # Python flushes standard output once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        except KeyboardInterrupt:
+            return 128 + signal.SIGINT
+        except Exception as error:
+            if (message := explain(error)) is None:
+                raise
+            print(f"{self.program.name}: {printable(message)}", file=sys.stderr)
+            return 2
+
+    def _dispatch(self, arguments: list[str]) -> int | None:
+        if arguments and arguments[0] in TRAINER_COMMANDS:
+            from rolemask_common import runs
+
+            return runs.run_command(self.program, arguments[0], arguments[1:])
+        options, unknown = self.parser.parse_known_args(arguments)
+        if unknown and not options.takes_overrides:
+            raise UserError(f"unknown option {unknown[0]} (see {arguments[0]} --help)")
+        options.overrides = unknown
+        return options.run(options)
+
+    def _add_shared(self) -> None:
+        sweep = self.add("sweep", "run each condition × seed, then report", run_sweep, True)
+        download = self.add("download", "fetch all that an experiment needs", _download, True)
+        for parser in (sweep, download):
+            parser.add_argument("experiment", help="a YAML file, or a shipped experiment's name")
+        add_sweep_options(sweep)
+        add_scale_option(download)
+
+        report = self.add("report", "write the report again from result files", _report)
+        report.add_argument("folders", nargs="+", type=Path, metavar="DIR")
+        report.add_argument("--baseline", help="the condition that the others are compared with")
+        report.add_argument("--output", type=Path, help="where to write (default: the first DIR)")
+
+        dashboard = self.add("dashboard", "build the project's W&B workspace", _dashboard)
+        dashboard.add_argument("--entity", default=os.environ.get("WANDB_ENTITY"))
+        dashboard.add_argument("--project", help="default: WANDB_PROJECT, else rolemask")
+        dashboard.add_argument("--url", help="replace the view at this address, and add no other")
+        dashboard.add_argument("--dry-run", action="store_true", help="print it, and save nothing")
+
+        cache = self.add("cache", "show the cache's sizes, or clear a part of it", _cache)
+        cache.add_argument("--clear", nargs="+", metavar="NAME", help="entries, kinds, or all")
+
+
+def explain(error: BaseException) -> str | None:
+    """One message for a failure that the user can mend, and None for a bug."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, UserError):
+            return str(cause)
+        if isinstance(cause, OSError) and cause.errno:
+            return f"{cause.filename}: {cause.strerror}" if cause.filename else cause.strerror
+        cause = cause.__cause__ or cause.__context__
+    # Libraries written in Rust or C++ pass these on as text.
+    for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if os.strerror(code) in str(error):
+            return os.strerror(code)
+    names = ("MemoryError", "OutOfMemoryError")
+    if type(error).__name__ in names or "can't allocate memory" in str(error):
+        return "out of memory. Lower --data.batch_tokens, or choose a smaller model"
+    return None
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def add_encoding_option(parser: Parser) -> None:
+    parser.add_argument("--encoding", default="utf-8", help="the input's encoding, such as cp932")
+
+
+def add_model_options(parser: Parser) -> None:
+    parser.add_argument("--backbone", help="the backbone's new name or folder, if it has moved")
+    parser.add_argument("--device", help="cpu or cuda (default: a GPU if there is one)")
+
+
+def add_scale_option(parser: Parser) -> None:
+    parser.add_argument(
+        "--scale", choices=("paper", "cpu", "sample"), help="default: what this machine can hold"
+    )
+
+
+def add_sweep_options(parser: Parser) -> None:
+    add_scale_option(parser)
+    add = parser.add_argument
+    add("--output", type=Path, help="the sweep folder (default: RUNS/NAME/SCALE)")
+    add("--runs", type=Path, default=Path("runs"), help="where sweep folders go (default: runs)")
+    add("--seeds", help="a list or a range, such as 0 or 0-9")
+    add("--only", nargs="+", default=[], metavar="NAME", help="these conditions or backbones")
+    add("--rerun", nargs="+", default=[], metavar="CONDITION", help="train these again, or all")
+    add("--shard", default="1/1", metavar="I/N", help="run share I of N, counting from 1")
+    add("--jobs", type=positive, default=1, help="runs at once, each on its own GPUs")
+    add("--dry-run", action="store_true", help="list the runs and the disk that they need")
+    add("--keep-model", type=Path, metavar="DIR", help="copy the best model on validation here")
+
+
+def run_sweep(options: argparse.Namespace) -> int:
+    from rolemask_common.sweep import sweep
+
+    return sweep(options)
+
+
+def _download(options: argparse.Namespace) -> None:
+    from rolemask_common.sweep import download
+
+    download(options)
+
+
+def _report(options: argparse.Namespace) -> None:
+    from rolemask_common.report import write_report
+    from rolemask_common.results import collect
+
+    results = collect(options.program.name, options.folders, options.baseline)
+    write_report(options.program, results, options.output or options.folders[0])
+
+
+def _dashboard(options: argparse.Namespace) -> None:
+    from rolemask_common.dashboard import dashboard
+
+    dashboard(options)
+
+
+def _cache(options: argparse.Namespace) -> None:
+    from rolemask_common import cache
+    from rolemask_common.progress import human_size
+
+    for name in options.clear or []:
+        print(f"Cleared {name}: {human_size(cache.clear(name))}")
+    sizes = {name: cache.folder_size(path) for name, path in cache.entries().items()}
+    for name, size in sizes.items():
+        print(f"{human_size(size):>12}  {name}")
+    print(f"{human_size(sum(sizes.values())):>12}  in {cache.cache_root()}")

@@ -1,0 +1,51 @@
+"""The W&B workspace that shows a project's runs."""
+
+import argparse
+import os
+from typing import Any
+
+from rolemask_common.errors import UserError
+from rolemask_common.program import Program
+from rolemask_common.tracking import has_key, project_name
+
+
+def build_workspace(program: Program, entity: str, project: str) -> Any:
+    import wandb_workspaces.reports.v2 as wr
+    import wandb_workspaces.workspaces as ws
+
+    layout = program.part("report")
+    curves = [
+        wr.LinePlot(title=name, x="trainer/global_step", y=[name], groupby_rangetype="stddev")
+        for name in layout.CURVES
+    ]
+    by_seed = [
+        wr.ScatterPlot(title=f"{name} by seed", x=wr.Config("seed"), y=wr.SummaryMetric(name))
+        for name in layout.FINAL_SCORES
+    ]
+    tables = [wr.WeavePanelSummaryTable(table_name=key) for key in ("results", "significance")]
+    sections = {"Curves": curves, "Scores by seed": by_seed, "Significance": tables}
+    return ws.Workspace(
+        entity=entity,
+        project=project,
+        name=program.name,
+        sections=[ws.Section(name=n, panels=p, is_open=True) for n, p in sections.items()],
+        runset_settings=ws.RunsetSettings(groupby=[ws.Metric("Group")]),
+    )
+
+
+def dashboard(options: argparse.Namespace) -> None:
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    if not options.dry_run and not (options.entity and has_key()):
+        raise UserError("saving a workspace needs --entity and a key (wandb login). Try --dry-run")
+    project = options.project or project_name()
+    workspace = build_workspace(options.program, options.entity or "", project)
+    if options.dry_run:
+        print(
+            workspace._to_model().spec.model_dump_json(by_alias=True, exclude_none=True, indent=1)
+        )
+        return
+    if options.url:
+        saved = type(workspace).from_url(options.url)
+        saved.sections, saved.runset_settings = workspace.sections, workspace.runset_settings
+        workspace = saved
+    print(workspace.save().url)

@@ -1,0 +1,31 @@
+"""Mistakes that a user can mend, and notes about things that they should know."""
+
+import os
+import sys
+
+
+class UserError(Exception):
+    """A mistake in a file, an option or the environment. Commands print it and exit with 2."""
+
+
+def note(message: str) -> None:
+    """Tell the user something on standard error, once however many ranks are running."""
+    rank = os.environ.get("RANK") or os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_PROCID")
+    if rank in (None, "0"):
+        print(printable(message), file=sys.stderr, flush=True)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a user's text cannot steer the terminal."""
+    return text.translate(_CONTROLS)
+
+
+def excerpt(value: object, length: int = 60) -> str:
+    """Quote a value in a message, however long it is."""
+    text = repr(value)
+    return text if len(text) <= length else text[:length] + "…"
+
+
+_CONTROLS = {
+    code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n"
+}

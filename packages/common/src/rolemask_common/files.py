@@ -1,0 +1,195 @@
+"""Reading text and JSON as people save them, and writing files whole or not at all."""
+
+import csv
+import hashlib
+import io
+import json
+import os
+import re
+import shutil
+import sys
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from rolemask_common.errors import UserError
+
+MAX_LINE = 1_000_000
+MAX_DOCUMENT = 250_000_000
+MAX_NESTING = 100
+
+_UNDECODED = re.compile("[\ud800-\udfff\0]")
+
+StrPath = str | os.PathLike[str]
+
+
+def source_name(path: StrPath) -> str:
+    return "standard input" if str(path) == "-" else str(path)
+
+
+def place(path: StrPath, line: int) -> str:
+    """Where something stands, as every message names it."""
+    return f"{source_name(path)}, line {line}"
+
+
+def read_lines(
+    path: StrPath, encoding: str = "utf-8", limit: int = MAX_LINE
+) -> Iterator[tuple[int, str]]:
+    """Stream (number, line) from a file or `-`, without line ends or byte-order marks."""
+    advice = f"the text is not {encoding}. Name its encoding with --encoding, such as cp932"
+    number = 0
+    try:
+        # Escaping bad bytes, instead of failing on them, lets the message name their line.
+        with open(
+            sys.stdin.fileno() if str(path) == "-" else path,
+            encoding=encoding,
+            errors="surrogateescape",
+            closefd=str(path) != "-",
+        ) as file:
+            while line := file.readline(limit + 1):
+                number += 1
+                _, line = within_limit((number, line.removesuffix("\n")), path, limit)
+                if _UNDECODED.search(line):
+                    raise UserError(f"{place(path, number)}: {advice}")
+                yield number, line.removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise UserError(f"{place(path, number + 1)}: {advice}") from error
+    except LookupError as error:
+        raise UserError(f"--encoding {encoding}: no such text encoding") from error
+    except OSError as error:
+        raise UserError(f"{source_name(path)}: {error.strerror}") from error
+
+
+def within_limit(line: tuple[int, str], path: StrPath, limit: int = MAX_LINE) -> tuple[int, str]:
+    if len(line[1]) > limit:
+        raise UserError(f"{place(path, line[0])}: longer than {limit:,} characters")
+    return line
+
+
+def read_texts(path: StrPath, encoding: str = "utf-8") -> Iterator[tuple[str, str]]:
+    """Stream (text, where it stands) from a file with one text a line. Blank lines are no texts.
+
+    The first text is read at once, so that a missing or empty file is seen before a model loads.
+    """
+    texts = ((line, place(path, n)) for n, line in read_lines(path, encoding) if line.strip())
+    if (first := next(texts, None)) is None:
+        raise UserError(f"{source_name(path)}: there is no text in it")
+    return chain([first], texts)
+
+
+def read_text(path: StrPath, encoding: str = "utf-8") -> str:
+    return join_lines(read_lines(path, encoding, MAX_DOCUMENT), path)
+
+
+def join_lines(lines: Iterable[tuple[int, str]], path: StrPath) -> str:
+    """Gather a document that has to be parsed whole, up to the limit on its size."""
+    text = io.StringIO()
+    for _, line in lines:
+        text.write(line + "\n")
+        if text.tell() > MAX_DOCUMENT:
+            raise UserError(f"{source_name(path)}: longer than {MAX_DOCUMENT:,} characters")
+    return text.getvalue()
+
+
+def parse_json(text: str, path: StrPath, line: int = 1) -> Any:
+    """Parse JSON that starts on `line` of `path`."""
+    too_deep = f"{place(path, line)}: JSON nested more than {MAX_NESTING} levels deep"
+    try:
+        value = json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        where = place(path, line + error.lineno - 1)
+        raise UserError(f"{where}: broken JSON at column {error.colno}: {error.msg}") from error
+    except RecursionError as error:
+        raise UserError(too_deep) from error
+    except ValueError as error:
+        raise UserError(f"{place(path, line)}: broken JSON: {error}") from error
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        if "\\u" in text and any(isinstance(v, str) and _UNDECODED.search(v) for v in level):
+            raise UserError(f"{place(path, line)}: a \\u escape in the JSON is not a character")
+        nested = [
+            v.values() if isinstance(v, dict) else v for v in level if type(v) in (dict, list)
+        ]
+        if not nested:
+            return value
+        level = [item for items in nested for item in items]
+    raise UserError(too_deep)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise ValueError("an object has the same key twice")
+    return fields
+
+
+def json_lines(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[tuple[Any, str]]:
+    """(value, where it stands) for each line that is not blank."""
+    return ((parse_json(line, path, n), place(path, n)) for n, line in lines if line.strip())
+
+
+def read_json(path: StrPath) -> Any:
+    return parse_json(read_text(path), path)
+
+
+def json_line(value: object) -> str:
+    line = json.dumps(value, ensure_ascii=False)
+    # These are legal in JSON, but terminals and many line splitters act on them.
+    return re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", line)
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Give a scratch path for a file or folder, which becomes `path` if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch, old = (path.with_name(f".{uuid.uuid4().hex}.partial") for _ in range(2))
+    try:
+        yield scratch
+        if scratch.is_dir() and path.is_dir():
+            path.rename(old)
+        scratch.replace(path)
+    finally:
+        for leftover in (scratch, old):
+            if leftover.is_dir():
+                shutil.rmtree(leftover)
+            leftover.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
+    with whole(path) as scratch:
+        scratch.write_text(text, encoding=encoding, newline="")
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+
+
+def write_json_lines(path: Path, values: Iterable[object]) -> None:
+    write_text(path, "".join(json_line(value) + "\n" for value in values))
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    """Write a table in which a spreadsheet takes no text for a formula."""
+
+    def inert(cell: object) -> object:
+        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if risky else cell
+
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    text = io.StringIO()
+    table = [columns, *([row.get(column, "") for column in columns] for row in rows)]
+    csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in table)
+    write_text(path, text.getvalue())
+
+
+def digest(value: object) -> str:
+    """A stable fingerprint of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

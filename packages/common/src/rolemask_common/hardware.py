@@ -1,0 +1,116 @@
+"""What this machine has, and the precision and launcher that suit it."""
+
+import os
+import platform
+from collections.abc import Collection
+from typing import Any
+
+import psutil
+import torch
+
+from rolemask_common.errors import UserError
+from rolemask_common.progress import human_size
+
+_DTYPES = {"16": torch.float16, "bf16": torch.bfloat16, "32": torch.float32, "64": torch.float64}
+PRECISIONS = ("32-true", "16-mixed", "bf16-mixed", "64-true")
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    """The device that was named, else a GPU if there is one."""
+    if name in (None, "auto"):
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device("cuda" if name == "gpu" else str(name))
+    except RuntimeError:
+        device = torch.device("meta")
+    if device.type not in ("cpu", "cuda"):
+        raise UserError(f"device {name!r}: use cpu or cuda")
+    if device.type == "cuda":
+        check_count(device, (device.index or 0) + 1)
+        check_kernels(torch.cuda.get_device_capability(device), torch.cuda.get_arch_list())
+    return device
+
+
+def check_count(device: torch.device, wanted: int) -> None:
+    if device.type == "cuda" and wanted > torch.cuda.device_count():
+        raise UserError(f"{wanted} GPUs are asked for, and torch sees {torch.cuda.device_count()}")
+    if device.type == "cpu" and wanted > max(2, cores()):
+        raise UserError(f"{wanted} devices are asked for; there is no GPU, and {cores()} cores")
+
+
+def check_kernels(capability: tuple[int, int], architectures: Collection[str]) -> None:
+    """A binary kernel serves later cards of its generation, and PTX serves every later card."""
+    card = 10 * capability[0] + capability[1]
+    built = [
+        (kind, int(number.rstrip("af")))
+        for kind, _, number in (name.partition("_") for name in architectures)
+        if kind in ("sm", "compute")
+    ]
+    if built and not any(
+        n <= card and (kind == "compute" or n // 10 == card // 10) for kind, n in built
+    ):
+        index = f"https://download.pytorch.org/whl/{'cu126' if card < 100 else 'cu130'}"
+        raise UserError(
+            f"this build of torch has no kernels for the GPU (sm_{card}). "
+            f"Mend it with: make install TORCH_INDEX={index}"
+        )
+
+
+def suited_precision(device: torch.device) -> str:
+    if device.type != "cuda":
+        return "32-true"
+    return "bf16-mixed" if torch.cuda.get_device_capability(device)[0] >= 8 else "16-mixed"
+
+
+def frozen_dtype(precision: str) -> torch.dtype:
+    """Frozen layers need no master copy, so they are held in the precision that they run in."""
+    return _DTYPES[precision.partition("-")[0]]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    return psutil.virtual_memory().total
+
+
+def count_parameters(config: Any, layers: int, embeddings: bool = True) -> int:
+    """The size of a transformer's matrices, known before its weights are downloaded."""
+    width = config.hidden_size
+    shared = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+    attention = 2 * width * width * (1 + shared / config.num_attention_heads)
+    feed_forward = (3 if config.model_type == "llama" else 2) * width * config.intermediate_size
+    return int(layers * (attention + feed_forward)) + embeddings * config.vocab_size * width
+
+
+def check_fits(what: str, size: int, device: torch.device) -> None:
+    if size > memory(device):
+        raise UserError(
+            f"{what} needs {human_size(size)} of memory, and the "
+            f"{'GPU' if device.type == 'cuda' else 'machine'} has {human_size(memory(device))}. "
+            "Choose a smaller model, as SCALE=cpu does"
+        )
+
+
+def launched_ranks() -> tuple[int, int] | None:
+    """(nodes, ranks on each) if torchrun or srun started this process as one of several."""
+    env = os.environ
+    if "TORCHELASTIC_RUN_ID" in env:
+        world, nodes = int(env["WORLD_SIZE"]), int(env["GROUP_WORLD_SIZE"])
+    elif "SLURM_STEP_NUM_TASKS" in env:
+        world, nodes = int(env["SLURM_STEP_NUM_TASKS"]), int(env["SLURM_STEP_NUM_NODES"])
+    else:
+        return None
+    return (nodes, world // nodes) if world > 1 else None
+
+
+def describe(device: torch.device) -> dict[str, Any]:
+    return {
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+        "machine": f"{platform.system()} {platform.machine()}",
+        "threads": torch.get_num_threads(),
+        "memory": memory(device),
+    }

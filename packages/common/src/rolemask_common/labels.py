@@ -1,0 +1,37 @@
+"""Labels that were typed in more than one way."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from rolemask_common.errors import UserError, excerpt, note
+
+MAX_LABELS = 1000
+
+
+def unify(labels: Iterable[tuple[str, str]], known: Sequence[str] = ()) -> dict[str, str]:
+    """Map each spelling to one per label, and say so. `labels` pairs a label with where it stands.
+
+    A `known` spelling wins, and otherwise the commonest.
+    """
+    counts: Counter[str] = Counter()
+    first: dict[str, str] = {}
+    for label, origin in labels:
+        counts[label] += 1
+        first.setdefault(label, origin)
+        if len(first) > MAX_LABELS:
+            raise UserError(f"{origin}: more than {MAX_LABELS:,} different labels")
+    chosen = {_plain(label): label for label in known}
+    for label, _ in counts.most_common():
+        chosen.setdefault(_plain(label), label.strip())
+    spellings = {label: chosen[_plain(label)] for label in counts}
+    for label, spelling in spellings.items():
+        if label != spelling:
+            note(f"{first[label]}: label {excerpt(label)} is read as {excerpt(spelling)}")
+    return spellings
+
+
+def _plain(label: str) -> str:
+    folded = unicodedata.normalize("NFKC", label).strip().casefold()
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", folded)

@@ -1,0 +1,69 @@
+"""Building a method, option, strategy or regime from its YAML line."""
+
+import importlib
+import importlib.util
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from jsonargparse import ArgumentError, ArgumentParser
+
+from rolemask_common.errors import UserError, excerpt
+
+T = TypeVar("T")
+
+Spec = str | dict[str, Any]
+"""A short name, a class path, or {class_path: either of those, init_args: {...}}."""
+
+
+def build(spec: Spec, base: type[T], names: Mapping[str, type[T]]) -> T:
+    kind = base.__name__.lower()
+    name, arguments = _parts(spec)
+    chosen = names.get(name) or _import(name, kind, list(names))
+    # Checked before anything is called, because a spec may come from a model folder.
+    if not (inspect.isclass(chosen) and issubclass(chosen, base)):
+        raise UserError(f"{kind} {name} is not a subclass of {base.__module__}.{base.__name__}")
+    parser = ArgumentParser(exit_on_error=False)
+    parser.add_class_arguments(chosen, fail_untyped=False)
+    try:
+        return chosen(**parser.parse_object(arguments).as_dict())
+    except ArgumentError as error:
+        raise UserError(f"{kind} {name}: {error}") from error
+
+
+def refuse_code_in(folder: Path, spec: Spec) -> None:
+    """A model folder may name an installed class, but never one that it brought along."""
+    parts = _parts(spec)[0].split(".")[:-1]
+    if not parts:
+        return
+    found = importlib.util.find_spec(parts[0]) if parts[0].isidentifier() else None
+    roots = [found.origin] if found and found.origin else []
+    for root in (found and found.submodule_search_locations) or []:
+        roots += [str(Path(root, *parts[1:end])) for end in range(1, len(parts) + 1)]
+    if "__main__" in parts[1:] or any(
+        Path(r).resolve().is_relative_to(folder.resolve()) for r in roots
+    ):
+        raise UserError(f"{folder}: it names {'.'.join(parts)}, and a model folder may run no code")
+
+
+def _parts(spec: Spec) -> tuple[str, dict[str, Any]]:
+    if isinstance(spec, str):
+        return spec, {}
+    name, arguments = spec.get("class_path"), spec.get("init_args") or {}
+    extra = set(spec) - {"class_path", "init_args"}
+    if extra or not isinstance(name, str) or not isinstance(arguments, dict):
+        raise UserError(f"{excerpt(spec)}: expected a name, or class_path with init_args")
+    return name, arguments
+
+
+def _import(path: str, kind: str, names: list[str]) -> Any:
+    module, _, name = path.rpartition(".")
+    if not module or module.startswith("."):
+        raise UserError(f"{kind} {path!r} is neither a class path nor one of {', '.join(names)}")
+    try:
+        return getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError) as error:
+        raise UserError(
+            f"{kind} {path}: {error}. Install its module, or put its folder on PYTHONPATH"
+        ) from error

@@ -1,0 +1,27 @@
+"""Progress and time left, on standard error."""
+
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(title: str, total: float, shown: bool = True) -> "tqdm[Any]":
+    """A bar that stays silent for short work, and writes rarely to a log file."""
+    interactive = sys.stderr.isatty()
+    return tqdm(
+        desc=title,
+        total=total,
+        disable=not shown,
+        delay=1 if interactive else 10,
+        mininterval=0.3 if interactive else 30,
+        maxinterval=60,
+        smoothing=0.05,
+        bar_format="{desc} {percentage:3.0f}%|{bar:20}| {elapsed} gone, {remaining} left{postfix}"
+        + ("" if interactive else "\n"),
+    )
+
+
+def human_size(size: float) -> str:
+    unit, name = (1e9, "GB") if size >= 1e9 else (1e6, "MB") if size >= 1e5 else (1e3, "kB")
+    return f"{size / unit:,.1f} {name}"

@@ -1,0 +1,110 @@
+"""Comparing two conditions whose runs are paired by seed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtr, stdtrit
+
+ALPHA = 0.05
+EXACT_SEEDS = 40
+
+Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What needs two seeds, or some variance, is None without them."""
+
+    seeds: int
+    difference: float
+    interval: tuple[float, float] | None
+    wins: int
+    sign_flip_p: float
+    welch_p: float | None
+
+
+def compare(baseline: Sequence[float], other: Sequence[float]) -> Comparison:
+    a, b = np.array(baseline, dtype=float), np.array(other, dtype=float)
+    differences, n = b - a, len(a)
+    mean = float(differences.mean())
+    interval = welch_p = None
+    if n > 1:
+        margin = float(stdtrit(n - 1, 1 - ALPHA / 2) * differences.std(ddof=1) / math.sqrt(n))
+        interval = (mean - margin, mean + margin)
+        if np.ptp(a) or np.ptp(b):
+            _, welch_p = welch(a.mean(), a.std(ddof=1), b.mean(), b.std(ddof=1), n)
+    return Comparison(n, mean, interval, int((b > a).sum()), sign_flip(differences), welch_p)
+
+
+def welch(mean_a: float, sd_a: float, mean_b: float, sd_b: float, n: int) -> tuple[float, float]:
+    """Welch's t and its two-sided p, for two samples of n."""
+    var_a, var_b = sd_a**2 / n, sd_b**2 / n
+    t = (mean_b - mean_a) / math.sqrt(var_a + var_b)
+    freedom = (n - 1) * (var_a + var_b) ** 2 / (var_a**2 + var_b**2)
+    return float(t), float(2 * stdtr(freedom, -abs(t)))
+
+
+def sign_flip(differences: Array) -> float:
+    """The share of sign patterns whose sum is at least as far from zero as the observed one.
+
+    Exact up to EXACT_SEEDS seeds, by pairing the sums of two halves; sampled beyond.
+    """
+    reach = abs(differences.sum()) - 1e-9 * np.abs(differences).sum()
+    if reach <= 0:
+        return 1.0
+    n = len(differences)
+    if n > EXACT_SEEDS:
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], size=(20_000, n))
+        return float(((np.abs(signs @ differences) >= reach).sum() + 1) / (len(signs) + 1))
+    left, right = _signed_sums(differences[: n // 2]), _signed_sums(differences[n // 2 :])
+    above = len(right) - np.searchsorted(np.sort(right), reach - left)
+    return float(2 * above.sum() / 2**n)
+
+
+def _signed_sums(values: Array) -> Array:
+    sums = np.zeros(1)
+    for value in values:
+        sums = np.concatenate([sums + value, sums - value])
+    return sums
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    adjusted, floor = [0.0] * len(p_values), 0.0
+    for rank, index in enumerate(np.argsort(p_values)):
+        floor = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))
+        adjusted[index] = floor
+    return adjusted
+
+
+def seeds_needed(comparisons: int) -> int:
+    """The fewest seeds with which the corrected sign-flip test can reach ALPHA at all."""
+    return math.ceil(math.log2(comparisons * 2 / ALPHA))
+
+
+def bootstrap(baseline: Array, other: Array, draws: int = 2000) -> tuple[float, float]:
+    """A 95% interval for the difference in F1 when test sentences are drawn again.
+
+    Each side is [seeds, sentences, classes, (correct, predicted, gold)]. Every seed of both sides
+    gets the same draw, so this measures test-set noise only.
+    """
+    sentences = baseline.shape[1]
+    random = np.random.default_rng(0)
+    weights = np.array(
+        [
+            np.bincount(random.integers(sentences, size=sentences), minlength=sentences)
+            for _ in range(draws)
+        ],
+        dtype=float,
+    )
+
+    def score(counts: Array) -> Array:
+        totals = np.tensordot(weights, counts, axes=(1, 1))
+        sizes = totals[..., 1] + totals[..., 2]
+        f1 = 200 * totals[..., 0] / np.maximum(sizes, 1)
+        return (f1.sum(-1) / np.maximum((sizes > 0).sum(-1), 1)).mean(-1)
+
+    low, high = np.percentile(score(other) - score(baseline), [2.5, 97.5])
+    return float(low), float(high)

@@ -1,0 +1,79 @@
+"""UniDic words with their offsets in the text as it was given."""
+
+import importlib
+import re
+import shlex
+import unicodedata
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import fugashi
+
+from rolemask_common.cache import fingerprint
+from rolemask_common.errors import UserError
+
+DEFAULT_DICTIONARY = "unidic-lite"
+
+
+class Word(NamedTuple):
+    start: int
+    end: int
+    pos: str = ""
+    subpos: str = ""
+    detail: str = ""
+    form: str = ""
+    lemma: str = ""
+
+
+class Segmenter:
+    """`dictionary` is `unidic-lite`, `unidic` (the full package) or a dictionary's folder."""
+
+    def __init__(self, dictionary: str = DEFAULT_DICTIONARY) -> None:
+        folder = self._folder = _dictionary_folder(dictionary)
+        arguments = ["-r", str(folder / "dicrc"), "-d", str(folder)]
+        try:
+            self._tagger = fugashi.GenericTagger(shlex.join(arguments))
+        except RuntimeError as error:
+            raise UserError(f"dictionary {dictionary}: MeCab cannot open {folder}") from error
+
+    def fingerprint(self) -> str:
+        return fingerprint([self._folder / "sys.dic"])
+
+    def __call__(self, text: str) -> list[Word]:
+        """Split a text. White space belongs to no word."""
+        words, position = [], 0
+        # MeCab skips some kinds of white space, makes words of others, and stops at a NUL.
+        for node in self._tagger(re.sub(r"[\s\0]", " ", text)):
+            start = position + len(node.white_space)
+            position = start + len(node.surface)
+            fields = [*node.feature, *[""] * 8]
+            word = Word(start, position, fields[0], fields[1], fields[2], fields[5], fields[7])
+            if words and words[-1].end == start and _continues(text[start]):
+                # A combining mark or a joiner is part of the character before it.
+                word = words.pop()._replace(end=position)
+            words.append(word)
+        return words
+
+
+@cache
+def segmenter(dictionary: str = DEFAULT_DICTIONARY) -> Segmenter:
+    return Segmenter(dictionary)
+
+
+def _continues(character: str) -> bool:
+    return unicodedata.category(character).startswith("M") or character in "\u200dﾞﾟ"
+
+
+def _dictionary_folder(dictionary: str) -> Path:
+    if dictionary not in (DEFAULT_DICTIONARY, "unidic"):
+        folder, advice = Path(dictionary), "Name unidic-lite, unidic or a dictionary's folder"
+    else:
+        advice = "Install it with: pip install unidic && python -m unidic download"
+        try:
+            folder = Path(importlib.import_module(dictionary.replace("-", "_")).DICDIR)
+        except ImportError as error:
+            raise UserError(f"dictionary {dictionary} is not installed. {advice}") from error
+    if not (folder / "sys.dic").is_file():
+        raise UserError(f"dictionary {dictionary}: {folder} has no sys.dic. {advice}")
+    return folder
