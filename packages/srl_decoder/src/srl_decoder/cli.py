@@ -1,0 +1,138 @@
+"""The srl-decoder command."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from itertools import tee
+
+from rolemask_common.commands import Commands, add_encoding_option, add_model_options
+from rolemask_common.errors import UserError, note, printable
+from rolemask_common.files import json_line, read_texts
+from rolemask_common.program import Program
+from rolemask_common.words import DEFAULT_DICTIONARY, segmenter
+from srl_decoder import conll, evaluation
+from srl_decoder.readers import read_records, unify_roles, with_predicates
+from srl_decoder.records import Record
+from srl_decoder.splits import split_records
+
+PROGRAM = Program(
+    "srl-decoder", "srl_decoder", "Japanese semantic role labelling with a decoder and a CRF."
+)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    commands = Commands(PROGRAM)
+
+    convert = commands.add("convert", "print records, from any format that is read", _convert)
+    convert.add_argument("path", metavar="PATH", help="a file, a folder, -, keyaki or sample")
+    convert.add_argument(
+        "--to",
+        choices=("records", "conll", "text"),
+        default="records",
+        help="text prints each distinct text once",
+    )
+    convert.add_argument(
+        "--split",
+        choices=("train", "validation", "test"),
+        help="only this part of the split by sentence",
+    )
+    convert.add_argument("--dictionary", default=DEFAULT_DICTIONARY, help="for conll's words")
+
+    evaluate = commands.add("evaluate", "score predicted records against gold ones", _evaluate)
+    evaluate.add_argument("gold", metavar="GOLD")
+    evaluate.add_argument("predicted", metavar="PREDICTED")
+    evaluate.add_argument("--json", action="store_true", help="print one JSON object")
+    evaluate.add_argument(
+        "--raw", action="store_true", help="PREDICTED is label's: match predicates by their start"
+    )
+    evaluate.add_argument(
+        "--copulas-apart",
+        action="store_true",
+        help="count found copulas that GOLD lacks apart, not as errors",
+    )
+
+    label = commands.add("label", "find the predicates and roles of raw text", _label)
+    label.add_argument("file", metavar="FILE", help="one text a line, or -")
+    label.add_argument("--model", required=True, metavar="DIR", help="a model folder")
+    label.add_argument("--format", choices=("records", "text", "html"), default="records")
+    add_model_options(label)
+
+    for parser in (convert, evaluate, label):
+        add_encoding_option(parser)
+    return commands.main(argv)
+
+
+def _convert(options: argparse.Namespace) -> None:
+    records = read_records(options.path, options.encoding)
+    if options.split:
+        records = split_records(records, "sentence")[options.split]
+    if options.to == "conll":
+        segment = segmenter(options.dictionary)
+        lines = [conll.write_columns(record, segment) for record in with_predicates(records)]
+    elif options.to == "text":
+        if broken := next((r for r in records if "\n" in r.text or "\r" in r.text), None):
+            raise UserError(f"{broken.origin}: a text with a line break cannot stand on one line")
+        lines = list(dict.fromkeys(record.text for record in records))
+    else:
+        lines = [json_line(record.to_json()) for record in records]
+    for line in lines:
+        print(line)
+
+
+def _evaluate(options: argparse.Namespace) -> None:
+    gold, predicted = (
+        with_predicates(read_records(path, options.encoding))
+        for path in (options.gold, options.predicted)
+    )
+    if not gold:
+        raise UserError(f"{options.gold}: no record has a predicate")
+    predicted = unify_roles(predicted, [a.role for record in gold for a in record.arguments])
+    pairs = (evaluation.pair_found if options.raw else evaluation.pair_records)(gold, predicted)
+    kept = [
+        (g, p) for g, p in pairs if g or not (options.copulas_apart and p and p.kind == "copula")
+    ]
+    scores = evaluation.score_pairs(kept)
+    if options.copulas_apart:
+        scores["copulas_apart"] = len(pairs) - len(kept)
+    alone = {
+        "gold": [g for g, p in kept if g and not p],
+        "predicted": [p for g, p in kept if p and not g],
+    }
+    for side, records in alone.items():
+        if records:
+            note(
+                f"{len(records):,} {side} records have no partner, and count as errors. "
+                f"The first: {records[0].origin}"
+            )
+    roles = evaluation.breakdown(kept, lambda _, argument: argument.role)
+    if options.json:
+        by_role = {role: {**counts._asdict(), "f1": counts.f1} for role, counts in roles.items()}
+        print(json.dumps(scores | {"by_role": by_role}, ensure_ascii=False))
+        return
+    for name, value in (scores | {f"f1 of {role}": c.f1 for role, c in roles.items()}).items():
+        print(printable(f"{name:<22}{value:>8{'.2f' if isinstance(value, float) else ''}}"))
+
+
+def _label(options: argparse.Namespace) -> None:
+    texts = read_texts(options.file, options.encoding)
+
+    from srl_decoder import display
+    from srl_decoder.labeller import Labeller
+
+    labeller = Labeller.load(options.model, backbone=options.backbone, device=options.device)
+    for_output, for_input = tee(texts)
+    found = labeller.stream((text, origin, None) for text, origin in for_input)
+    labelled = (
+        records or [Record(text, None)]
+        for records, (text, _) in zip(found, for_output, strict=False)
+    )
+    if options.format == "html":
+        print(display.as_html([record for records in labelled for record in records]), end="")
+        return
+    for records in labelled:
+        lines = (
+            [display.as_text(records)]
+            if options.format == "text"
+            else [json_line(r.to_json()) for r in records]
+        )
+        print(*lines, sep="\n", flush=True)

@@ -1,0 +1,182 @@
+"""A linear-chain CRF that knows which moves are legal."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+import torchcrf
+from torch import Tensor
+
+from srl_decoder import bio
+
+FORBIDDEN = -1e20
+"""Finite, so that no gradient is NaN, and beyond the reach of any sum of emissions."""
+
+_LOG_RANGE = 650.0
+"""A little less than float64 holds on either side of 1."""
+
+
+class PathProbabilities(NamedTuple):
+    """Each is [batch, length], for the tag y[t] that a path has at t."""
+
+    marginal: Tensor
+    """P(y[t])."""
+    conditional: Tensor
+    """P(y[t] | y[t-1])."""
+    continues: Tensor
+    """P(the next tag is y[t]'s continuation | y[t])."""
+
+
+class CRF(torchcrf.CRF):
+    """Emissions are [batch, length, tags], and masks are true on a prefix of each row.
+
+    Tags that do not start with `I-` may stand anywhere, so plain names give pytorch-crf's model.
+    """
+
+    starts: Tensor
+    moves: Tensor
+    continuations: Tensor
+
+    def __init__(self, tags: Sequence[str]) -> None:
+        super().__init__(len(tags), batch_first=True)
+        tables = {
+            "starts": [bio.may_follow(None, tag) for tag in tags],
+            "moves": [[bio.may_follow(before, tag) for tag in tags] for before in tags],
+            "continuations": [[bio.continuation(before) == tag for tag in tags] for before in tags],
+        }
+        for name, table in tables.items():
+            self.register_buffer(name, torch.tensor(table), persistent=False)
+
+    def forward(  # type: ignore[override]
+        self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum"
+    ) -> Tensor:
+        """The log-likelihood of `tags`, among legal paths alone."""
+        emissions, mask = self._inputs(emissions, mask)
+        start, moves = self._potentials()
+        last = tags.gather(1, mask.sum(1, keepdim=True) - 1)[:, 0]
+        steps = emissions.gather(2, tags[..., None])[..., 0]
+        steps = steps + torch.cat([start[tags[:, :1]], moves[tags[:, :-1], tags[:, 1:]]], dim=1)
+        score = steps.where(mask, 0).sum(1) + self.end_transitions[last]
+        likelihood = score - self._log_partition(emissions, mask, start, moves)
+        divisors = {"sum": 1, "mean": len(tags), "token_mean": mask.sum()}
+        return likelihood if reduction == "none" else likelihood.sum() / divisors[reduction]
+
+    @torch.no_grad()
+    def decode(  # type: ignore[override]
+        self, emissions: Tensor, mask: Tensor | None = None, inside: Tensor | None = None
+    ) -> list[list[int]]:
+        """The best legal paths. Where `inside` is true, no span may start or have just ended."""
+        emissions, mask = self._inputs(emissions, mask)
+        start, moves = self._potentials()
+        into = self._moves_at(moves, inside)
+        scores = [start + emissions[:, 0]]
+        for t in range(1, mask.shape[1]):
+            scores.append((scores[-1][:, :, None] + into(t)).amax(1) + emissions[:, t])
+        # Only the chosen tag's predecessor is looked up, which is cheaper than keeping them all.
+        lengths, rows = mask.sum(1), torch.arange(len(mask), device=mask.device)
+        path = [(torch.stack(scores, 1)[rows, lengths - 1] + self.end_transitions).argmax(1)]
+        for t in range(mask.shape[1] - 1, 0, -1):
+            arriving = into(t).expand(len(mask), -1, -1)[rows, :, path[-1]]
+            path.append((scores[t - 1] + arriving).argmax(1).where(mask[:, t], path[-1]))
+        paths = torch.stack(path[::-1], 1).tolist()
+        return [tags[:length] for tags, length in zip(paths, lengths.tolist(), strict=True)]
+
+    @torch.no_grad()
+    def probabilities(
+        self, emissions: Tensor, paths: Tensor, mask: Tensor, inside: Tensor | None = None
+    ) -> PathProbabilities:
+        """Marginals along `paths` [batch, length], among the paths that `decode` allows."""
+        emissions, mask = self._inputs(emissions, mask)
+        emissions = emissions.double()
+        start, moves = self._potentials()
+        into, length = self._moves_at(moves, inside), mask.shape[1]
+        end = self.end_transitions.double().expand(len(mask), -1)
+        beta, forward = end, []
+        for t in range(length - 1, 0, -1):
+            joint = into(t) + (emissions[:, t] + beta)[:, None, :]
+            forward.append(joint.softmax(2) * mask[:, t, None, None])
+            beta = joint.logsumexp(2).where(mask[:, t, None], end)
+        rows = torch.arange(len(mask), device=mask.device)
+        belief = (start + emissions[:, 0] + beta).softmax(1)
+        marginal = [belief[rows, paths[:, 0]]]
+        conditional, continues = marginal.copy(), []
+        for t, step in enumerate(reversed(forward), 1):
+            belief, onward = (belief[:, None, :] @ step)[:, 0], step[rows, paths[:, t - 1]]
+            marginal.append(belief[rows, paths[:, t]])
+            conditional.append(onward[rows, paths[:, t]])
+            continues.append((onward * self.continuations[paths[:, t - 1]]).sum(1))
+        continues.append(torch.zeros_like(marginal[0]))
+        return PathProbabilities(*(torch.stack(p, 1) for p in (marginal, conditional, continues)))
+
+    def _inputs(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
+        mask = emissions.new_ones(emissions.shape[:2]) if mask is None else mask
+        self._validate(emissions, mask=mask)  # type: ignore[arg-type]
+        # Half-precision emissions would overflow in the sums.
+        return emissions.to(self.transitions.dtype), mask.bool()
+
+    def _potentials(self) -> tuple[Tensor, Tensor]:
+        return (
+            self.start_transitions.where(self.starts, FORBIDDEN),
+            self.transitions.where(self.moves, FORBIDDEN),
+        )
+
+    def _moves_at(self, moves: Tensor, inside: Tensor | None) -> Any:
+        """t → the scores of the moves into position t, [batch or 1, tags, tags]."""
+        if inside is None or not inside.any():
+            return lambda t: moves[None]
+        both, choice = (
+            torch.stack([moves, moves.where(self.continuations, FORBIDDEN)]),
+            inside.long(),
+        )
+        return lambda t: both[choice[:, t]]
+
+    def _log_partition(
+        self, emissions: Tensor, mask: Tensor, start: Tensor, moves: Tensor
+    ) -> Tensor:
+        emissions = emissions.where(mask[..., None], 0)
+        with torch.no_grad():
+            reach = (emissions.amax(2) - emissions.amin(2)).max()
+            reach = reach + 2 * sum(p.abs().max() for p in self.parameters())
+        # Any tag is two legal moves from any other, so no weight is further than this from 1.
+        if 3 * reach < _LOG_RANGE:
+            total = _ScaledForward.apply(emissions, mask, start, moves, self.end_transitions)
+            return total.to(emissions.dtype)
+        alpha = start + emissions[:, 0]
+        for t in range(1, mask.shape[1]):
+            step = (alpha[:, :, None] + moves).logsumexp(1) + emissions[:, t]
+            alpha = step.where(mask[:, t, None], alpha)
+        return (alpha + self.end_transitions).logsumexp(1)
+
+
+class _ScaledForward(torch.autograd.Function):
+    """log Z by one matrix product a step, in float64. Its gradient is the marginals."""
+
+    @staticmethod
+    def forward(ctx: Any, emissions: Tensor, mask: Tensor, *potentials: Tensor) -> Tensor:
+        start, moves, end = (p.double().exp() for p in potentials)
+        scores = emissions.transpose(0, 1).double().contiguous()
+        peak = scores.amax(2, keepdim=True)
+        weights = (scores - peak).exp_()
+        alphas, norms = torch.empty_like(weights), torch.empty_like(peak)
+        arriving = start
+        for weight, alpha, norm in zip(weights, alphas, norms, strict=True):
+            torch.mul(arriving, weight, out=alpha)
+            torch.sum(alpha, 1, keepdim=True, out=norm)
+            arriving = alpha.div_(norm) @ moves
+        last = mask.sum(1) - 1, torch.arange(len(mask), device=mask.device)
+        closing = alphas[last] @ end
+        ctx.save_for_backward(alphas, weights.div_(norms), moves, end / closing[:, None], *last)
+        return (norms.log() + peak)[..., 0].where(mask.T, 0).sum(0) + closing.log()
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        alphas, weights, moves, ending, *last = ctx.saved_tensors
+        betas = torch.zeros_like(alphas)
+        betas[tuple(last)] = ending * outer[:, None]
+        steps, back = list(zip(betas, weights, strict=True)), moves.T.contiguous()
+        for (earlier, _), (beta, weight) in zip(steps[-2::-1], steps[:0:-1], strict=True):
+            earlier.addmm_(beta * weight, back)
+        marginals = alphas * betas
+        pairs = alphas[:-1].flatten(0, 1).T @ (betas[1:] * weights[1:]).flatten(0, 1)
+        ends = marginals[tuple(last)].sum(0)
+        return marginals.transpose(0, 1), None, marginals[0].sum(0), pairs * moves, ends

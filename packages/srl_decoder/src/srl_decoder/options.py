@@ -1,0 +1,211 @@
+"""What we add to the published methods. Options combine, in the order that they are listed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from rolemask_common.collate import take
+from rolemask_common.errors import UserError
+from srl_decoder.backbone import Plan
+from srl_decoder.batch import Batch, Example
+
+
+@dataclass
+class Sizes:
+    hidden: int
+    features: int
+    tags: int
+    frames: list[str]
+
+
+class Option(nn.Module):
+    """Each hook does nothing until a subclass overrides it. Shapes are those of `Batch`."""
+
+    def change(self, plan: Plan) -> None:
+        """Change how the backbone is used."""
+
+    def build(self, sizes: Sizes) -> None:
+        """Make any parameters. An option that changes the features' width updates `sizes`."""
+
+    def observe(self, examples: Sequence[Example]) -> None:
+        """See the training set, before training."""
+
+    def inputs(self, states: Tensor, batch: Batch) -> Tensor:
+        """The trained layers' input [B, R, H]."""
+        return states
+
+    def features(self, features: Tensor, batch: Batch) -> Tensor:
+        return features
+
+    def emissions(self, emissions: Tensor, batch: Batch) -> Tensor:
+        return emissions
+
+    def loss(self, features: Tensor, batch: Batch) -> Tensor | float:
+        """A second task's loss, summed over the batch."""
+        return 0.0
+
+    def fields(self, features: Tensor, batch: Batch) -> list[dict[str, Any]]:
+        """More fields for each predicted record."""
+        return [{} for _ in batch.examples]
+
+
+class Position(Option):
+    """A learned embedding of each word's distance from the predicate.
+
+    It starts at zero. `scale` multiplies it, which under Adam is a higher learning rate.
+    """
+
+    def __init__(self, limit: int = 32, scale: float = 10.0) -> None:
+        super().__init__()
+        self.limit, self.scale = limit, scale
+
+    def build(self, sizes: Sizes) -> None:
+        self.table = nn.Parameter(torch.zeros(2 * self.limit + 1, sizes.hidden))
+
+    def inputs(self, states: Tensor, batch: Batch) -> Tensor:
+        shift = F.embedding(_bucket(batch.distance, self.limit), self.table * self.scale)
+        return states + shift.where(~batch.special[..., None], 0)
+
+
+class Bidirectional(Option):
+    """The trained layers attend both ways."""
+
+    def change(self, plan: Plan) -> None:
+        plan.bidirectional = True
+
+
+class Repeat(Option):
+    """The sentence is fed twice, and its second copy is tagged."""
+
+    def change(self, plan: Plan) -> None:
+        if plan.encoder:
+            raise UserError("repeat makes no sense with an encoder, which sees the whole sentence")
+        plan.repeat = True
+
+
+class Words(Option):
+    """Tag words instead of ids: a word's cached state is the mean over its ids."""
+
+    def change(self, plan: Plan) -> None:
+        plan.words = True
+
+
+class Depth(Option):
+    """Train the last `layers` layers, whole or with LoRA, after leaving off the top `skip`."""
+
+    def __init__(self, layers: int = 2, lora_rank: int | None = None, skip: int = 0) -> None:
+        super().__init__()
+        self.layers, self.lora_rank, self.skip = layers, lora_rank, skip
+
+    def change(self, plan: Plan) -> None:
+        if min(self.layers, self.skip) < 0 or self.layers + self.skip > plan.layers:
+            raise UserError(
+                f"depth: layers and skip must fit in the backbone's {plan.layers} layers"
+            )
+        if self.lora_rank is not None and min(self.lora_rank, self.layers) < 1:
+            raise UserError("depth: LoRA needs a rank and a layer count above 0")
+        plan.layers -= self.skip
+        plan.trained, plan.lora_rank = self.layers, self.lora_rank
+
+
+class BiLSTM(Option):
+    """A bidirectional LSTM between the backbone and the CRF."""
+
+    def __init__(self, size: int = 256, layers: int = 1, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.size, self.depth, self.dropout = size, layers, dropout
+
+    def build(self, sizes: Sizes) -> None:
+        widths = [sizes.features] + [2 * self.size] * (self.depth - 1)
+        self.norm = nn.LayerNorm(sizes.features)
+        self.rightward, self.leftward = (
+            nn.ModuleList(nn.LSTM(width, self.size, batch_first=True) for width in widths)
+            for _ in range(2)
+        )
+        sizes.features = 2 * self.size
+
+    def features(self, features: Tensor, batch: Batch) -> Tensor:
+        # Reversing each row within its length keeps padding out, and is faster than packing.
+        steps = torch.arange(features.shape[1], device=features.device)
+        flip = (batch.mask.sum(1, keepdim=True) - 1 - steps).where(batch.mask, steps)
+        features = self.norm(features)
+        for right, left in zip(self.rightward, self.leftward, strict=True):
+            features = F.dropout(features, self.dropout, self.training)
+            features = torch.cat(
+                [right(features)[0], take(left(take(features, flip))[0], flip)], -1
+            )
+        return features
+
+
+class Prior(Option):
+    """The training set's log P(tag | distance from the predicate), added to the emissions."""
+
+    log_prior: Tensor
+
+    def __init__(self, limit: int = 32, weight: float = 1.0) -> None:
+        super().__init__()
+        self.limit, self.weight = limit, weight
+
+    def build(self, sizes: Sizes) -> None:
+        self.register_buffer("log_prior", torch.zeros(2 * self.limit + 1, sizes.tags))
+
+    def observe(self, examples: Sequence[Example]) -> None:
+        distances = [word - e.predicate_word for e in examples for word in e.sentence.tagged_words]
+        tags = torch.tensor([tag for example in examples for tag in example.tags])
+        # Starting from one keeps a tag possible at a distance where it was never seen.
+        counts = torch.ones_like(self.log_prior)
+        places = (_bucket(torch.tensor(distances), self.limit), tags)
+        counts.index_put_(places, counts.new_ones(()), accumulate=True)
+        self.log_prior = (counts / counts.sum(1, keepdim=True)).log()
+
+    def emissions(self, emissions: Tensor, batch: Batch) -> Tensor:
+        distance = batch.distance.gather(1, batch.tagged)
+        return emissions + self.weight * self.log_prior[_bucket(distance, self.limit)]
+
+
+class Frames(Option):
+    """Predict the predicate's frame as a second task. With no frames to learn, it does nothing."""
+
+    def __init__(self, weight: float = 1.0) -> None:
+        super().__init__()
+        self.weight = weight
+
+    def build(self, sizes: Sizes) -> None:
+        self.names = sizes.frames
+        self.head = nn.Linear(sizes.features, len(self.names)) if self.names else None
+
+    def loss(self, features: Tensor, batch: Batch) -> Tensor | float:
+        if self.head is None:
+            return 0.0
+        logits = self.head(_at_predicate(features, batch))
+        return self.weight * F.cross_entropy(logits, batch.frames, reduction="sum")
+
+    def fields(self, features: Tensor, batch: Batch) -> list[dict[str, Any]]:
+        if self.head is None:
+            return super().fields(features, batch)
+        best = self.head(_at_predicate(features, batch)).argmax(1)
+        return [{"frame": self.names[index]} for index in best.tolist()]
+
+
+def _at_predicate(features: Tensor, batch: Batch) -> Tensor:
+    return take(features, batch.predicate_last[:, None])[:, 0]
+
+
+def _bucket(distance: Tensor, limit: int) -> Tensor:
+    return distance.clamp(-limit, limit) + limit
+
+
+OPTIONS: dict[str, type[Option]] = {
+    "position": Position,
+    "bidirectional": Bidirectional,
+    "bilstm": BiLSTM,
+    "prior": Prior,
+    "frames": Frames,
+    "repeat": Repeat,
+    "depth": Depth,
+    "words": Words,
+}

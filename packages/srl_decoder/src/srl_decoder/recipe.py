@@ -1,0 +1,62 @@
+"""A backbone, a method and options that fit together, and the examples that they make."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from rolemask_common import plugins
+from rolemask_common.errors import UserError
+from rolemask_common.plugins import Spec
+from rolemask_common.pretrained import Pretrained
+from srl_decoder.backbone import FAMILIES, Plan
+from srl_decoder.batch import Example
+from srl_decoder.evaluation import word_at
+from srl_decoder.methods import METHODS, Method
+from srl_decoder.options import OPTIONS, Option
+from srl_decoder.records import Record
+from srl_decoder.tokens import Sentence, Tokenizer
+
+
+def build_parts(method: Spec, options: Sequence[Spec]) -> tuple[Method, list[Option]]:
+    built = [plugins.build(option, Option, OPTIONS) for option in options]
+    if len({type(option) for option in built}) < len(built):
+        raise UserError("model.options names an option twice")
+    return plugins.build(method, Method, METHODS), built
+
+
+class Recipe:
+    """Needs the backbone's configuration and tokenizer, but none of its weights."""
+
+    def __init__(
+        self, model: Pretrained, dictionary: str, method: Spec, options: Sequence[Spec]
+    ) -> None:
+        self.model = model.require(FAMILIES, "It cannot be split at its last layer. These can")
+        self.dictionary = dictionary
+        self.method, self.options = build_parts(method, options)
+        self.plan = Plan.start(model)
+        for option in self.options:
+            option.change(self.plan)
+        hides = type(self.method).visible is not Method.visible
+        if hides and (self.plan.bidirectional or self.plan.repeat):
+            raise UserError(
+                "a method that hides what follows the predicate, as ps-attn does, cannot be "
+                "combined with bidirectional, repeat or an encoder, which are there to show it"
+            )
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.model, self.dictionary, self.plan)
+
+    def examples(self, records: Sequence[Record]) -> list[Example]:
+        sentences: dict[str, Sentence] = {}
+        examples = []
+        for index, record in enumerate(records):
+            assert record.predicate
+            if record.text not in sentences:
+                sentences[record.text] = self.tokenizer(record.text, record.origin)
+            sentence = sentences[record.text]
+            example = Example(
+                index, record, sentence, word_at(sentence.words, record.predicate.start)
+            )
+            example.visible = self.method.visible(example)
+            examples.append(example)
+        return examples

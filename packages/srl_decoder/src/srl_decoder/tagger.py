@@ -1,0 +1,130 @@
+"""The trained network: the top layers, a method's features, a linear map and the CRF."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from rolemask_common import plugins
+from rolemask_common.collate import pad, take
+from rolemask_common.network import Network, add_lora
+from rolemask_common.plugins import Spec
+from rolemask_common.pretrained import Pretrained
+from srl_decoder import bio
+from srl_decoder.backbone import Layers, attention_mask
+from srl_decoder.batch import NO_FRAME, Batch, Example
+from srl_decoder.crf import CRF
+from srl_decoder.options import Sizes
+from srl_decoder.recipe import Recipe
+from srl_decoder.records import Argument, Record
+
+
+class Tagger(Network):
+    program = "srl-decoder"
+
+    def __init__(
+        self,
+        pretrained: Pretrained,
+        dictionary: str,
+        method: Spec,
+        options: list[Spec],
+        roles: list[str],
+        frames: list[str],
+    ) -> None:
+        design = {"dictionary": dictionary, "method": method, "options": options}
+        super().__init__(pretrained, design | {"roles": roles, "frames": frames})
+        self.recipe = Recipe(pretrained, dictionary, method, options)
+        self.roles, self.frames, self.tags = roles, frames, bio.tag_names(roles)
+        plan, hidden = self.recipe.plan, pretrained.config.hidden_size
+        self.top = Layers(pretrained, range(plan.frozen, plan.layers), torch.float32, lowest=False)
+        if plan.lora_rank:
+            add_lora(self.top.layers, plan.lora_rank)
+        self.method, self.options = self.recipe.method, nn.ModuleList(self.recipe.options)
+        sizes = Sizes(hidden, self.method.build(hidden), len(self.tags), frames)
+        for option in self.recipe.options:
+            option.build(sizes)
+        self.head = nn.Linear(sizes.features, len(self.tags))
+        # A decoder's last states can be large, so a random head would start far from any answer.
+        nn.init.zeros_(self.head.weight)
+        self.crf = CRF(self.tags)
+        self.train()
+
+    @classmethod
+    def vet(cls, design: dict[str, Any], folder: Path) -> None:
+        for spec in (design["method"], *design["options"]):
+            plugins.refuse_code_in(folder, spec)
+
+    def add_targets(self, examples: Sequence[Example]) -> None:
+        """Give training examples their tags and frames."""
+        tags = {name: index for index, name in enumerate(self.tags)}
+        frames = {name: index for index, name in enumerate(self.frames)}
+        for example in examples:
+            sentence, record = example.sentence, example.record
+            word_tags = bio.tag_words(sentence.words, record.arguments)
+            example.tags = [tags[tag] for tag in bio.expand(word_tags, sentence.tagged_words)]
+            example.frame = frames.get(record.frame or "", NO_FRAME)
+        for option in self.recipe.options:
+            option.observe(examples)
+
+    def features(self, batch: Batch) -> Tensor:
+        states = batch.states.to(self.head.weight.dtype)
+        for option in self.recipe.options:
+            states = option.inputs(states, batch)
+        hidden = self.top(states, attention_mask(batch.keys, not self.recipe.plan.bidirectional))
+        features = self.method.features(take(hidden, batch.tagged), batch)
+        for option in self.recipe.options:
+            features = option.features(features, batch)
+        return features
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Features [B, L, width] and emissions [B, L, tags]."""
+        features = self.features(batch)
+        emissions = self.head(features)
+        for option in self.recipe.options:
+            emissions = option.emissions(emissions, batch)
+        return features, emissions
+
+    def loss(self, batch: Batch) -> Tensor:
+        """The negative log-likelihood, summed over the batch's records."""
+        features, emissions = self(batch)
+        others = sum(option.loss(features, batch) for option in self.recipe.options)
+        return others - self.crf(emissions, batch.tags, batch.mask)
+
+    @torch.no_grad()
+    def predict(self, batch: Batch, confidence: bool = False) -> list[Record]:
+        features, emissions = self(batch)
+        paths = self.crf.decode(emissions, batch.mask, batch.inside)
+        odds: list[Any] = [None] * len(paths)
+        if confidence:
+            padded = pad(paths).to(emissions.device)
+            found = self.crf.probabilities(emissions, padded, batch.mask, batch.inside)
+            odds = torch.stack(list(found), dim=1).tolist()
+        records = [
+            replace(example.record, frame=None, arguments=self._arguments(example, path, along))
+            for example, path, along in zip(batch.examples, paths, odds, strict=True)
+        ]
+        for option in self.recipe.options:
+            more = option.fields(features, batch)
+            records = [replace(record, **own) for record, own in zip(records, more, strict=True)]
+        return records
+
+    def _arguments(
+        self, example: Example, path: list[int], odds: list[list[float]] | None
+    ) -> tuple[Argument, ...]:
+        words = [example.sentence.words[word] for word in example.sentence.tagged_words]
+        return tuple(
+            Argument(words[first][0], words[last][1], role, odds and _confidence(odds, first, last))
+            for first, last, role in bio.chunks([self.tags[tag] for tag in path])
+        )
+
+
+def _confidence(odds: list[list[float]], first: int, last: int) -> float:
+    """The probability of exactly this span and role: it starts, runs on, and then stops."""
+    marginal, conditional, continues = odds
+    return round(
+        marginal[first] * prod(conditional[first + 1 : last + 1]) * (1 - continues[last]), 4
+    )
