@@ -1,0 +1,167 @@
+"""The domain-mask command."""
+
+import argparse
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from domain_mask.passes import Variant
+from domain_mask.readers import read_labelled, read_unlabelled
+from rolemask_common.batching import in_chunks
+from rolemask_common.commands import (
+    Commands,
+    add_encoding_option,
+    add_model_options,
+    add_sweep_options,
+    positive,
+    run_sweep,
+)
+from rolemask_common.errors import note, printable
+from rolemask_common.files import json_line
+from rolemask_common.program import Program
+
+PROGRAM = Program(
+    "domain-mask",
+    "domain_mask",
+    "Domain adaptation while fine-tuning, by masking what the pretrained model predicts worst.",
+)
+
+_CHUNK_CHARACTERS = 200_000
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    commands = Commands(PROGRAM)
+
+    score = commands.add("score", "print each token's log-probability and mask probability", _score)
+    score.add_argument("--model", required=True, metavar="NAME", help="a hub name or folder")
+    score.add_argument("--variant", choices=get_args(Variant), default="word-l2r")
+    score.add_argument("--mean", type=float, default=0.15, help="the mean mask probability")
+    score.add_argument(
+        "--protect",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="never mask this; may be repeated",
+    )
+    score.add_argument(
+        "--spacing",
+        type=positive,
+        metavar="WORDS",
+        help="approximate, by masking words this far apart together",
+    )
+    score.add_argument("--max-length", type=positive, help="in tokens (default: the model's)")
+    score.add_argument("--format", choices=("json", "text", "html"), default="json")
+    score.add_argument("--device", help="cpu or cuda (default: a GPU if there is one)")
+
+    classify = commands.add("classify", "print each text's label and probabilities", _classify)
+    classify.add_argument("--model", required=True, metavar="DIR", help="a model folder")
+    add_model_options(classify)
+
+    for parser in (score, classify):
+        parser.add_argument("file", metavar="FILE", help="one text a line, a table, or -")
+        parser.add_argument("--text-column", help="read FILE as a table, and use this column")
+        add_encoding_option(parser)
+
+    convert = commands.add("convert", "print a labelled file as it is read", _convert)
+    summary = "compare plain fine-tuning, random masking and plt masking on a labelled file"
+    compare = commands.add("compare", summary, _compare, overrides=True)
+    for parser in (convert, compare):
+        parser.add_argument("file", metavar="FILE", help="CSV, TSV or JSON Lines")
+        parser.add_argument("--text-column", default="text")
+        parser.add_argument("--label-column", default="label")
+        add_encoding_option(parser)
+    compare.add_argument("--validation", metavar="FILE", help="default: a tenth of FILE")
+    compare.add_argument("--test", metavar="FILE", help="default: a tenth of FILE")
+    compare.add_argument("--model", metavar="NAME", help="the pretrained model")
+    add_sweep_options(compare)
+
+    export = commands.add("export", "write a model as a plain transformers folder", _export)
+    export.add_argument("folder", metavar="DIR", help="a model folder")
+    export.add_argument("--output", required=True, type=Path, metavar="FOLDER")
+    export.add_argument("--backbone", help="the backbone's new name or folder, if it has moved")
+    return commands.main(argv)
+
+
+def _each(
+    texts: Iterable[tuple[str, str]], model: Callable[[list[str]], list[Any]]
+) -> Iterator[Any]:
+    """Stream texts through a model, and say at the end how many were cut."""
+    cut: list[str] = []
+    for chunk in in_chunks(texts, lambda item: len(item[0]), _CHUNK_CHARACTERS):
+        for result, (_, origin) in zip(model([text for text, _ in chunk]), chunk, strict=True):
+            cut += [origin] * bool(result.cut)
+            yield result
+    if cut:
+        note(f"{len(cut):,} texts were cut at the length limit. The first: {cut[0]}")
+
+
+def _score(options: argparse.Namespace) -> None:
+    texts = read_unlabelled(options.file, options.text_column, options.encoding)
+
+    from domain_mask.heat import heat_pieces, legend
+    from domain_mask.scoring import Scorer
+    from rolemask_common.document import Document, Sentences
+
+    names = ("variant", "mean", "protect", "spacing", "max_length", "device")
+    scored = _each(texts, Scorer(options.model, **{n: getattr(options, n) for n in names}))
+    coloured = (heat_pieces(s.text, s.offsets, s.mask_probs, options.mean) for s in scored)
+    if options.format == "html":
+        part = Sentences("", list(coloured), legend(options.mean))
+        print(Document(f"Mask probabilities under {options.model}", [part]).html(), end="")
+    elif options.format == "text":
+        from rich.console import Console
+        from rich.text import Text
+
+        console = Console(force_terminal=True, color_system="256", soft_wrap=True)
+        for pieces in coloured:
+            styles = ("black on rgb({},{},{})".format(*p.colour) if p.hint else "" for p in pieces)
+            console.print(
+                Text.assemble(*zip((printable(p.text) for p in pieces), styles, strict=True))
+            )
+    else:
+        for result in scored:
+            print(json_line(vars(result)))
+
+
+def _classify(options: argparse.Namespace) -> None:
+    texts = read_unlabelled(options.file, options.text_column, options.encoding)
+
+    from domain_mask.classifier import Classifier
+
+    classifier = Classifier.load(options.model, backbone=options.backbone, device=options.device)
+    for prediction in _each(texts, classifier):
+        print(json_line(vars(prediction)))
+
+
+def _convert(options: argparse.Namespace) -> None:
+    examples = read_labelled(
+        options.file, options.text_column, options.label_column, options.encoding
+    )
+    for example in examples:
+        print(json_line({"text": example.text, "label": example.label}))
+    counts = Counter(example.label for example in examples)
+    classes = ", ".join(f"{label} {count:,}" for label, count in sorted(counts.items()))
+    note(f"{len(examples):,} examples in {len(counts):,} classes: {classes}")
+
+
+def _compare(options: argparse.Namespace) -> int:
+    names = ("validation", "test", "text_column", "label_column", "encoding")
+    data = {"corpus": options.file} | {n: getattr(options, n) for n in names if getattr(options, n)}
+    flags = [
+        f"--data={json.dumps(data)}",
+        *[f"--model.backbone={options.model}"] * bool(options.model),
+    ]
+    options.experiment, options.overrides = "mask-compare", flags + options.overrides
+    options.output = options.output or options.runs / f"compare-{Path(options.file).stem}"
+    options.keep_model = options.keep_model or options.output / "model"
+    return run_sweep(options)
+
+
+def _export(options: argparse.Namespace) -> None:
+    from domain_mask.classifier import export
+    from domain_mask.network import TextNetwork
+
+    export(TextNetwork.load(options.folder, options.backbone), options.output)
+    note(f"The transformers model is in {options.output}")

@@ -1,0 +1,46 @@
+"""From scores to mask probabilities (the paper's f), and from those to a masked text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+def rescale(scores: Floats, mean: float) -> Floats:
+    """f: scale to the target mean; cap at 1, and share the excess equally, until none is above."""
+    scores = np.asarray(scores, dtype=np.float64)
+    if not scores.any():
+        return np.full(len(scores), mean)
+    values = scores / scores.sum() * (mean * len(scores))
+    while (values > 1).any():
+        excess, uncapped = (values[values > 1] - 1).sum(), values < 1
+        values = np.minimum(values, 1)
+        values[uncapped] += excess / max(uncapped.sum(), 1)
+    return values
+
+
+class Corrupter:
+    """Of the chosen tokens, 80% become the mask token, 10% a random token, and 10% stay."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self.mask_id: int = tokenizer.mask_token_id
+        self.ordinary = np.setdiff1d(np.arange(len(tokenizer)), tokenizer.all_special_ids)
+
+    def __call__(
+        self,
+        ids: Sequence[int],
+        probabilities: Floats,
+        units: Sequence[int],
+        random: np.random.Generator,
+    ) -> tuple[list[int], list[int]]:
+        """The corrupted ids, and the chosen positions. A unit's tokens share one draw."""
+        draws = random.random(max(units, default=0) + 1)[list(units)]
+        chosen = np.flatnonzero(draws < probabilities)
+        fate, corrupted = random.random(len(chosen)), np.array(ids)
+        corrupted[chosen[fate < 0.8]] = self.mask_id
+        swapped = chosen[fate >= 0.9]
+        corrupted[swapped] = random.choice(self.ordinary, len(swapped))
+        return corrupted.tolist(), chosen.tolist()
