@@ -1,0 +1,20 @@
+sweep:
+  program: domain-mask
+  title: Random against PLT masking on ACL-ARC
+  published: results
+  seeds: 0-2
+  baseline: random
+  conditions:
+    random: {model.strategy: random}
+    plt: {model.strategy: plt}
+trainer:
+  max_epochs: 4
+model:
+  backbone: distilbert/distilroberta-base
+  trained_layers: 2
+  lr: 3.0e-4
+data:
+  corpus: acl-arc
+  batch_size: 32
+  mlm_batch_size: 16
+  meta_batch_size: 16

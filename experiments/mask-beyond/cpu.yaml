@@ -1,0 +1,36 @@
+sweep:
+  program: domain-mask
+  title: Regimes and masking strategies
+  seeds: 0-2
+  baseline: random
+  conditions:
+    # The regimes, under random masking.
+    fine-tuning: {model.regime: fine-tuning, model.strategy: random}
+    tapt:
+      model.regime: {class_path: tapt, init_args: {epochs: 1}}
+      model.strategy: random
+    dapt:
+      model.regime: {class_path: dapt, init_args: {epochs: 1}}
+      model.strategy: random
+      data.unlabelled: [scierc]
+    mt-tartan: {model.regime: mt-tartan, model.strategy: random}
+    # The strategies, under META-TARTAN.
+    random: {model.strategy: random}
+    random+domain: {model.strategy: random, data.unlabelled: [scierc]}
+    plt: {model.strategy: plt}
+    surprisal: {model.strategy: surprisal}
+    whole-word: {model.strategy: whole-word}
+    knowledge:
+      model.strategy: {class_path: knowledge, init_args: {terms: scierc}}
+    pmi: {model.strategy: pmi}
+trainer:
+  max_epochs: 4
+model:
+  backbone: distilbert/distilroberta-base
+  trained_layers: 2
+  lr: 3.0e-4
+data:
+  corpus: acl-arc
+  batch_size: 32
+  mlm_batch_size: 16
+  meta_batch_size: 16

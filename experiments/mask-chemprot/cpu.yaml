@@ -1,0 +1,26 @@
+sweep:
+  program: domain-mask
+  title: Random against PLT masking on ChemProt
+  published: results
+  seeds: 0-2
+  baseline: random
+  conditions:
+    random: {model.strategy: random}
+    plt: {model.strategy: plt}
+    plt-protected:
+      model.strategy: plt
+      model.protect: ["<<", ">>", "[[", "]]"]
+trainer:
+  max_epochs: 4
+model:
+  backbone: distilbert/distilroberta-base
+  metric: accuracy
+  trained_layers: 2
+  lr: 3.0e-4
+data:
+  corpus: chemprot
+  batch_size: 32
+  mlm_batch_size: 16
+  meta_batch_size: 16
+  max_train: 1500
+  max_eval: 500

@@ -1,0 +1,21 @@
+# `domain-mask compare FILE` runs this on FILE. Seven seeds are the fewest with which two
+# comparisons can reach 0.05.
+sweep:
+  program: domain-mask
+  title: Does masking help on this data?
+  seeds: 0
+  baseline: fine-tuning
+  conditions:
+    fine-tuning: {model.regime: fine-tuning, model.strategy: random}
+    random: {model.strategy: random}
+    plt: {model.strategy: plt}
+trainer:
+  max_epochs: 3
+model:
+  backbone: distilbert/distilroberta-base
+  trained_layers: 1
+  lr: 5.0e-4
+data:
+  corpus: sample
+  batch_size: 8
+  mlm_batch_size: 4

@@ -1,0 +1,35 @@
+sweep:
+  program: srl-decoder
+  title: Our options beside ps
+  seeds: 0-9
+  gpu_memory_gb: 20
+  baseline: ps
+  conditions:
+    ps: {}
+    prior: {model.options: [prior]}
+    position: {model.options: [position]}
+    # Each of these adds one thing to position.
+    bidirectional: {model.options: [position, bidirectional]}
+    bilstm: {model.options: [position, bilstm]}
+    repeat: {model.options: [position, repeat]}
+    words: {model.options: [position, words]}
+    depth: {model.options: [position, {class_path: depth, init_args: {layers: 2}}]}
+    lora: {model.options: [position, {class_path: depth, init_args: {layers: 2, lora_rank: 8}}]}
+    frames: {model.options: [position, frames]}
+    combined: {model.options: [words, position, bidirectional, bilstm]}
+    encoder:
+      model.backbone: FacebookAI/xlm-roberta-base
+      model.options: [position, bilstm]
+trainer:
+  max_epochs: 10
+model:
+  backbone: cyberagent/open-calm-7b
+  # The paper gives no rates, batch size or epochs. These are untuned: no 7B model has been run.
+  lr: 1.0e-4
+  head_lr: 5.0e-4
+  patience: 2
+data:
+  # DATA replaces this with NPCMJ-PT.
+  corpus: keyaki
+  split_by: record
+  batch_size: 32

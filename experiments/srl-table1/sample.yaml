@@ -1,0 +1,19 @@
+sweep:
+  program: srl-decoder
+  title: Table 1, the five published methods
+  published: table1
+  seeds: 0
+  baseline: base
+  conditions:
+    base: {model.method: base}
+    eos: {model.method: eos}
+    la: {model.method: la}
+    ps: {model.method: ps}
+    ps-attn: {model.method: ps-attn}
+trainer:
+  max_epochs: 3
+model:
+  backbone: EleutherAI/pythia-70m
+data:
+  corpus: sample
+  batch_size: 8
