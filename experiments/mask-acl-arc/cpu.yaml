@@ -8,7 +8,7 @@ sweep:
     random: {model.strategy: random}
     plt: {model.strategy: plt}
 trainer:
-  max_epochs: 4
+  max_epochs: 6
 model:
   backbone: distilbert/distilroberta-base
   trained_layers: 2
@@ -16,5 +16,5 @@ model:
 data:
   corpus: acl-arc
   batch_size: 32
-  mlm_batch_size: 16
+  mlm_batch_size: 8
   meta_batch_size: 16

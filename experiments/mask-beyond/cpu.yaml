@@ -24,7 +24,7 @@ sweep:
       model.strategy: {class_path: knowledge, init_args: {terms: scierc}}
     pmi: {model.strategy: pmi}
 trainer:
-  max_epochs: 4
+  max_epochs: 6
 model:
   backbone: distilbert/distilroberta-base
   trained_layers: 2
@@ -32,5 +32,5 @@ model:
 data:
   corpus: acl-arc
   batch_size: 32
-  mlm_batch_size: 16
+  mlm_batch_size: 8
   meta_batch_size: 16

@@ -10,7 +10,7 @@ sweep:
     random: {model.strategy: random}
     plt: {model.strategy: plt}
 trainer:
-  max_epochs: 4
+  max_epochs: 6
 model:
   backbone: distilbert/distilroberta-base
   trained_layers: 2
@@ -18,5 +18,5 @@ model:
 data:
   corpus: sample
   batch_size: 32
-  mlm_batch_size: 16
+  mlm_batch_size: 8
   meta_batch_size: 16

@@ -11,7 +11,7 @@ sweep:
       model.strategy: plt
       model.protect: ["<<", ">>", "[[", "]]"]
 trainer:
-  max_epochs: 4
+  max_epochs: 6
 model:
   backbone: distilbert/distilroberta-base
   trained_layers: 2
@@ -19,7 +19,7 @@ model:
 data:
   corpus: scierc
   batch_size: 32
-  mlm_batch_size: 16
+  mlm_batch_size: 8
   meta_batch_size: 16
   max_train: 1500
   max_eval: 500

@@ -14,10 +14,7 @@ def build_workspace(program: Program, entity: str, project: str) -> Any:
     import wandb_workspaces.workspaces as ws
 
     layout = program.part("report")
-    curves = [
-        wr.LinePlot(title=name, x="trainer/global_step", y=[name], groupby_rangetype="stddev")
-        for name in layout.CURVES
-    ]
+    curves = [wr.LinePlot(title=name, x="trainer/global_step", y=[name]) for name in layout.CURVES]
     by_seed = [
         wr.ScatterPlot(title=f"{name} by seed", x=wr.Config("seed"), y=wr.SummaryMetric(name))
         for name in layout.FINAL_SCORES

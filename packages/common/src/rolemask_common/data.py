@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 import torch
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from rolemask_common.batching import by_token_count
 from rolemask_common.errors import UserError, note
@@ -142,8 +143,11 @@ class Data(LightningDataModule):
             self._prepared = True
 
     def transfer_batch_to_device(self, batch: Any, device: torch.device, _: int) -> Any:
-        """Each pass moves when its turn comes, so that a device holds one at a time."""
-        return batch
+        """Build the batch only now, so that Lightning never walks through its records.
+
+        Each pass moves when its turn comes, so that a device holds one at a time.
+        """
+        return batch()
 
     def train_dataloader(self) -> DataLoader[Any]:
         trainer = self.trainer
@@ -175,16 +179,6 @@ def require_positive(section: str, **values: float | None) -> None:
             raise UserError(f"{section}.{name} must be above 0, not {value}")
 
 
-class _Steps(Dataset[Any]):
-    def __init__(self, steps: int, make: Callable[[int], Any]) -> None:
-        self.steps, self.make = steps, make
-
-    def __len__(self) -> int:
-        return self.steps
-
-    def __getitem__(self, index: int) -> Any:
-        return self.make(index)
-
-
 def _loader(steps: int, make: Callable[[int], Any]) -> DataLoader[Any]:
-    return DataLoader(_Steps(steps, make), batch_size=None, collate_fn=lambda batch: batch)
+    recipes: Any = [partial(make, index) for index in range(steps)]
+    return DataLoader(recipes, batch_size=None, collate_fn=lambda recipe: recipe)

@@ -3,6 +3,7 @@
 import importlib
 import re
 import shlex
+import sys
 import unicodedata
 from functools import cache
 from pathlib import Path
@@ -47,7 +48,7 @@ class Segmenter:
         for node in self._tagger(re.sub(r"[\s\0]", " ", text)):
             start = position + len(node.white_space)
             position = start + len(node.surface)
-            fields = [*node.feature, *[""] * 8]
+            fields = [*map(sys.intern, node.feature[:8]), *[""] * 8]
             word = Word(start, position, fields[0], fields[1], fields[2], fields[5], fields[7])
             if words and words[-1].end == start and _continues(text[start]):
                 # A combining mark or a joiner is part of the character before it.

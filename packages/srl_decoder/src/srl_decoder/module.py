@@ -49,7 +49,8 @@ class SrlModule(Task):
             backbone: A GPT-NeoX or Llama model, or an encoder, by hub name or folder.
             revision: The backbone's branch, tag or commit on the hub.
             method: base, eos, la, ps, ps-attn, or a class path.
-            options: Any of position, bidirectional, bilstm, prior, frames, repeat, depth and words.
+            options: Any of position, bidirectional, bilstm, prior, frames, repeat, depth, words
+                and morphology.
             dictionary: unidic-lite, unidic, or a dictionary's folder.
             lr: The peak learning rate of the trained layers.
             head_lr: That of the linear map and the options.

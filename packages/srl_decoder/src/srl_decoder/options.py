@@ -1,14 +1,16 @@
 """What we add to the published methods. Options combine, in the order that they are listed."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rolemask_common.collate import take
+from rolemask_common.collate import pad, take
 from rolemask_common.errors import UserError
 from srl_decoder.backbone import Plan
 from srl_decoder.batch import Batch, Example
@@ -112,32 +114,67 @@ class Depth(Option):
         plan.trained, plan.lora_rank = self.layers, self.lora_rank
 
 
-class BiLSTM(Option):
-    """A bidirectional LSTM between the backbone and the CRF."""
+class Morphology(Option):
+    """Joins the features with an embedding of each word's class, inflection and lemma in UniDic."""
 
-    def __init__(self, size: int = 256, layers: int = 1, dropout: float = 0.0) -> None:
+    def __init__(self, size: int = 128, buckets: int = 8192) -> None:
         super().__init__()
-        self.size, self.depth, self.dropout = size, layers, dropout
+        self.size, self.buckets = size, buckets
 
     def build(self, sizes: Sizes) -> None:
-        widths = [sizes.features] + [2 * self.size] * (self.depth - 1)
+        self.table = nn.Parameter(0.3 * torch.randn(self.buckets, self.size))
+        sizes.features += self.size
+
+    def features(self, features: Tensor, batch: Batch) -> Tensor:
+        sentences = [example.sentence for example in batch.examples]
+        codes = pad(
+            [[c for w in s.tagged_words for c in _codes(*s.analyses[w][2:])] for s in sentences]
+        )
+        rows = (codes % self.buckets).unflatten(1, (features.shape[1], -1)).to(features.device)
+        return torch.cat([features, F.embedding(rows, self.table).sum(2)], dim=-1)
+
+
+@lru_cache(100_000)
+def _codes(pos: str, subpos: str, detail: str, form: str, lemma: str) -> tuple[int, ...]:
+    """Hashes, so that no vocabulary has to be stored."""
+    keys = (f"class {pos} {subpos} {detail}", f"form {form}", f"lemma {pos} {lemma}")
+    return tuple(zlib.crc32(key.encode()) for key in keys)
+
+
+class BiLSTM(Option):
+    """A bidirectional LSTM between the backbone and the CRF.
+
+    With `residual`, the features are first mapped to 2 × size, and each layer adds to them.
+    """
+
+    def __init__(
+        self, size: int = 256, layers: int = 1, dropout: float = 0.0, residual: bool = False
+    ) -> None:
+        super().__init__()
+        if min(size, layers) < 1 or not 0 <= dropout < 1:
+            raise UserError("bilstm: size and layers must be above 0, and dropout below 1")
+        self.size, self.depth, self.dropout, self.residual = size, layers, dropout, residual
+
+    def build(self, sizes: Sizes) -> None:
+        width = 2 * self.size
         self.norm = nn.LayerNorm(sizes.features)
+        self.entry = nn.Linear(sizes.features, width) if self.residual else nn.Identity()
+        widths = [width if self.residual else sizes.features] + [width] * (self.depth - 1)
         self.rightward, self.leftward = (
-            nn.ModuleList(nn.LSTM(width, self.size, batch_first=True) for width in widths)
+            nn.ModuleList(nn.LSTM(inputs, self.size, batch_first=True) for inputs in widths)
             for _ in range(2)
         )
-        sizes.features = 2 * self.size
+        sizes.features = width
 
     def features(self, features: Tensor, batch: Batch) -> Tensor:
         # Reversing each row within its length keeps padding out, and is faster than packing.
         steps = torch.arange(features.shape[1], device=features.device)
         flip = (batch.mask.sum(1, keepdim=True) - 1 - steps).where(batch.mask, steps)
-        features = self.norm(features)
+        features = self.entry(self.norm(features))
         for right, left in zip(self.rightward, self.leftward, strict=True):
-            features = F.dropout(features, self.dropout, self.training)
-            features = torch.cat(
-                [right(features)[0], take(left(take(features, flip))[0], flip)], -1
-            )
+            inputs = F.dropout(features, self.dropout, self.training)
+            outputs = torch.cat([right(inputs)[0], take(left(take(inputs, flip))[0], flip)], -1)
+            features = features + outputs if self.residual else outputs
         return features
 
 
@@ -208,4 +245,5 @@ OPTIONS: dict[str, type[Option]] = {
     "repeat": Repeat,
     "depth": Depth,
     "words": Words,
+    "morphology": Morphology,
 }

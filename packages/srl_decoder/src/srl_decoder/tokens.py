@@ -1,13 +1,13 @@
 """Sentences as token ids, and as the rows of hidden states that the trained layers see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 
 from rolemask_common.errors import UserError
 from rolemask_common.files import digest
 from rolemask_common.pretrained import Pretrained
-from rolemask_common.words import Segmenter, segmenter
+from rolemask_common.words import Segmenter, Word, segmenter
 from srl_decoder.backbone import Plan
 
 MAX_CHARACTERS = 10_000
@@ -26,6 +26,8 @@ class Sentence:
     """Each row's word, or SPECIAL."""
     tagged: range
     """The rows that get tags."""
+    analyses: tuple[Word, ...] = ()
+    """What UniDic says of each word."""
 
     @cached_property
     def tagged_words(self) -> tuple[int, ...]:
@@ -49,7 +51,8 @@ class Tokenizer:
         self._word_ids = lru_cache(100_000)(self._encode_word)
 
     def __call__(self, text: str, origin: str) -> Sentence:
-        words = split_words(self.segment, text, origin)
+        analyses = split_words(self.segment, text, origin)
+        words = tuple((word.start, word.end) for word in analyses)
         sentence = (
             self._whole(text, words) if self.plan.encoder else self._word_by_word(text, words)
         )
@@ -57,7 +60,7 @@ class Tokenizer:
             raise UserError(
                 f"{origin}: a sentence of {length:,} tokens; the limit is {self.limit:,}"
             )
-        return sentence
+        return replace(sentence, analyses=analyses)
 
     def _encode_word(self, word: str) -> list[int]:
         ids = self.backend(word, add_special_tokens=False, split_special_tokens=True).input_ids
@@ -104,8 +107,8 @@ def check_length(text: str, origin: str) -> None:
         )
 
 
-def split_words(segment: Segmenter, text: str, origin: str) -> tuple[tuple[int, int], ...]:
+def split_words(segment: Segmenter, text: str, origin: str) -> tuple[Word, ...]:
     check_length(text, origin)
-    if not (words := tuple((word.start, word.end) for word in segment(text))):
+    if not (words := tuple(segment(text))):
         raise UserError(f"{origin}: the text has no words")
     return words
