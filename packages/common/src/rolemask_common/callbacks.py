@@ -23,7 +23,7 @@ class History(Callback):
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
-    def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: Any) -> None:
         values = {name: round(value, 6) for name, value in outputs["values"].items()}
         for name, value in values.items():
             self.steps.setdefault(name, []).append([trainer.global_step, value])
@@ -57,7 +57,7 @@ class BestEpoch(Callback):
         self.stopped = False
         self.stopped_in_warmup = False
 
-    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
         # Lightning validates a part of an epoch only when it is told to stop.
         if trainer.global_step == trainer.max_steps:
             trainer.should_stop = True
@@ -110,7 +110,7 @@ class Progress(Callback):
         steps = trainer.estimated_stepping_batches - trainer.global_step
         self.bar = progress(self.title, steps, trainer.is_global_zero)
 
-    def on_train_batch_end(self, *_: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, *_: Any) -> None:
         self.bar.update()
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
@@ -118,5 +118,5 @@ class Progress(Callback):
             score = f"validation {module.metric} {module.latest[module.metric]:.2f}"
             self.bar.set_postfix_str(f"epoch {trainer.current_epoch + 1}: {score}", refresh=False)
 
-    def on_train_end(self, *_: Any) -> None:  # type: ignore[override]
+    def on_train_end(self, *_: Any) -> None:
         self.bar.close()

@@ -66,7 +66,11 @@ class Cli(LightningCLI):
             save_config_callback=None,
             trainer_defaults=_TRAINER_DEFAULTS,
             seed_everything_default=0,
-            parser_kwargs={"prog": f"{program.name} {command}", "exit_on_error": False},
+            parser_kwargs={
+                "prog": f"{program.name} {command}",
+                "exit_on_error": False,
+                "allow_abbrev": False,
+            },
             args=arguments if isinstance(arguments, dict) else list(arguments),
             run=False,
             auto_configure_optimizers=False,

@@ -55,7 +55,7 @@ class Figure:
             "font.size": 9,
         }
         image = io.BytesIO()
-        with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+        with matplotlib.rc_context(style), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
             canvas = Canvas(figsize=(7.5, self.height), layout="constrained")
             self.draw(canvas.subplots())

@@ -119,7 +119,12 @@ class Experiment:
             f"--{key}={value if isinstance(value, str) else json.dumps(value)}"
             for key, value in overlay.items()
         ]
-        return Cli(self.program, "fit", [*start, *own, *flags, f"--model.backbone={backbone}"])
+        try:
+            return Cli(self.program, "fit", [*start, *own, *flags, f"--model.backbone={backbone}"])
+        except UserError as error:
+            if unknown := [key for key in overlay if f"--{key}=" in str(error)]:
+                raise self._error(f"there is no option '{unknown[0]}'") from None
+            raise
 
 
 def _dotted(overlay: dict[str, Any]) -> Iterator[tuple[str, Any]]:

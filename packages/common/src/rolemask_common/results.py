@@ -107,7 +107,8 @@ def collect(
         for name in names:
             run = RunFolder(folder / name, program)
             if run.result.exists():
-                result = read_stamped(run.result, program, _RESULT_KEYS) | {"folder": run.path}
+                result = read_stamped(run.result, program, _RESULT_KEYS)
+                result["folder"] = run.path
                 key = result["group"], result["condition"]
                 _add(rows.setdefault(key, Row(result["condition"])), result)
             elif run.failure.exists():

@@ -39,6 +39,9 @@ def run_command(program: Program, command: str, arguments: list[str]) -> int:
     except SIGTERMException:
         # Lightning would exit with 0, and a scheduler would take the run for finished.
         return 128 + signal.SIGTERM
+    except SystemExit as ending:
+        # That is how Lightning passes on Ctrl-C.
+        raise ending.__context__ or ending from None
     return 0
 
 
@@ -238,7 +241,7 @@ def _trained(cli: Cli) -> Network:
     if config.ckpt_path:
         path = Path(config.ckpt_path)
         checkpoint = read_checkpoint(path, cli.program.name)
-        network = network_class.from_card(checkpoint["rolemask"], path.parent)
+        network = network_class.from_card(checkpoint["rolemask"], path.parent, config.backbone)
         state = checkpoint["state_dict"].items()
         weights = {n.removeprefix("network."): t for n, t in state if n.startswith("network.")}
         network.load_trained(weights, path)

@@ -165,7 +165,7 @@ class Task(LightningModule):
             logged = {f"validation/{name}": float(value) for name, value in self.latest.items()}
             self.log_dict(logged, logger=False)
 
-    test_step = predict_step = validation_step  # type: ignore[assignment]
+    test_step = predict_step = validation_step
     on_test_epoch_start = on_predict_epoch_start = on_validation_epoch_start
     on_test_epoch_end = on_validation_epoch_end
 

@@ -43,7 +43,8 @@ class Segmenter:
 
     def __call__(self, text: str) -> list[Word]:
         """Split a text. White space belongs to no word."""
-        words, position = [], 0
+        words: list[Word] = []
+        position = 0
         # MeCab skips some kinds of white space, makes words of others, and stops at a NUL.
         for node in self._tagger(re.sub(r"[\s\0]", " ", text)):
             start = position + len(node.white_space)

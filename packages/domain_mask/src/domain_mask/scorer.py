@@ -90,8 +90,8 @@ class TokenScorer:
             (text, sum(sizes[:i]), one) for i, text in enumerate(texts) for one in self.passes(text)
         ]
         # Copies of texts that are equally long need no padding and no attention mask.
-        for length, same in groupby(rows, key=lambda row: len(row[0])):
-            for batch in in_chunks(same, lambda _, cost=length: cost, self.batch_tokens):
+        for _, same in groupby(rows, key=lambda row: len(row[0])):
+            for batch in in_chunks(same, lambda row: len(row[0]), self.batch_tokens):
                 ids = torch.tensor([text.ids for text, _, _ in batch])
                 for row, (_, _, one) in zip(ids, batch, strict=True):
                     row[1:][one.masked] = self.model.tokenizer.mask_token_id

@@ -47,7 +47,7 @@ class CRF(torchcrf.CRF):
         for name, table in tables.items():
             self.register_buffer(name, torch.tensor(table), persistent=False)
 
-    def forward(  # type: ignore[override]
+    def forward(
         self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum"
     ) -> Tensor:
         """The log-likelihood of `tags`, among legal paths alone."""
@@ -62,7 +62,7 @@ class CRF(torchcrf.CRF):
         return likelihood if reduction == "none" else likelihood.sum() / divisors[reduction]
 
     @torch.no_grad()
-    def decode(  # type: ignore[override]
+    def decode(
         self, emissions: Tensor, mask: Tensor | None = None, inside: Tensor | None = None
     ) -> list[list[int]]:
         """The best legal paths. Where `inside` is true, no span may start or have just ended."""
@@ -110,7 +110,7 @@ class CRF(torchcrf.CRF):
 
     def _inputs(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
         mask = emissions.new_ones(emissions.shape[:2]) if mask is None else mask
-        self._validate(emissions, mask=mask)  # type: ignore[arg-type]
+        self._validate(emissions, mask=mask)
         # Half-precision emissions would overflow in the sums.
         return emissions.to(self.transitions.dtype), mask.bool()
 

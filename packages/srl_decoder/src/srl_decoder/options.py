@@ -33,6 +33,9 @@ class Option(nn.Module):
     def build(self, sizes: Sizes) -> None:
         """Make any parameters. An option that changes the features' width updates `sizes`."""
 
+    def build_head(self, sizes: Sizes) -> None:
+        """Make any parameters that read the final features, whose width is now settled."""
+
     def observe(self, examples: Sequence[Example]) -> None:
         """See the training set, before training."""
 
@@ -211,7 +214,7 @@ class Frames(Option):
         super().__init__()
         self.weight = weight
 
-    def build(self, sizes: Sizes) -> None:
+    def build_head(self, sizes: Sizes) -> None:
         self.names = sizes.frames
         self.head = nn.Linear(sizes.features, len(self.names)) if self.names else None
 

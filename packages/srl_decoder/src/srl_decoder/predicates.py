@@ -9,13 +9,13 @@ from srl_decoder.records import Span
 _QUOTED = r"「[^「」]{0,200}」|『[^『』]{0,200}』|（[^（）]{0,200}）"
 _BREAK = re.compile(rf"{_QUOTED}|(?P<end>(?:[。｡！？!?]|．(?![0-9０-９]))+[」』）)]*|\n)")
 
-_AFTER_TE = frozenset(
-    "居る 有る 仕舞う 置く 見る 来る 行く 呉れる 貰う 下さる 頂く 上げる 遣る 欲しい いらっしゃる 参る".split()  # noqa: SIM905
-)
+_AFTER_TE = frozenset({"居る", "有る", "仕舞う", "置く", "見る", "来る", "行く", "欲しい", "参る"})
+_AFTER_TE |= {"呉れる", "貰う", "下さる", "頂く", "上げる", "遣る", "いらっしゃる"}
 _LIGHT = frozenset({"為る", "出来る", "致す", "為さる", "下さる", "頂く", "申し上げる", "願う"})
 _IN_PARTICLES = frozenset({"於く", "因る", "対する", "関する"})
 _ADNOMINAL_ADJECTIVES = frozenset({"大きな", "小さな", "同じ", "おかしな", "可笑しな"})
 _DEMONSTRATIVES = frozenset({"こんな", "そんな", "あんな", "どんな"})
+_NOUNS = frozenset({"名詞", "代名詞", "接尾辞"})
 _EDGE = Word(0, 0)
 
 
@@ -47,7 +47,7 @@ def find_predicates(words: Sequence[Word]) -> list[tuple[Span, str]]:
             kind = None if _is_auxiliary(earlier, before, word) else "adjective"
         elif _is_adjectival_noun(word, after, later):
             kind = "adjectival-noun"
-        elif _is_copula(word) and before.pos in ("名詞", "代名詞", "接尾辞"):
+        elif (_is_copula(word) or _is_de_aru(word, after, later)) and before.pos in _NOUNS:
             kind = None if _is_adjectival(before) else "copula"
         elif word.detail.startswith("サ変") and after.subpos in ("句点", "読点"):
             # A verbal noun that ends a clause without its する.
@@ -82,6 +82,12 @@ def _is_te(word: Word) -> bool:
 
 def _is_copula(word: Word) -> bool:
     return word.pos == "助動詞" and word.lemma in ("だ", "です")
+
+
+def _is_de_aru(word: Word, after: Word, later: Word) -> bool:
+    """UniDic often takes the で of である and ではない for the case particle."""
+    verb = later if after.subpos == "係助詞" else after
+    return word.lemma == "で" and verb.lemma in ("有る", "無い", "御座る")
 
 
 def _is_auxiliary(earlier: Word, before: Word, word: Word) -> bool:

@@ -47,6 +47,8 @@ class Tagger(Network):
         sizes = Sizes(hidden, self.method.build(hidden), len(self.tags), frames)
         for option in self.recipe.options:
             option.build(sizes)
+        for option in self.recipe.options:
+            option.build_head(sizes)
         self.head = nn.Linear(sizes.features, len(self.tags))
         # A decoder's last states can be large, so a random head would start far from any answer.
         nn.init.zeros_(self.head.weight)
@@ -117,7 +119,12 @@ class Tagger(Network):
     ) -> tuple[Argument, ...]:
         words = [example.sentence.words[word] for word in example.sentence.tagged_words]
         return tuple(
-            Argument(words[first][0], words[last][1], role, odds and _confidence(odds, first, last))
+            Argument(
+                words[first][0],
+                words[last][1],
+                role,
+                _confidence(odds, first, last) if odds else None,
+            )
             for first, last, role in bio.chunks([self.tags[tag] for tag in path])
         )
 

@@ -1,0 +1,127 @@
+"""Two ranks must give what one process gives."""
+
+import json
+import os
+
+import pytest
+import torch
+from lightning.fabric.plugins.environments.lightning import find_free_network_port
+
+from rolemask_common import hardware
+from rolemask_common.errors import UserError
+from rolemask_common.launcher import _environments
+from support import finish, read_json, read_lines, weights, write_experiment
+
+# The last of five batches has one example, so the second rank has none.
+EXACT = {
+    "srl": (
+        "llama",
+        {
+            "model": {"options": ["position", "bilstm", "frames"]},
+            "data": {"max_train": 12, "max_eval": 7},
+        },
+    ),
+    "mask": (
+        "roberta",
+        {"model": {"dropout": 0.0}, "data": {"max_train": 13, "max_eval": 7, "meta_batch_size": 3}},
+    ),
+}
+SLURM = {"SLURM_JOB_ID": "7", "SLURM_JOB_NAME": "sweep", "SLURM_NTASKS": "1", "SLURM_PROCID": "0"}
+SLURM |= {
+    "SLURM_LOCALID": "0",
+    "SLURM_NODEID": "0",
+    "SLURM_NNODES": "1",
+    "SLURM_NODELIST": "localhost",
+}
+
+
+@pytest.fixture(params=["srl", "mask"])
+def alone(request, models, tmp_path):
+    """A program, its experiment, and the run of one process."""
+    shell, (family, sections) = request.getfixturevalue(request.param), EXACT[request.param]
+    data = sections["data"] | {"batch_size": 3, "batch_tokens": 200}
+    file = write_experiment(
+        tmp_path / "e.yaml",
+        models[family],
+        {"only": {}},
+        model=sections["model"],
+        data=data,
+        trainer={"precision": "64-true"},
+    )
+    shell("fit", "--config", file, "--output", tmp_path / "alone")
+    result = read_json(tmp_path / "alone" / "result.json")
+    assert result["data"]["sizes"]["train"] % 3 == 1
+    assert result["data"]["sizes"]["test"] % 2 == 1
+    assert len(result["history"]["steps"]["loss"]) == 5
+    return shell, file, tmp_path / "alone"
+
+
+def assert_same(run, expected):
+    found, wanted = (read_json(folder / "result.json") for folder in (run, expected))
+    assert found["hardware"]["devices"] == 2
+    # Llama's norm and rotary code round to fp32 whatever the model's precision.
+    torch.testing.assert_close(weights(run), weights(expected), atol=1e-7, rtol=0)
+    assert found["history"] == wanted["history"]
+    assert found["scores"] == wanted["scores"]
+    texts = [[p["text"] for p in read_lines(f / "test-predictions.jsonl")] for f in (run, expected)]
+    assert texts[0] == texts[1]
+
+
+def test_a_two_device_sweep_inside_a_batch_job(alone, tmp_path):
+    shell, file, expected = alone
+    os.environ.update(SLURM, ROLEMASK_CACHE=str(tmp_path / "new"))
+    shell("sweep", file, "--output", tmp_path / "sweep", "--trainer.devices=2")
+    assert_same(next(tmp_path.glob("sweep/*/only/seed-0")), expected)
+
+
+def test_two_torchrun_nodes(alone, tmp_path):
+    shell, file, expected = alone
+    start = [
+        "-m",
+        "torch.distributed.run",
+        "--nnodes=2",
+        "--nproc-per-node=1",
+        "--master-addr=127.0.0.1",
+    ]
+    start.append(f"--master-port={find_free_network_port()}")
+    arguments = ["fit", "--config", file, "--output", tmp_path / "nodes"]
+    nodes = [shell.start(*arguments, launcher=[*start, f"--node-rank={n}"]) for n in (0, 1)]
+    try:
+        first, second = map(finish, nodes)
+    finally:
+        nodes[1].terminate()
+    assert json.loads(first) == read_json(expected / "result.json")["scores"]
+    assert second == ""
+    assert_same(tmp_path / "nodes", expected)
+
+
+@pytest.mark.parametrize("alone", ["srl"], indirect=True)
+def test_fit_starts_its_own_ranks_inside_a_batch_job(alone, tmp_path):
+    shell, file, expected = alone
+    arguments = ["fit", "--config", file, "--output", tmp_path / "two", "--trainer.devices=2"]
+    shell.process(*arguments, env=os.environ | SLURM)
+    assert_same(tmp_path / "two", expected)
+
+
+def test_each_job_gets_its_own_gpus(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
+    ranks = _environments(slot=1, slots=2, devices=2, on_gpu=True)
+    assert [(r["CUDA_VISIBLE_DEVICES"], r["LOCAL_RANK"]) for r in ranks] == [
+        ("6,7", "0"),
+        ("6,7", "1"),
+    ]
+
+
+@pytest.mark.parametrize(("card", "precision"), [((7, 0), "16-mixed"), ((8, 0), "bf16-mixed")])
+def test_precision_suits_the_card(monkeypatch, card, precision):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: card)
+    assert hardware.suited_precision(torch.device("cuda")) == precision
+    assert hardware.suited_precision(torch.device("cpu")) == "32-true"
+
+
+def test_a_build_without_kernels_for_a_v100_is_caught_with_its_mend():
+    cuda_13 = ["sm_75", "sm_80", "sm_86", "sm_90a", "sm_100", "sm_120", "compute_120"]
+    with pytest.raises(UserError, match=r"sm_70.*make install TORCH_INDEX=.*cu126"):
+        hardware.check_kernels((7, 0), cuda_13)
+    hardware.check_kernels((8, 9), cuda_13)
+    hardware.check_kernels((7, 0), ["sm_60", "sm_70"])

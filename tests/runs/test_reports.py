@@ -1,0 +1,123 @@
+"""Reports from result files alone, and the stored examples that every release must open."""
+
+import csv
+import json
+import shutil
+
+import pytest
+
+import tiny
+from domain_mask import Classifier
+from rolemask_common.document import Table, latex_table
+from srl_decoder import read_records
+from support import TESTS, read_json, read_lines
+
+STORED = TESTS / "stored" / "1"
+A = [70.1, 68.8, 72.4, 69.5, 73.1, 67.2, 71.0, 69.9, 71.6, 69.0]
+B = [73.5, 70.2, 71.9, 74.1, 76.0, 69.8, 70.7, 75.2, 72.9, 73.3]
+
+
+def invent(folder, program, conditions, first_seed=0, **changes):
+    """Run folders like the stored one, with other scores."""
+    for condition, scores in conditions.items():
+        for seed, score in enumerate(scores, first_seed):
+            run = folder / str(abs(hash(condition))) / f"seed-{seed}"
+            shutil.copytree(STORED / program, run, ignore=lambda *_: ["model"])
+            result = (
+                read_json(run / "result.json") | {"condition": condition, "seed": seed} | changes
+            )
+            result["scores"]["test"]["f1"] = score
+            (run / "result.json").write_text(json.dumps(result))
+    return folder
+
+
+def test_the_report_gives_the_statistics_and_keeps_published_figures_apart(mask, tmp_path):
+    invent(tmp_path, "mask", {"random": A, "plt": B})
+    about = {"format_version": 1, "program": "domain-mask", "title": "T", "runs": ["gone/seed-0"]}
+    (tmp_path / "sweep.json").write_text(
+        json.dumps(about | {"baseline": "random", "published": "results"})
+    )
+    out = mask("report", tmp_path)
+    assert "seeds 0–9" in out
+    assert "72.76 ± 2.09†" in out
+    assert "plt is 2.50 points above random, which is more than seed noise" in out
+    text = (tmp_path / "report.md").read_text()
+    for expected in (
+        "+1.07 to +3.93",
+        "8 of 10",
+        "0.0078",
+        "0.0103",
+        "test-set noise",
+        "As published",
+        "Not finished: gone/seed-0",
+        "Task weights",
+    ):
+        assert expected in text
+    assert "73.3" not in out
+    page = (tmp_path / "report.html").read_text()
+    assert page.count('src="data:image/svg+xml') == page.count("src=") == 2
+    with (tmp_path / "results.csv").open() as file:
+        assert [float(r["f1"]) for r in csv.DictReader(file) if r["condition"] == "plt"] == B
+
+
+def test_too_few_seeds_are_not_called_not_significant(srl, tmp_path):
+    higher = [score + 5 + seed for seed, score in enumerate(A)]
+    invent(tmp_path / "six", "srl", {"base": A[:6], "ps": higher[:6], "la": A[:6]})
+    assert "6 seeds are too few" in srl("report", tmp_path / "six", "--baseline=base")
+    assert "not significant" not in (tmp_path / "six" / "report.md").read_text()
+    invent(
+        tmp_path / "more", "srl", {"base": A[6:7], "ps": higher[6:7], "la": A[6:7]}, first_seed=6
+    )
+    out = srl("report", tmp_path / "six", tmp_path / "more", "--baseline=base")
+    assert (
+        "ps is 8.00 points above base, which is more than seed noise (corrected p = 0.0312)" in out
+    )
+    text = (tmp_path / "six" / "report.md").read_text()
+    assert all(
+        part in text for part in ("not significant", "Figure 4", "F1 by role", "F1 by distance")
+    )
+
+
+def test_runs_with_other_settings_are_never_averaged(srl, tmp_path):
+    invent(tmp_path / "a", "srl", {"ps": A[:1]})
+    invent(tmp_path / "b", "srl", {"ps": B[:1]}, first_seed=1, settings={"model.lr": 9})
+    assert f"ps ({tmp_path / 'b'})" in srl("report", tmp_path / "a", tmp_path / "b")
+    assert "not two seeds of the same settings" in srl.refuses("report", tmp_path)
+
+
+def test_users_text_stays_text(mask, tmp_path):
+    name = "=<script>|\\input{x}_%$\x1b[2J"
+    assert "\x1b" not in mask("report", invent(tmp_path, "mask", {name: A[:2], "b": B[:2]}))
+    assert "<script>" not in (tmp_path / "report.html").read_text()
+    assert "<script>" not in (tmp_path / "report.md").read_text()
+    assert r"\textbackslash{}input\{x\}\_\%\$" in (tmp_path / "table.tex").read_text()
+    with (tmp_path / "results.csv").open() as file:
+        assert f"'{name}" in [row["condition"] for row in csv.DictReader(file)]
+    assert r"{[}a{]} & b \& c \\" in latex_table(Table("", "", ["[a]", "b & c"], []))
+
+
+def test_format_1_of_srl_decoder_opens(srl, tmp_path):
+    run, backbone = STORED / "srl", tiny.make("llama", tmp_path / "llama")
+    records = read_records(run / "test-predictions.jsonl")
+    assert [record.to_json() for record in records] == read_lines(run / "test-predictions.jsonl")
+    start = ["predict", "--config", run / "config.yaml", "--backbone", backbone]
+    start += ["--data.test", run / "test-predictions.jsonl"]
+    for source in (["--model_dir", run / "model"], ["--ckpt_path", STORED / "srl.ckpt"]):
+        assert srl.lines(*start, *source) == read_lines(run / "test-predictions.jsonl")
+    assert f"{read_json(run / 'result.json')['scores']['test']['f1']:.2f}" in srl(
+        "report", run, "--output", tmp_path
+    )
+
+
+def test_format_1_of_domain_mask_opens(mask, tmp_path):
+    run, backbone = STORED / "mask", tiny.make("roberta", tmp_path / "roberta")
+    expected = read_lines(run / "test-predictions.jsonl")
+    found = Classifier.load(run / "model", backbone=str(backbone))(
+        [row["text"] for row in expected]
+    )
+    for prediction, row in zip(found, expected, strict=True):
+        assert prediction.probabilities == pytest.approx(row["probabilities"], abs=1e-5)
+    scores = mask(
+        "test", "--config", run / "config.yaml", "--model_dir", run, "--backbone", backbone
+    )
+    assert json.loads(scores)["f1"] == read_json(run / "result.json")["scores"]["test"]["f1"]

@@ -1,0 +1,112 @@
+"""What the real client writes. No test here names a W&B host."""
+
+import json
+import os
+import socket
+import struct
+
+import pytest
+from wandb.proto.wandb_internal_pb2 import Record
+
+from rolemask_common import tracking
+from support import read_json, write_experiment
+
+KEY = "0123456789abcdef0123456789abcdef01234567"
+
+
+def read_run(path):
+    """A .wandb file is a LevelDB log: blocks of 32 KiB, holding pieces with 7-byte headers."""
+    data, position, pending, records = path.read_bytes(), 7, b"", []
+    while position + 7 <= len(data):
+        if (room := -position % 32768) and room < 7:
+            position += room
+            continue
+        _, length, kind = struct.unpack_from("<IHB", data, position)
+        pending += data[position + 7 : position + 7 + length]
+        position += 7 + length
+        if kind in (1, 4):
+            records.append(Record.FromString(pending))
+            pending = b""
+
+    def values(items):
+        return {
+            item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items
+        }
+
+    run = next(record.run for record in records if record.HasField("run"))
+    history = [values(record.history.item) for record in records if record.HasField("history")]
+    summary = {k: v for record in records for k, v in values(record.summary.update).items()}
+    return run, values(run.config.update), history, summary
+
+
+def test_a_sweep_without_a_key_logs_offline_and_from_rank_0_alone(mask, models, tmp_path):
+    del os.environ["WANDB_MODE"]
+    os.environ.update(WANDB_PROJECT="mine", WANDB_BASE_URL="http://127.0.0.1:9")
+    conditions = {name: {"model.strategy": name} for name in ("random", "plt")}
+    file = write_experiment(
+        tmp_path / "e.yaml", models["roberta"], conditions, data={"batch_size": 30}
+    )
+    mask("sweep", file, "--output", tmp_path, "--trainer.devices=2")
+    assert "wandb sync " in mask.err
+    for name in conditions:
+        folder = tmp_path / "roberta" / name / "seed-0"
+        (path,) = folder.glob("wandb/offline-run-*/*.wandb")
+        run, config, history, summary = read_run(path)
+        result = read_json(folder / "result.json")
+        assert (run.project, run.run_group) == ("mine", f"roberta/{name}")
+        assert (config["seed"], config["model"]["strategy"]) == (0, name)
+        for series in ("loss", "weight/end task"):
+            logged = [[row["trainer/global_step"], row[series]] for row in history if series in row]
+            assert logged == result["history"]["steps"][series]
+        assert history[-1]["validation/f1"] == result["scores"]["validation"]["f1"]
+        assert summary["test/f1"] == result["scores"]["test"]["f1"]
+
+    (path,) = tmp_path.glob("wandb/offline-run-*/*.wandb")
+    assert read_run(path)[0].job_type == "summary"
+    tables = {p.name.split("_")[0]: read_json(p) for p in path.parent.glob("files/media/table/*")}
+    (row,) = (
+        dict(zip(tables["significance"]["columns"], r, strict=True))
+        for r in tables["significance"]["data"]
+    )
+    assert (row["condition"], row["verdict"]) == ("plt", "too few seeds (needs 6)")
+    assert [cells[1] for cells in tables["results"]["data"]] == ["random", "plt"]
+    assert len(list(path.parent.glob("files/media/images/*.png"))) == 2
+
+
+def test_a_service_that_never_answers_costs_no_run_and_the_key_is_written_nowhere(
+    srl, models, tmp_path
+):
+    del os.environ["WANDB_MODE"]
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        os.environ.update(WANDB_BASE_URL=address, WANDB_API_KEY=KEY, WANDB_INIT_TIMEOUT="1")
+        assert srl.fit(tmp_path, models["llama"])["scores"]["test"]["records"]
+    assert "could not start online" in srl.err
+    assert "wandb sync " in srl.err
+    assert KEY not in srl.err + srl.out
+    assert not [p for p in tmp_path.rglob("*") if p.is_file() and KEY.encode() in p.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    ("mode", "key", "expected"),
+    [
+        ("", "", "offline"),
+        ("", KEY, "online"),
+        ("offline", KEY, "offline"),
+        ("disabled", KEY, "disabled"),
+        ("online", "", "offline"),
+    ],
+)
+def test_the_mode_follows_wandbs_own_variables(mode, key, expected):
+    os.environ.update(WANDB_MODE=mode, WANDB_API_KEY=key)
+    assert tracking.choose_mode() == expected
+
+
+def test_the_dashboard_is_defined_offline(mask):
+    spec = json.loads(mask("dashboard", "--dry-run"))["section"]
+    curves, seeds, tables = (s["panels"] for s in spec["panelBankConfig"]["sections"])
+    assert ["weight/end task"] in [panel["config"]["metrics"] for panel in curves]
+    assert all("seed" in panel["config"]["xAxis"] for panel in seeds)
+    assert '"significance"' in json.dumps(tables)
+    assert [key["name"] for key in spec["runSets"][0]["grouping"]] == ["group"]
+    assert "--entity" in mask.refuses("dashboard")

@@ -1,0 +1,119 @@
+import itertools
+import math
+
+import pytest
+import torch
+import torchcrf
+
+from srl_decoder import bio
+from srl_decoder.crf import CRF
+from srl_decoder.tagger import _confidence
+
+TAGS = ["O", "B-a", "I-a", "B-b", "I-b"]
+LENGTHS = [5, 1, 3, 4]
+MASK = torch.arange(5) < torch.tensor(LENGTHS)[:, None]
+
+
+def legal(path, inside=None):
+    names = ["O"] + [TAGS[tag] for tag in path]
+    for t, (before, tag) in enumerate(itertools.pairwise(names)):
+        if tag[0] == "I" and before[1:] != tag[1:]:
+            return False
+        if inside is not None and inside[t] and (tag[0] == "B" or before[1:] != tag[1:]):
+            return False
+    return True
+
+
+def every_path(crf, emissions, length, inside=None):
+    paths = [p for p in itertools.product(range(len(TAGS)), repeat=length) if legal(p, inside)]
+    tags = torch.tensor(paths)
+    scores = emissions[torch.arange(length), tags].sum(1)
+    scores = scores + crf.transitions[tags[:, :-1], tags[:, 1:]].sum(1)
+    return paths, scores + crf.start_transitions[tags[:, 0]] + crf.end_transitions[tags[:, -1]]
+
+
+def problem(seed, reach, tags=TAGS, dtype=torch.float64):
+    torch.manual_seed(seed)
+    crf = CRF(tags).to(dtype)
+    for parameter in crf.parameters():
+        torch.nn.init.normal_(parameter)
+    emissions = (torch.rand(4, 5, len(tags), dtype=dtype) * 2 - 1) * reach
+    # Odd seeds push every emission to the limit, where weights underflow first.
+    return crf, (emissions.sign() * reach if seed % 2 else emissions).requires_grad_()
+
+
+@pytest.mark.parametrize("reach", [1, 30, 100, 5000])
+@pytest.mark.parametrize("seed", range(4))
+def test_likelihood_gradients_and_best_path_equal_those_from_listing_legal_paths(seed, reach):
+    crf, emissions = problem(seed, reach)
+    expected, gold, best = [], torch.zeros(4, 5, dtype=torch.long), []
+    for row, length in enumerate(LENGTHS):
+        paths, scores = every_path(crf, emissions[row], length)
+        chosen = torch.randint(len(paths), ()).item()
+        gold[row, :length] = torch.tensor(paths[chosen])
+        expected.append(scores[chosen] - scores.logsumexp(0))
+        best.append(list(paths[scores.argmax()]))
+    found, weights = crf(emissions, gold, MASK, "none"), torch.tensor([1.0, -2.0, 0.5, 3.0])
+    torch.testing.assert_close(found, torch.stack(expected))
+    inputs = [emissions, *crf.parameters()]
+    torch.testing.assert_close(
+        torch.autograd.grad((found * weights).sum(), inputs),
+        torch.autograd.grad((torch.stack(expected) * weights).sum(), inputs),
+    )
+    assert crf.decode(emissions, MASK) == best
+
+
+def test_a_forbidden_tag_with_a_large_emission_leaves_the_gradient_finite():
+    crf = CRF(TAGS)
+    emissions = torch.full((1, 300, 5), -100.0)
+    emissions[0, ::2, 2] = emissions[0, 1::2, 4] = 100.0
+    emissions.requires_grad_()
+    crf(emissions, torch.zeros(1, 300, dtype=torch.long)).backward()
+    # Each position's marginals add up to 1, as does the gold tag.
+    torch.testing.assert_close(emissions.grad.sum(2), torch.zeros(1, 300), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("reduction", ["none", "sum", "mean", "token_mean"])
+@pytest.mark.parametrize("reach", [1, 100])
+def test_with_nothing_forbidden_it_is_pytorch_crf(reach, reduction):
+    crf, emissions = problem(0, reach, list("abcdefg"), torch.float32)
+    peer = torchcrf.CRF(7, batch_first=True)
+    peer.load_state_dict(crf.state_dict())
+    tags = torch.randint(7, (4, 5))
+    ours, theirs = (model(emissions, tags, MASK, reduction) for model in (crf, peer))
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-5)
+    torch.testing.assert_close(
+        torch.autograd.grad(ours.sum(), [emissions, *crf.parameters()]),
+        torch.autograd.grad(theirs.sum(), [emissions, *peer.parameters()]),
+        atol=1e-4,
+        rtol=1e-4,
+    )
+    assert crf.decode(emissions, MASK) == peer.decode(emissions, MASK)
+
+
+@pytest.mark.parametrize("seed", [0, 2, 4, 6, 8])
+def test_decoding_and_span_confidence_respect_words(seed):
+    crf, emissions = problem(seed, 2)
+    inside = (torch.rand(4, 5) < 0.4) & MASK
+    inside[:, 0] = False
+    decoded = crf.decode(emissions, MASK, inside)
+    padded = torch.tensor([path + [0] * (5 - len(path)) for path in decoded])
+    odds = torch.stack(list(crf.probabilities(emissions, padded, MASK, inside)), 1).tolist()
+    spans = 0
+    for row, length in enumerate(LENGTHS):
+        paths, scores = every_path(crf, emissions[row], length, inside[row])
+        assert decoded[row] == list(paths[scores.argmax()])
+        for span in bio.chunks([TAGS[tag] for tag in decoded[row]]):
+            having = [span in bio.chunks([TAGS[tag] for tag in path]) for path in paths]
+            expected = scores.softmax(0)[having].sum().item()
+            assert _confidence(odds[row], *span[:2]) == pytest.approx(expected, abs=1e-4)
+            spans += 1
+    assert spans
+
+
+def test_half_precision_emissions_do_not_overflow():
+    emissions = torch.full((1, 900, 5), 100.0, dtype=torch.float16)
+    with torch.autocast("cpu", torch.float16):
+        likelihood = CRF(TAGS)(emissions, torch.zeros(1, 900, dtype=torch.long))
+    assert likelihood.dtype == torch.float32
+    assert math.isfinite(likelihood.item())

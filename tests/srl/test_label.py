@@ -1,0 +1,121 @@
+import shutil
+
+import pytest
+
+import tiny
+from rolemask_common.words import segmenter
+from srl_decoder import Labeller, UserError
+from srl_decoder.cli import main
+from srl_decoder.predicates import find_predicates, split_sentences
+from support import INPUTS
+
+
+@pytest.fixture(scope="module")
+def model(models, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("labeller")
+    arguments = [
+        "--model.backbone",
+        models["llama"],
+        "--model.options=[position]",
+        "--model.head_lr=0.1",
+    ]
+    assert main(["fit", "--output", str(folder), "--data.corpus=sample", *arguments]) == 0
+    return folder / "model"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("猫が魚を食べている。", ["食べ"]),
+        ("物理を勉強してしまった。", ["勉強し"]),
+        ("静かな部屋は広くない。", ["静か", "広く", "ない"]),
+        ("これは辞書である。", ["で"]),
+        ("彼は学生ではない。", ["で"]),
+        ("計画について説明する。", ["説明する"]),
+        ("部屋に猫がいる。", ["いる"]),
+        ("電子化された本", ["電子化さ"]),
+        ("東京タワー", []),
+    ],
+)
+def test_predicates(text, expected):
+    assert [
+        text[span.start : span.end] for span, _ in find_predicates(segmenter()(text))
+    ] == expected
+
+
+def test_sentences_end_outside_quotations():
+    text = " 「行く。来る！」と言った。本当？！　３．５倍だ"
+    expected = ["「行く。来る！」と言った。", "本当？！", "３．５倍だ"]
+    assert [text[span.start : span.end] for span in split_sentences(text)] == expected
+
+
+def test_the_awkward_sentences(srl, model):
+    records = srl.lines("label", INPUTS / "sentences.txt", "--model", model)
+    lines = (INPUTS / "sentences.txt").read_text(encoding="utf-8-sig").split("\n")
+    assert list(dict.fromkeys(record["text"] for record in records)) == list(filter(None, lines))
+    found = [
+        r["predicate"] and r["text"][r["predicate"]["start"] : r["predicate"]["end"]]
+        for r in records
+    ]
+    assert found == ["招い", "だ", None, "たっ", "食べ", "来る", "降っ", "なっ", "使う"]
+    spans = [(record, a) for record in records for a in record["arguments"]]
+    assert spans
+    for record, argument in spans:
+        part = record["text"][argument["start"] : argument["end"]]
+        assert part == part.strip() != ""
+        assert 0 <= argument["confidence"] <= 1
+    assert all(a["start"] >= 6 for a in records[7]["arguments"])
+    page = srl("label", INPUTS / "sentences.txt", "--model", model, "--format=html")
+    assert "<b>" not in page
+    assert "&lt;" in page
+    assert "東京タワー\n  (no predicate)" in srl(
+        "label", INPUTS / "sentences.txt", "--model", model, "--format=text"
+    )
+
+
+def test_a_sentence_is_labelled_alike_wherever_it_stands(model):
+    (alone,), (_, second) = Labeller.load(model)(["猫が魚を食べた。", "雨だ。　猫が魚を食べた。"])
+    assert alone.arguments
+    assert [(a.start + 4, a.end + 4, a.role) for a in alone.arguments] == [
+        (a.start, a.end, a.role) for a in second.arguments
+    ]
+
+
+def test_the_frozen_layers_run_once_however_many_predicates(model):
+    labeller, passes = Labeller.load(model), []
+    labeller._frozen.layers.register_forward_hook(lambda _, __, out: passes.append(len(out)))
+    assert len(labeller(["本を買い、読み、売った。"])[0]) == 3
+    assert passes == [1]
+
+
+def test_the_users_own_predicates(model):
+    labeller = Labeller.load(model)
+    own, found, none = labeller(["雨だ。東京へ出発。", "走る", "走る"], [[(6, 8)], None, []])
+    assert [(r.predicate.start, r.predicate.end) for r in own + found + none] == [(6, 8), (0, 2)]
+    with pytest.raises(UserError, match="out of range"):
+        labeller(["走る"], [[(1, 5)]])
+
+
+def test_a_sentence_past_the_limit_is_refused_and_the_lines_before_it_are_kept(
+    srl, model, tmp_path
+):
+    for text, cause in (
+        ("あ" * 20_000, "20,000 characters"),
+        ("猫が走り、" * 200, "the limit is 514"),
+    ):
+        (tmp_path / "long.txt").write_text(f"猫が走る。\n{text}\n", encoding="utf-8")
+        message = srl.refuses("label", tmp_path / "long.txt", "--model", model)
+        assert "line 2" in message
+        assert cause in message
+        assert len(srl.out.splitlines()) == 1
+
+
+def test_a_backbone_that_has_moved_can_be_named_again(srl, models, tmp_path):
+    old = shutil.copytree(models["gpt_neox"], tmp_path / "old")
+    srl.fit(tmp_path / "run", old, "--model.head_lr=0.1")
+    command = ["label", INPUTS / "sentences.txt", "--model", tmp_path / "run" / "model"]
+    expected, new = srl(*command), old.rename(tmp_path / "new")
+    assert "--backbone" in srl.refuses(*command)
+    assert srl(*command, "--backbone", new) == expected
+    tiny.make("gpt_neox", old, seed=1)
+    assert "has changed since training" in srl.refuses(*command)

@@ -1,0 +1,110 @@
+"""Running the two programs as a user does, and building their parts as fit does."""
+
+import importlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+import yaml
+from safetensors.torch import load_file
+
+from rolemask_common.cli import Cli
+
+TESTS = Path(__file__).parent
+INPUTS = TESTS / "inputs"
+ROOT = TESTS.parent
+
+
+class Shell:
+    def __init__(self, package, capsys):
+        self.package, self.capsys = package, capsys
+        self.cli = importlib.import_module(f"{package}.cli")
+
+    def status(self, *arguments):
+        self.capsys.readouterr()
+        status = self.cli.main([str(argument) for argument in arguments])
+        self.out, self.err = self.capsys.readouterr()
+        return status
+
+    def __call__(self, *arguments):
+        assert self.status(*arguments) == 0, self.err
+        return self.out
+
+    def lines(self, *arguments):
+        return [json.loads(line) for line in self(*arguments).splitlines()]
+
+    def refuses(self, *arguments):
+        """The one message of a command that must end as a user's mistake does."""
+        assert self.status(*arguments) == 2, self.err
+        assert "Traceback" not in self.err
+        return self.err.splitlines()[-1]
+
+    def fit(self, folder, backbone, *arguments):
+        start = ["--model.backbone", backbone, "--data.corpus=sample", "--trainer.max_epochs=1"]
+        self("fit", "--output", folder, *start, *arguments)
+        return read_json(folder / "result.json")
+
+    def start(self, *arguments, launcher=(), **options):
+        command = [sys.executable, *launcher, "-m", self.package, *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+        return subprocess.Popen(command, **pipes | options)
+
+    def process(self, *arguments, **options):
+        return finish(self.start(*arguments, **options))
+
+    def build(self, backbone, *arguments):
+        """The module and the data, ready to give batches, with no trainer."""
+        start = ["--model.backbone", backbone, "--data.corpus=sample"]
+        cli = Cli(self.cli.PROGRAM, "fit", [str(a) for a in (*start, *arguments)])
+        cli.datamodule.read()
+        torch.manual_seed(0)
+        cli.model.create(cli.datamodule)
+        cli.datamodule.prepare()
+        return cli.model, cli.datamodule
+
+
+def finish(process):
+    try:
+        out, err = process.communicate(timeout=240)
+    finally:
+        process.kill()
+    assert process.returncode == 0, err
+    return out
+
+
+def with_tests_on_path(**more):
+    """An environment in which the outside plug-ins of tests/outside.py can be imported."""
+    paths = [str(TESTS), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths), **more}
+
+
+def read_json(path):
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def write_lines(path, values):
+    text = "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values)
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def weights(run):
+    return load_file(run / "model" / "weights.safetensors")
+
+
+def write_experiment(path, backbone, conditions, seeds="0", **sections):
+    config = {
+        "sweep": {"seeds": seeds, "conditions": conditions},
+        "trainer": {"max_epochs": 1} | sections.get("trainer", {}),
+        "model": {"backbone": backbone} | sections.get("model", {}),
+        "data": {"corpus": "sample"} | sections.get("data", {}),
+    }
+    path.write_text(yaml.safe_dump(config, sort_keys=False))
+    return path
