@@ -1,0 +1,1 @@
+"""Our code against what a competent user would write or install. See docs/performance.md."""

@@ -1,0 +1,108 @@
+"""Growth with the corpus, and how near the passes run to the machine's own rate."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import psutil
+import torch
+from lightning import Callback
+
+from benchmarks.product import Run, Settings, configure, train
+from domain_mask.scorer import TokenScorer
+from domain_mask.tokens import Tokenizer, find_model
+from rolemask_common.hardware import count_parameters
+from srl_decoder import Labeller, read_records
+from srl_decoder.cli import PROGRAM
+from srl_decoder.frozen import FrozenLayers
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+class _Memory(Callback):
+    """The most memory outside mapped files that any step ended with."""
+
+    peak = 0
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        memory = psutil.Process().memory_info()
+        self.peak = max(self.peak, memory.rss - getattr(memory, "shared", 0))
+
+
+def growth(settings: Settings) -> Run:
+    """Seconds for the cache, seconds for an epoch, and memory, with `count` records."""
+    os.environ["ROLEMASK_CACHE"] = tempfile.mkdtemp(dir=settings["scratch"])
+    cli = configure(
+        PROGRAM,
+        settings,
+        f"--model.backbone={settings['small_decoder']}",
+        f"--data.corpus={settings['records']}",
+    )
+    data = cli.datamodule
+    data.splits, data.val_dataloader = {"train": data.splits["train"][: settings["count"]]}, list
+    cli.model.create(data)
+    data.place, memory = cli.place, _Memory()
+    return lambda _: [
+        _seconds(data.prepare),
+        _seconds(lambda: train(cli, memory, max_epochs=1)),
+        memory.peak,
+    ]
+
+
+def rates(settings: Settings) -> Run:
+    """GFLOP/s of a large fp32 matrix product, of the scorer, and of the cache pass.
+
+    Only the weight matrices' products on real tokens are counted as work.
+    """
+    flags = [f"--model.backbone={settings['decoder']}", f"--data.corpus={settings['records']}"]
+    cli = configure(PROGRAM, settings, *flags, "--trainer.precision=32", "--data.max_train=60")
+    recipe = cli.model.create(cli.datamodule).recipe
+    frozen = FrozenLayers(recipe.model, recipe.plan, cli.place)
+    examples = list({e.record.text: e for e in cli.datamodule.examples["train"]}.values())
+    cache_work = (
+        2
+        * count_parameters(recipe.model.config, recipe.plan.frozen, False)
+        * sum(map(len, examples))
+    )
+
+    model = find_model(settings["encoder"])
+    scorer = TokenScorer(model, device=settings["device"], cache=False)
+    texts, config = Tokenizer(model).each(settings["sentences"][0][:4]), model.config
+    layer, keys = count_parameters(config, 1, False), 2 * config.hidden_size**2
+    per_token = (config.num_hidden_layers - 1) * layer + keys
+    per_pass = layer - keys + config.hidden_size * (config.hidden_size + config.vocab_size)
+    score_work = 2 * sum(len(text.words) * (len(text) * per_token + per_pass) for text in texts)
+
+    size = 8192 if settings["device"] == "cuda" else 2048
+    square = torch.randn(size, size, device=settings["device"])
+    frozen(examples[:2])
+    scorer(Tokenizer(model).each(["Warm up."]))
+
+    def run(_: int) -> list[float]:
+        product = min(_seconds(lambda: square @ square) for _ in range(8))
+        found = [
+            2 * size**3 / product,
+            score_work / _seconds(lambda: scorer(texts)),
+            cache_work / _seconds(lambda: frozen(examples)),
+        ]
+        return [rate / 1e9 for rate in found]
+
+    return run
+
+
+def labeller(settings: Settings) -> Run:
+    """A trained model's sentences a second, from raw text."""
+    texts = list(dict.fromkeys(record.text for record in read_records(settings["unfiltered"])))[
+        :200
+    ]
+    model = Labeller.load(settings["labeller"], device=settings["device"])
+    model(texts[:2])
+    return lambda _: [len(texts) / _seconds(lambda: model(texts))]
