@@ -183,4 +183,5 @@ def _line(row: Row) -> str:
     return f"{row['name']:<18}{ratio:>8}  {rest}"
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -47,7 +47,7 @@ def growth(settings: Settings) -> Run:
         f"--data.corpus={settings['records']}",
     )
     data = cli.datamodule
-    data.splits, data.val_dataloader = {"train": data.splits["train"][: settings["count"]]}, list
+    data.splits = {"train": data.splits["train"][: settings["count"]]}
     cli.model.create(data)
     data.place, memory = cli.place, _Memory()
     return lambda _: [

@@ -56,10 +56,11 @@ def minicons(settings: dict[str, Any]) -> Callable[[int], list[float]]:
 
     def seconds(size: int) -> float:
         start = time.perf_counter()
-        score(sorted(settings["sentences"][0], key=len)[:4], size)
+        score(sorted(settings["sentences"][0], key=len)[: sizes[-1]], size)
         return time.perf_counter() - start
 
     score(["Warm up."], 1)
-    best = min((1, 2, 4), key=seconds)
+    sizes = (1, 2, 4) if settings["device"] == "cpu" else (1, 2, 5, 10)
+    best = min(sizes, key=seconds)
     print(f"minicons is fastest in batches of {best}", file=sys.stderr)
     return lambda number: score(settings["sentences"][number], best)

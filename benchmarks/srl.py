@@ -27,7 +27,6 @@ def _configure(settings: Settings, method: str, records: int, start: int = 0) ->
     cli = configure(PROGRAM, settings, *flags, f"--data.corpus={settings['records']}")
     # No side evaluates, so none has to run the held-out sentences.
     cli.datamodule.splits = {"train": cli.datamodule.splits["train"][start:][:records]}
-    cli.datamodule.val_dataloader = list
     return cli
 
 

@@ -1,4 +1,5 @@
 import shutil
+import unicodedata
 
 import pytest
 
@@ -79,6 +80,20 @@ def test_a_sentence_is_labelled_alike_wherever_it_stands(model):
     assert [(a.start + 4, a.end + 4, a.role) for a in alone.arguments] == [
         (a.start, a.end, a.role) for a in second.arguments
     ]
+
+
+def test_decomposed_text_is_labelled_like_composed_text_and_keeps_its_offsets(model):
+    text = "猫がパンを急いで食べた。"
+    whole, apart = (
+        [
+            unicodedata.normalize("NFC", record.text[span.start : span.end])
+            for record in records
+            for span in (record.predicate, *record.arguments)
+        ]
+        for records in Labeller.load(model)([text, unicodedata.normalize("NFD", text)])
+    )
+    assert whole == apart
+    assert len(whole) > 2
 
 
 def test_the_frozen_layers_run_once_however_many_predicates(model):

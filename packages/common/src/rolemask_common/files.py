@@ -52,8 +52,9 @@ def read_lines(
             while line := file.readline(limit + 1):
                 number += 1
                 _, line = within_limit((number, line.removesuffix("\n")), path, limit)
-                if _UNDECODED.search(line):
-                    raise UserError(f"{place(path, number)}: {advice}")
+                if bad := _UNDECODED.search(line):
+                    cause = "it holds a NUL character, so " if bad[0] == "\0" else ""
+                    raise UserError(f"{place(path, number)}: {cause}{advice}")
                 yield number, line.removeprefix("\ufeff")
     except UnicodeError as error:
         raise UserError(f"{place(path, number + 1)}: {advice}") from error
@@ -109,7 +110,7 @@ def parse_json(text: str, path: StrPath, line: int = 1) -> Any:
     level = [value]
     for _ in range(MAX_NESTING + 1):
         if "\\u" in text and any(isinstance(v, str) and _UNDECODED.search(v) for v in level):
-            raise UserError(f"{place(path, line)}: a \\u escape in the JSON is not a character")
+            raise UserError(f"{place(path, line)}: a \\u escape stands for NUL or half a character")
         nested = [
             v.values() if isinstance(v, dict) else v for v in level if type(v) in (dict, list)
         ]

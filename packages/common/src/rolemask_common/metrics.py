@@ -42,11 +42,14 @@ class ClassScores(ByExample):
     """Rows are (id, gold class, predicted class, 1 if training never saw the text)."""
 
     columns = 4
+    knows_training = True
 
     def compute(self) -> dict[str, float]:
-        rows = self.distinct()
+        parts = {"": (rows := self.distinct())}
+        if self.knows_training:
+            parts["unseen_"] = [row for row in rows if row[2]]
         scores = {}
-        for prefix, part in (("", rows), ("unseen_", [row for row in rows if row[2]])):
+        for prefix, part in parts.items():
             scores[f"{prefix}texts"] = float(len(part))
             if part:
                 found = class_scores([row[0] for row in part], [row[1] for row in part])

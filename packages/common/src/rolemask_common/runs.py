@@ -1,6 +1,7 @@
 """One run, from its configuration to its folder; and evaluating what a run left."""
 
 import json
+import os
 import pickle
 import platform
 import shutil
@@ -26,6 +27,7 @@ from rolemask_common.network import Network
 from rolemask_common.program import Program
 from rolemask_common.run_folder import RunFolder
 
+_STARTED_LATE = "ROLEMASK_STARTED_LATE"
 _LIBRARIES = ("rolemask", "torch", "lightning", "transformers", "tokenizers", "numpy")
 
 
@@ -152,11 +154,7 @@ class Run:
         module, data = self.module, self.data
         torch.manual_seed(module.seed)
         module.create(data)
-        environment = getattr(trainer.strategy, "cluster_environment", None)
-        if environment and environment.creates_processes_externally:
-            # Ranks that started side by side must see the folder as rank 0 has left it.
-            trainer.strategy.setup_environment()
-            trainer.strategy.barrier()
+        _meet(trainer)
         resume = self.folder.checkpoint if self.folder.checkpoint.exists() else None
         trainer.fit(module, datamodule=data, ckpt_path=resume, weights_only=True)
         if self.best.weights:
@@ -201,6 +199,19 @@ class Run:
         folder.checkpoint.unlink(missing_ok=True)
         note(f"The model is in {folder.path / 'model'}")
         return result
+
+
+def _meet(trainer: Trainer) -> None:
+    """Have every rank see the run folder as rank 0 left it, before it looks for a checkpoint."""
+    environment = getattr(trainer.strategy, "cluster_environment", None)
+    if environment is None or _STARTED_LATE in os.environ:
+        return
+    if environment.creates_processes_externally:
+        trainer.strategy.setup_environment()
+        trainer.strategy.barrier()
+    else:
+        # Lightning has yet to start the others, and they inherit this.
+        os.environ[_STARTED_LATE] = "1"
 
 
 def _yaml(config: dict[str, Any]) -> str:

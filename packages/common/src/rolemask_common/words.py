@@ -16,6 +16,9 @@ from rolemask_common.errors import UserError
 
 DEFAULT_DICTIONARY = "unidic-lite"
 
+_KANA = (unicodedata.normalize("NFD", chr(code)) for code in range(0x3041, 0x3100))
+_DECOMPOSED = re.compile("|".join(pair for pair in _KANA if len(pair) == 2))
+
 
 class Word(NamedTuple):
     start: int
@@ -45,17 +48,26 @@ class Segmenter:
         """Split a text. White space belongs to no word."""
         words: list[Word] = []
         position = 0
+        # Where each character of the composed text starts in the given one.
+        marks = {match.end() - 1 for match in _DECOMPOSED.finditer(text)}
+        starts = [index for index in range(len(text) + 1) if index not in marks]
         # MeCab skips some kinds of white space, makes words of others, and stops at a NUL.
-        for node in self._tagger(re.sub(r"[\s\0]", " ", text)):
-            start = position + len(node.white_space)
-            position = start + len(node.surface)
+        for node in self._tagger(re.sub(r"[\s\0]", " ", compose(text))):
+            first = position + len(node.white_space)
+            position = first + len(node.surface)
+            start, end = starts[first], starts[position]
             fields = [*map(sys.intern, node.feature[:8]), *[""] * 8]
-            word = Word(start, position, fields[0], fields[1], fields[2], fields[5], fields[7])
+            word = Word(start, end, fields[0], fields[1], fields[2], fields[5], fields[7])
             if words and words[-1].end == start and _continues(text[start]):
                 # A combining mark or a joiner is part of the character before it.
-                word = words.pop()._replace(end=position)
+                word = words.pop()._replace(end=end)
             words.append(word)
         return words
+
+
+def compose(text: str) -> str:
+    """Join kana to their voicing marks, which macOS often keeps apart."""
+    return _DECOMPOSED.sub(lambda match: unicodedata.normalize("NFC", match[0]), text)
 
 
 @cache

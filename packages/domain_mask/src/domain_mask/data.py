@@ -189,7 +189,7 @@ class MaskData(Data):
                     i,
                     tokenize(e.text),
                     classes[e.label],
-                    bool(seen) and same_text(e.text) not in seen,
+                    same_text(e.text) not in seen,
                 )
                 for i, e in enumerate(part)
             ]

@@ -32,6 +32,7 @@ _SHOWN_TEXTS = 4
 class MaskModule(Task):
     network_class = TextNetwork
     network: TextNetwork
+    scores: ClassScores
     logits: Tensor
 
     def __init__(
@@ -162,6 +163,7 @@ class MaskModule(Task):
 
     def adopt(self, network: TextNetwork, data: MaskData) -> None:  # type: ignore[override]
         self.network = network
+        self.scores.knows_training = False
         data.check_labels(network.labels)
         data.bind(network, Needs())
 

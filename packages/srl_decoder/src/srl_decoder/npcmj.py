@@ -57,7 +57,7 @@ def _record(fields: Any, origin: str) -> tuple[Record, set[str]]:
     ]
     span, sentence = Span(*offsets(predicate)), get_name(fields, "sentenceID", origin)
     names = {
-        "id": sentence and f"{sentence}#{span.start}",
+        "id": sentence and f"{sentence}#{int(predicate['word_start'])}",
         "frame": get_name(predicate, "frameID", origin),
     }
     return make_record(text, span, arguments, origin, **names), oddities

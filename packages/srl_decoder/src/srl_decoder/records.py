@@ -82,8 +82,8 @@ def get(fields: Any, key: str, kind: type | tuple[type, ...], origin: str) -> An
     if not isinstance(fields, dict):
         raise UserError(f"{origin}: expected an object with {key}, not {excerpt(fields)}")
     value = fields.get(key)
-    if kind is int and isinstance(value, float) and value.is_integer():
-        return int(value)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     if isinstance(value, bool) or not isinstance(value, kind):
         cause = f"cannot be {excerpt(value)}" if key in fields else "is missing"
         raise UserError(f"{origin}: {key} {cause}")

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from rolemask_common.errors import UserError
 from rolemask_common.files import digest
 from rolemask_common.pretrained import Pretrained
-from rolemask_common.words import Segmenter, Word, segmenter
+from rolemask_common.words import Segmenter, Word, compose, segmenter
 from srl_decoder.backbone import Plan
 
 MAX_CHARACTERS = 10_000
@@ -72,7 +72,7 @@ class Tokenizer:
         copies = 2 if self.plan.repeat else 1
         units = [(SPECIAL, self.opening)] * len(self.opening)
         units += [
-            (i, self._word_ids(text[start:end])) for i, (start, end) in enumerate(words)
+            (i, self._word_ids(compose(text[start:end]))) for i, (start, end) in enumerate(words)
         ] * copies
         ids = tuple(token for _, tokens in units for token in tokens)
         if self.plan.words:
