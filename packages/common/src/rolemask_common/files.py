@@ -70,12 +70,16 @@ def within_limit(line: tuple[int, str], path: StrPath, limit: int = MAX_LINE) ->
     return line
 
 
-def read_texts(path: StrPath, encoding: str = "utf-8") -> Iterator[tuple[str, str]]:
+def read_texts(
+    path: StrPath, encoding: str = "utf-8", limit: int = MAX_LINE
+) -> Iterator[tuple[str, str]]:
     """Stream (text, where it stands) from a file with one text a line. Blank lines are no texts.
 
     The first text is read at once, so that a missing or empty file is seen before a model loads.
     """
-    texts = ((line, place(path, n)) for n, line in read_lines(path, encoding) if line.strip())
+    texts = (
+        (line, place(path, n)) for n, line in read_lines(path, encoding, limit) if line.strip()
+    )
     if (first := next(texts, None)) is None:
         raise UserError(f"{source_name(path)}: there is no text in it")
     return chain([first], texts)

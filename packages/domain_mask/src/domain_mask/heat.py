@@ -6,7 +6,10 @@ from rolemask_common.document import Piece
 
 
 def legend(mean: float) -> str:
-    return f"Red tokens are masked more often than the mean of {mean:.0%}, and blue ones less."
+    return (
+        f"Red tokens are masked more often than the mean of {mean:.0%}, and blue ones less. "
+        "Text past the length limit has no colour."
+    )
 
 
 def heat_pieces(

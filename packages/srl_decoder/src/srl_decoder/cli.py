@@ -19,6 +19,9 @@ PROGRAM = Program(
     "srl-decoder", "srl_decoder", "Japanese semantic role labelling with a decoder and a CRF."
 )
 
+# Each of a line's records repeats the line, so the output grows with the square of its length.
+_MAX_LABELLED_LINE = 50_000
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     commands = Commands(PROGRAM)
@@ -114,7 +117,7 @@ def _evaluate(options: argparse.Namespace) -> None:
 
 
 def _label(options: argparse.Namespace) -> None:
-    texts = read_texts(options.file, options.encoding)
+    texts = read_texts(options.file, options.encoding, _MAX_LABELLED_LINE)
 
     from srl_decoder import display
     from srl_decoder.labeller import Labeller
