@@ -115,6 +115,7 @@ def test_a_sentence_past_the_limit_is_refused_and_the_lines_before_it_are_kept(
     srl, model, tmp_path
 ):
     for text, cause in (
+        ("猫。" * 30_000, "longer than 50,000"),
         ("あ" * 20_000, "20,000 characters"),
         ("猫が走り、" * 200, "the limit is 514"),
     ):
