@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,13 @@ def summary(ours: Side, baseline: Side) -> dict[str, Any]:
     }
 
 
+def _peak_resident() -> int:
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # On Linux, getrusage would also count the parent that this process was forked from.
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+
+
 def _serve(name: str, settings: dict[str, Any]) -> None:
     import torch
 
@@ -87,10 +95,7 @@ def _serve(name: str, settings: dict[str, Any]) -> None:
         if on_gpu:
             torch.cuda.synchronize()
         seconds = time.perf_counter() - start
-        resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-            1 if sys.platform == "darwin" else 1024
-        )
-        peak = torch.cuda.max_memory_allocated() if on_gpu else resident
+        peak = torch.cuda.max_memory_allocated() if on_gpu else _peak_resident()
         print(
             json.dumps({"seconds": seconds, "values": values, "peak": peak}),
             file=answers,

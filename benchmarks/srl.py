@@ -19,7 +19,7 @@ from srl_decoder.labeller import Labeller
 from srl_decoder.methods import METHODS
 from srl_decoder.recipe import Recipe
 
-_EPOCH_RECORDS, _TABLE_RECORDS, _LABELLED = 64, 32, 30
+_EPOCH_RECORDS, _TABLE_RECORDS, _LABELLED = 64, 32, 20
 
 
 def _configure(settings: Settings, method: str, records: int, start: int = 0) -> Cli:
@@ -165,7 +165,8 @@ def plain_table(settings: Settings) -> Run:
 
 
 def _labeller(settings: Settings) -> tuple[Cli, Labeller, list[str]]:
-    cli = _configure(settings, "ps", 5 * _LABELLED)
+    # Sentences of any length, as raw text has them.
+    cli = _configure(settings | {"records": settings["unfiltered"]}, "ps", 5 * _LABELLED)
     _create(cli)
     torch.manual_seed(0)
     torch.nn.init.normal_(cli.model.network.head.weight, std=0.02)

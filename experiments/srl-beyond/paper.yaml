@@ -16,7 +16,16 @@ sweep:
     depth: {model.options: [position, {class_path: depth, init_args: {layers: 2}}]}
     lora: {model.options: [position, {class_path: depth, init_args: {layers: 2, lora_rank: 8}}]}
     frames: {model.options: [position, frames]}
-    combined: {model.options: [words, position, bidirectional, bilstm]}
+    # The labeller's recipe, on the same cached layers as the others.
+    combined:
+      model.method: base
+      model.head_lr: 3.0e-3
+      model.options:
+        - {class_path: depth, init_args: {layers: 0, skip: 1}}
+        - words
+        - position
+        - morphology
+        - {class_path: bilstm, init_args: {size: 192, layers: 3, residual: true}}
     encoder:
       model.backbone: FacebookAI/xlm-roberta-base
       model.options: [position, bilstm]

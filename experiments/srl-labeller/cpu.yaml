@@ -5,7 +5,7 @@ sweep:
   conditions:
     labeller: {}
 trainer:
-  max_epochs: 4
+  max_epochs: 6
 model:
   backbone: FacebookAI/xlm-roberta-base
   method: base

@@ -67,7 +67,8 @@ class Layers(nn.Module):
             unused = [
                 f"{family.layers}.{i}" for i in range(config.num_hidden_layers) if i not in chosen
             ]
-            for name in unused + ([] if lowest else [family.embeddings]):
+            # transformers cannot load a model that has no weights at all.
+            for name in unused + ([family.embeddings] if chosen and not lowest else []):
                 part.set_submodule(name, nn.Identity())
 
         # from_pretrained builds on the meta device, and then loads only what the class has kept.
@@ -78,7 +79,7 @@ class Layers(nn.Module):
             raise UserError(
                 f"{model.name}: an encoder that was turned into a decoder cannot be used"
             )
-        self.embeddings = loaded.get_submodule(family.embeddings)
+        self.embeddings = loaded.get_submodule(family.embeddings) if lowest else nn.Identity()
         self.layers = loaded.get_submodule(family.layers)[chosen.start : chosen.stop]
         self.rotary = getattr(loaded, "rotary_emb", None)
         has_norm = family.norm and not lowest

@@ -69,15 +69,20 @@ class CRF(torchcrf.CRF):
         emissions, mask = self._inputs(emissions, mask)
         start, moves = self._potentials()
         into = self._moves_at(moves, inside)
-        scores = [start + emissions[:, 0]]
-        for t in range(1, mask.shape[1]):
-            scores.append((scores[-1][:, :, None] + into(t)).amax(1) + emissions[:, t])
+        scores = emissions.transpose(0, 1).clone(memory_format=torch.contiguous_format)
+        scores[0] += start
+        steps, joint = scores.unbind(), moves.new_empty(len(mask), *moves.shape)
+        for t in range(1, len(steps)):
+            steps[t].add_(torch.add(steps[t - 1][:, :, None], into(t), out=joint).amax(1))
         # Only the chosen tag's predecessor is looked up, which is cheaper than keeping them all.
         lengths, rows = mask.sum(1), torch.arange(len(mask), device=mask.device)
-        path = [(torch.stack(scores, 1)[rows, lengths - 1] + self.end_transitions).argmax(1)]
-        for t in range(mask.shape[1] - 1, 0, -1):
-            arriving = into(t).expand(len(mask), -1, -1)[rows, :, path[-1]]
-            path.append((scores[t - 1] + arriving).argmax(1).where(mask[:, t], path[-1]))
+        arriving = torch.cat([moves.T, self._inside(moves).T])
+        offsets = torch.zeros_like(mask) if inside is None else inside
+        path = [(scores[lengths - 1, rows] + self.end_transitions).argmax(1)]
+        columns = zip(steps[:-1], mask.T[1:], (offsets * self.num_tags).T[1:], strict=True)
+        for before, real, offset in reversed(list(columns)):
+            best = arriving.index_select(0, path[-1] + offset).add_(before).argmax(1)
+            path.append(best.where(real, path[-1]))
         paths = torch.stack(path[::-1], 1).tolist()
         return [tags[:length] for tags, length in zip(paths, lengths.tolist(), strict=True)]
 
@@ -120,12 +125,15 @@ class CRF(torchcrf.CRF):
             self.transitions.where(self.moves, FORBIDDEN),
         )
 
+    def _inside(self, moves: Tensor) -> Tensor:
+        return moves.where(self.continuations, FORBIDDEN)
+
     def _moves_at(self, moves: Tensor, inside: Tensor | None) -> Any:
         """t → the scores of the moves into position t, [batch or 1, tags, tags]."""
         if inside is None or not inside.any():
             return lambda t: moves[None]
         both, choice = (
-            torch.stack([moves, moves.where(self.continuations, FORBIDDEN)]),
+            torch.stack([moves, self._inside(moves)]),
             inside.long(),
         )
         return lambda t: both[choice[:, t]]

@@ -50,8 +50,12 @@ class Average(Joined):
     """`la`: the mean over real tokens."""
 
     def summary(self, hidden: Tensor, batch: Batch) -> Tensor:
-        real = batch.mask[..., None]
-        return hidden.where(real, 0).sum(1, keepdim=True) / real.sum(1, keepdim=True)
+        return sentence_mean(hidden, batch)
+
+
+def sentence_mean(hidden: Tensor, batch: Batch) -> Tensor:
+    real = batch.mask[..., None]
+    return hidden.where(real, 0).sum(1, keepdim=True) / real.sum(1, keepdim=True)
 
 
 class PredicateStart(Joined):

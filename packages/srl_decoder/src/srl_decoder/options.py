@@ -14,6 +14,7 @@ from rolemask_common.collate import pad, take
 from rolemask_common.errors import UserError
 from srl_decoder.backbone import Plan
 from srl_decoder.batch import Batch, Example
+from srl_decoder.methods import sentence_mean
 
 
 @dataclass
@@ -42,6 +43,10 @@ class Option(nn.Module):
     def inputs(self, states: Tensor, batch: Batch) -> Tensor:
         """The trained layers' input [B, R, H]."""
         return states
+
+    def outputs(self, hidden: Tensor, batch: Batch) -> Tensor:
+        """Their output [B, L, H], before the method takes its features."""
+        return hidden
 
     def features(self, features: Tensor, batch: Batch) -> Tensor:
         return features
@@ -160,7 +165,6 @@ class BiLSTM(Option):
 
     def build(self, sizes: Sizes) -> None:
         width = 2 * self.size
-        self.norm = nn.LayerNorm(sizes.features)
         self.entry = nn.Linear(sizes.features, width) if self.residual else nn.Identity()
         widths = [width if self.residual else sizes.features] + [width] * (self.depth - 1)
         self.rightward, self.leftward = (
@@ -169,11 +173,16 @@ class BiLSTM(Option):
         )
         sizes.features = width
 
+    def outputs(self, hidden: Tensor, batch: Batch) -> Tensor:
+        # A transformer's states share one large direction, which would saturate the gates.
+        centred = hidden - sentence_mean(hidden, batch)
+        return F.layer_norm(centred, hidden.shape[-1:])
+
     def features(self, features: Tensor, batch: Batch) -> Tensor:
         # Reversing each row within its length keeps padding out, and is faster than packing.
         steps = torch.arange(features.shape[1], device=features.device)
         flip = (batch.mask.sum(1, keepdim=True) - 1 - steps).where(batch.mask, steps)
-        features = self.entry(self.norm(features))
+        features = self.entry(features)
         for right, left in zip(self.rightward, self.leftward, strict=True):
             inputs = F.dropout(features, self.dropout, self.training)
             outputs = torch.cat([right(inputs)[0], take(left(take(inputs, flip))[0], flip)], -1)

@@ -77,7 +77,10 @@ class Tagger(Network):
         for option in self.recipe.options:
             states = option.inputs(states, batch)
         hidden = self.top(states, attention_mask(batch.keys, not self.recipe.plan.bidirectional))
-        features = self.method.features(take(hidden, batch.tagged), batch)
+        hidden = take(hidden, batch.tagged)
+        for option in self.recipe.options:
+            hidden = option.outputs(hidden, batch)
+        features = self.method.features(hidden, batch)
         for option in self.recipe.options:
             features = option.features(features, batch)
         return features
