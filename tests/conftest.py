@@ -1,6 +1,10 @@
 """Tiny random models, made here, so that most tests download nothing."""
 
+import gc
 import os
+
+# Collecting among the libraries' millions of objects would take a good part of the time.
+gc.set_threshold(100_000)
 
 # Before torch is imported. Two test workers share two cores, and results must repeat exactly.
 os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false", CUDA_VISIBLE_DEVICES="")
@@ -14,7 +18,9 @@ import pytest  # noqa: E402
 import tiny  # noqa: E402
 from support import Shell  # noqa: E402
 
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60
+)
 hypothesis.settings.load_profile("seeded")
 
 

@@ -129,6 +129,8 @@ def test_a_fault_in_the_second_epoch_leaves_the_first_and_no_result(
     srl, models, tmp_path, monkeypatch, fault
 ):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    # A shell starts a background job with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def strike(self, trainer, *_):
         if trainer.current_epoch == 1 and fault == "full disk":

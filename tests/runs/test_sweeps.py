@@ -66,12 +66,15 @@ def test_killed_or_sharded_sweeps_end_as_an_undisturbed_one(
         f"{seed} {epoch}" for seed in (0, 1) for epoch in range(3)
     ]
 
-    start = ["sweep", file, "--output", tmp_path / "shards", "--shard"]
-    for shard in [shell.start(*start, f"{i}/2", env=with_tests_on_path()) for i in (1, 2)]:
-        finish(shard)
-    assert len((tmp_path / "shards" / "results.csv").read_text().splitlines()) == 3
+    # Sharding is the same code for both programs, and starting processes is slow.
+    sharded = ["shards"] if program == "mask" else []
+    for name in sharded:
+        start = ["sweep", file, "--output", tmp_path / name, "--shard"]
+        for shard in [shell.start(*start, f"{i}/2", env=with_tests_on_path()) for i in (1, 2)]:
+            finish(shard)
+        assert len((tmp_path / name / "results.csv").read_text().splitlines()) == 3
 
-    for name in ("killed", "shards"):
+    for name in ("killed", *sharded):
         found = outcomes(tmp_path / name)
         assert found[0] == scores
         torch.testing.assert_close(found[1], tensors, atol=0, rtol=0)

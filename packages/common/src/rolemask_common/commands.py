@@ -5,6 +5,7 @@ Imports are late, so that the commands that need no torch start at once.
 
 import argparse
 import errno
+import gc
 import io
 import os
 import signal
@@ -52,6 +53,8 @@ class Commands:
 
     def main(self, argv: Sequence[str] | None = None) -> int:
         arguments = list(sys.argv[1:] if argv is None else argv)
+        # The libraries' imports make millions of objects, which frequent collections only slow.
+        gc.set_threshold(100_000)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
         try:

@@ -52,7 +52,7 @@ def sweep(options: argparse.Namespace) -> int:
     known = {"all", *(name for c in conditions for name in (c.name, c.label))}
     if unknown := set(options.rerun) - known:
         raise UserError(f"--rerun {unknown.pop()}: no such condition")
-    note(f"{experiment.title}: {len(conditions)} conditions, {format_seeds(seeds)}, in {output}")
+    note(f"{experiment.title}: {len(conditions)} × {format_seeds(seeds)}, in {output}")
     _read_data(conditions)
     _check(conditions)
 
