@@ -23,6 +23,7 @@ METHODS = ["base", "eos", "la", "ps", "ps-attn"]
 PUBLISHED = [(family, method, []) for family in ("gpt_neox", "llama") for method in METHODS]
 DEEP = {"class_path": "depth", "init_args": {"layers": 2}}
 LORA = {"class_path": "depth", "init_args": {"layers": 2, "lora_rank": 2}}
+NEAR = {"class_path": "window", "init_args": {"before": 3, "after": 1}}
 ALONE = [
     "position",
     "bidirectional",
@@ -32,6 +33,7 @@ ALONE = [
     "repeat",
     "words",
     "morphology",
+    NEAR,
     DEEP,
     LORA,
 ]
@@ -40,7 +42,7 @@ ALONE = [
 def shipped():
     model = yaml.safe_load((ROOT / "experiments/srl-labeller/cpu.yaml").read_text())["model"]
     for option in model["options"]:
-        if isinstance(option, dict) and "skip" in option["init_args"]:
+        if isinstance(option, dict) and option["class_path"] == "depth":
             option["init_args"]["skip"] = 1  # The tiny model has three layers.
     return "xlm-roberta", model["method"], model["options"]
 
@@ -48,7 +50,7 @@ def shipped():
 CASES = [
     *PUBLISHED,
     *[("llama", "ps", [option]) for option in ALONE],
-    ("gpt_neox", "ps-attn", ["words", DEEP]),
+    ("gpt_neox", "ps-attn", ["words", DEEP, NEAR]),
     ("gpt_neox", "ps", ["frames", "prior", "bilstm", "repeat", "bidirectional", "position"]),
     ("xlm-roberta", "ps", []),
     ("bert", "base", ["position"]),
@@ -119,6 +121,7 @@ def trained(models, tmp_path_factory):
         if not folder.exists():
             start = ["--data.corpus=sample", "--trainer.max_epochs=1", "--model.head_lr=0.1"]
             arguments = [*start, "--model.backbone", models[case[0]], *flags(*case[1:])]
+            arguments += ["--model.muon_lr=0.01"] * (case == shipped())
             assert main(["fit", "--output", str(folder), *arguments]) == 0
         return folder
 

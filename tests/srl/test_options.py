@@ -72,6 +72,61 @@ def test_words_averages_each_words_states(build):
     assert not by_word.inside.any()
 
 
+def window(before, after):
+    return {"class_path": "window", "init_args": {"before": before, "after": after}}
+
+
+@pytest.mark.parametrize(
+    ("family", "method", "options"),
+    [
+        ("llama", "base", []),
+        ("llama", "base", ["repeat"]),
+        ("gpt_neox", "ps-attn", []),
+        ("gpt_neox", "ps-attn", ["words"]),
+        ("xlm-roberta", "base", []),
+    ],
+)
+def test_window_keeps_the_whole_sentences_states_near_the_predicate(build, family, method, options):
+    whole, near = (
+        build(*options, *more, family=family, method=method)[1]() for more in ([], [window(1, 2)])
+    )
+    tagged = whole.tagged[0]
+    rows = tagged[(whole.distance[0, tagged] >= -1) & (whole.distance[0, tagged] <= 2)]
+    assert near.distance.unique().tolist() == [-1, 0, 1, 2]
+    assert torch.equal(near.states[0], whole.states[0, rows])
+    assert torch.equal(near.keys[0], whole.keys[0, rows])
+    assert rows[near.predicate_first] == tagged[whole.predicate_first]
+
+
+def test_spans_outside_the_window_are_counted_and_never_learned_in_part(build):
+    tagger, _, data = build("words", window(3, 0))
+    left_out = 0
+    for example in data.examples["train"]:
+        words, word = example.sentence.words, example.predicate_word
+        start, end = words[max(0, word - 3)][0], words[word][1]
+        near = tuple(a for a in example.record.arguments if start <= a.start and a.end <= end)
+        assert tagger._arguments(example, example.tags, None) == near
+        left_out += len(example.record.arguments) - len(near)
+    assert f"{left_out} train spans reach outside the window; they are not learned." in data.notes
+
+
+@pytest.mark.parametrize("norm", [False, True])
+def test_norm_makes_the_bilstm_blind_to_its_inputs_scale(build, norm):
+    tagger, batch, _ = build({"class_path": "bilstm", "init_args": {"norm": norm}})
+    given = batch()
+    features = torch.randn(*given.mask.shape, 16)
+    small, large = (tagger.options[0].features(scale * features, given) for scale in (1, 50))
+    assert torch.allclose(small, large, atol=1e-4) == norm
+
+
+@pytest.mark.parametrize("name", ["dropout", "input_dropout"])
+def test_the_bilstms_dropout_acts_in_training_alone(build, name):
+    tagger, batch, _ = build({"class_path": "bilstm", "init_args": {name: 0.5}})
+    assert torch.equal(tagger.features(batch()), tagger.features(batch()))
+    tagger.options.train()
+    assert not torch.equal(tagger.features(batch()), tagger.features(batch()))
+
+
 def test_prior_adds_the_training_sets_distribution(build):
     tagger, batch, data = build("prior", "words")
     before = [e.tags[e.predicate_word - 1] for e in data.examples["train"] if e.predicate_word]

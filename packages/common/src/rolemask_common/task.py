@@ -66,7 +66,7 @@ class Task(LightningModule):
         """Epochs that come before those of the end task, and have a schedule of their own."""
         return 0
 
-    def evaluate(self, batch: Any) -> tuple[list[Sequence[int]], list[Any]]:
+    def evaluate(self, batch: Any) -> tuple[Sequence[Sequence[int]], list[Any]]:
         """A batch's rows for the metric, and its predictions as JSON."""
         raise NotImplementedError
 

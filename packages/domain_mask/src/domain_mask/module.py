@@ -129,10 +129,8 @@ class MaskModule(Task):
     def disk_needed(self, data: MaskData, place: Place) -> tuple[int, dict[str, int]]:
         model, entries = self.find_backbone(), {}
         if data.cache and (frozen := count_frozen(model, self.design["trained_layers"])):
-            store, tokenize = (
-                states_store(model.revision, frozen, torch.float32),
-                Tokenizer(model, self.design["max_length"]),
-            )
+            store = states_store(model.revision, frozen, torch.float32)
+            tokenize = Tokenizer(model, self.design["max_length"])
             texts = (tokenize(example.text) for part in data.splits.values() for example in part)
             entries = {
                 f"{store.folder}/{t.key}": 4 * len(t) * model.config.hidden_size
@@ -233,12 +231,11 @@ class MaskModule(Task):
         self.network.train()
         return gradient
 
-    def evaluate(self, batch: TextBatch) -> tuple[list[Sequence[int]], list[Any]]:
+    def evaluate(self, batch: TextBatch) -> tuple[Sequence[Sequence[int]], list[Any]]:
         predictions, labels = self.network.predict(batch), self.network.labels
         pairs = zip(batch.examples, predictions, strict=True)
-        return [
-            (e.index, e.label, labels.index(str(p["label"])), e.unseen) for e, p in pairs
-        ], predictions
+        rows = [(e.index, e.label, labels.index(str(p["label"])), e.unseen) for e, p in pairs]
+        return rows, predictions
 
     def analyse(
         self, data: MaskData, predictions: list[Any]

@@ -41,6 +41,8 @@ class Plan:
     bidirectional: bool = False
     repeat: bool = False
     words: bool = False
+    window: tuple[int, int] | None = None
+    """How many words before the predicate's first, and after it, the trained part sees."""
 
     @classmethod
     def start(cls, model: Pretrained) -> "Plan":

@@ -124,6 +124,9 @@ class SrlData(Data):
             self.remark(
                 f"{new:,} {split} records have a frame that training never saw; they are misses."
             )
+        if far := sum(not e.sentence.reaches(a) for e in examples for a in e.record.arguments):
+            fate = "they are not learned" if split == "train" else "they are misses"
+            self.remark(f"{far:,} {split} spans reach outside the window; {fate}.")
         inside = 0
         for example in examples:
             starts, ends = map(set, zip(*example.sentence.words, strict=True))

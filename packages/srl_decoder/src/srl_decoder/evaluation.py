@@ -1,6 +1,5 @@
 """Predicted records against gold ones."""
 
-from bisect import bisect_right
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -88,8 +87,3 @@ def breakdown(
             correct.update(str(key(gold, a)) for a in gold.arguments if a in predicted.arguments)
     names = [name for name, _ in (wanted + given).most_common()]
     return {name: Counts(correct[name], given[name], wanted[name]) for name in names}
-
-
-def word_at(words: Sequence[tuple[int, int]], offset: int) -> int:
-    """The word that holds a character or, from white space, the next word."""
-    return min(bisect_right(words, offset, key=lambda word: word[1]), len(words) - 1)

@@ -31,7 +31,10 @@ class View:
 
     @classmethod
     def of(cls, example: Example) -> "View":
-        sentence, rows = example.sentence, example.visible or len(example)
+        sentence = example.sentence.whole or example.sentence
+        rows = len(sentence.row_words)
+        if example.visible:
+            rows = example.sentence.first_row + example.visible
         return cls(sentence, sentence.pools[rows - 1][1] if sentence.pools else rows)
 
     @property
@@ -111,7 +114,11 @@ class FrozenLayers:
 
     def __call__(self, examples: Sequence[Example]) -> list[Tensor]:
         views = [View.of(example) for example in examples]
-        return [self.store[view.key] for view in views] if self._cached else self._compute(views)
+        found = [self.store[view.key] for view in views] if self._cached else self._compute(views)
+        return [
+            states[example.sentence.first_row :][: len(example)]
+            for states, example in zip(found, examples, strict=True)
+        ]
 
     @torch.no_grad()
     def _compute(self, views: list[View]) -> list[Tensor]:

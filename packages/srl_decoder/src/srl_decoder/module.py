@@ -9,6 +9,7 @@ import torch
 
 from rolemask_common import hardware
 from rolemask_common.data import Place, require_positive
+from rolemask_common.errors import UserError
 from rolemask_common.metrics import SpanScores
 from rolemask_common.plugins import Spec
 from rolemask_common.pretrained import Pretrained, resolve
@@ -18,7 +19,8 @@ from srl_decoder import evaluation
 from srl_decoder.batch import Batch
 from srl_decoder.data import SrlData, Step
 from srl_decoder.frozen import FrozenLayers, View
-from srl_decoder.options import Frames
+from srl_decoder.muon import MuonAdamW
+from srl_decoder.options import BiLSTM, Frames
 from srl_decoder.recipe import Recipe, build_parts
 from srl_decoder.records import Argument, Record, from_json
 from srl_decoder.tagger import Tagger
@@ -42,6 +44,7 @@ class SrlModule(Task):
         warmup: float = 0.1,
         clip: float = 1.0,
         patience: int | None = None,
+        muon_lr: float | None = None,
     ) -> None:
         """The role labeller.
 
@@ -49,8 +52,8 @@ class SrlModule(Task):
             backbone: A GPT-NeoX or Llama model, or an encoder, by hub name or folder.
             revision: The backbone's branch, tag or commit on the hub.
             method: base, eos, la, ps, ps-attn, or a class path.
-            options: Any of position, bidirectional, bilstm, prior, frames, repeat, depth, words
-                and morphology.
+            options: Any of position, bidirectional, bilstm, prior, frames, repeat, depth, words,
+                window and morphology.
             dictionary: unidic-lite, unidic, or a dictionary's folder.
             lr: The peak learning rate of the trained layers.
             head_lr: That of the linear map and the options.
@@ -59,13 +62,12 @@ class SrlModule(Task):
             warmup: The share of the steps over which the rates rise, before they fall linearly.
             clip: The largest norm that a step's gradient may have.
             patience: Stop after this many epochs without a gain on validation data.
+            muon_lr: Train the BiLSTM's matrices with Muon, at this peak rate.
         """
         super().__init__(SpanScores(), warmup, clip, patience)
-        require_positive(
-            "model", lr=lr, head_lr=head_lr, crf_lr=crf_lr, clip=clip, patience=patience
-        )
-        self.backbone, self.revision = backbone, revision
-        self.rates, self.weight_decay = (lr, head_lr, crf_lr), weight_decay
+        self.rates = {"lr": lr, "head_lr": head_lr, "crf_lr": crf_lr, "muon_lr": muon_lr}
+        require_positive("model", **self.rates, clip=clip, patience=patience)
+        self.backbone, self.revision, self.weight_decay = backbone, revision, weight_decay
         if dictionary not in (DEFAULT_DICTIONARY, "unidic"):
             dictionary = str(Path(dictionary).resolve())
         self.design: dict[str, Any] = {
@@ -73,9 +75,10 @@ class SrlModule(Task):
             "method": method,
             "options": options or [],
         }
-        self.learns_frames = any(
-            isinstance(o, Frames) for o in build_parts(method, options or [])[1]
-        )
+        _, built = build_parts(method, options or [])
+        self.learns_frames = any(isinstance(option, Frames) for option in built)
+        if muon_lr and not any(isinstance(option, BiLSTM) for option in built):
+            raise UserError("model.muon_lr is for the bilstm option, which model.options lacks")
 
     def find_backbone(self) -> Pretrained:
         return resolve(self.backbone, self.revision)
@@ -100,9 +103,8 @@ class SrlModule(Task):
             view for view in map(View.of, recipe.examples(records)) if view.key not in frozen.store
         ]
         entries = {f"{frozen.store.folder}/{v.key}": len(v) * frozen.row_bytes for v in views}
-        return 4 * hardware.count_parameters(
-            recipe.model.config, recipe.plan.trained, False
-        ), entries
+        size = hardware.count_parameters(recipe.model.config, recipe.plan.trained, embeddings=False)
+        return 4 * size, entries
 
     def create(self, data: SrlData) -> Tagger:
         if self.learns_frames and not data.frames:
@@ -119,15 +121,23 @@ class SrlModule(Task):
         data.bind(network.recipe, network.roles, network.frames)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        layers, crf = (set(part.parameters()) for part in (self.network.top, self.network.crf))
-        groups: list[list[torch.nn.Parameter]] = [[], [], []]
-        for parameter in self.trained_parameters():
-            groups[0 if parameter in layers else 2 if parameter in crf else 1].append(parameter)
-        settings = zip(groups, self.rates, (self.weight_decay, self.weight_decay, 0.0), strict=True)
-        return torch.optim.AdamW(
-            [{"params": p, "lr": lr, "weight_decay": decay} for p, lr, decay in settings if p],
-            fused=True,
-        )
+        network = self.network
+        rate_of = dict.fromkeys(self.trained_parameters(), "head_lr")
+        rate_of |= {p: "lr" for p in network.top.parameters() if p.requires_grad}
+        rate_of |= dict.fromkeys(network.crf.parameters(), "crf_lr")
+        if self.rates["muon_lr"]:
+            rate_of |= {p: "muon_lr" for o in network.recipe.options for p in o.matrices()}
+        groups = [
+            {
+                "params": chosen,
+                "lr": rate,
+                "weight_decay": 0.0 if name == "crf_lr" else self.weight_decay,
+                "muon": name == "muon_lr",
+            }
+            for name, rate in self.rates.items()
+            if (chosen := [p for p in rate_of if rate_of[p] == name])
+        ]
+        return MuonAdamW(groups) if self.rates["muon_lr"] else torch.optim.AdamW(groups, fused=True)
 
     def training_step(self, step: Step) -> dict[str, Any]:
         losses = (self.network.loss(b.to(self.device)) / step.records for b in step.passes)
@@ -135,25 +145,22 @@ class SrlModule(Task):
         self.descend(gradient)
         return {"values": {"loss": loss}}
 
-    def evaluate(self, batch: Batch) -> tuple[list[Sequence[int]], list[Any]]:
+    def evaluate(self, batch: Batch) -> tuple[Sequence[Sequence[int]], list[Any]]:
         predicted = self.network.predict(batch)
         pairs = zip(batch.examples, predicted, strict=True)
-        rows: list[Sequence[int]] = [(e.index, *evaluation.count(e.record, p)) for e, p in pairs]
+        rows = [(e.index, *evaluation.count(e.record, p)) for e, p in pairs]
         return rows, [record.to_json() for record in predicted]
 
     def analyse(
         self, data: SrlData, predictions: list[Any]
     ) -> tuple[dict[str, Any], list[list[int]]]:
         every = [example for part in data.examples.values() for example in part]
-        words = {example.record.text: example.sentence.words for example in every}
+        split = {example.record.text: example.sentence for example in every}
 
         def distance(record: Record, argument: Argument) -> int:
             assert record.predicate
-            first, origin = (
-                evaluation.word_at(words[record.text], s.start)
-                for s in (argument, record.predicate)
-            )
-            return first - origin
+            word_at = split[record.text].word_at
+            return word_at(argument.start) - word_at(record.predicate.start)
 
         gold = [example.record for example in data.examples["test"]]
         pairs = [(g, from_json(p, g.origin)) for g, p in zip(gold, predictions, strict=True)]

@@ -37,6 +37,10 @@ class Option(nn.Module):
     def build_head(self, sizes: Sizes) -> None:
         """Make any parameters that read the final features, whose width is now settled."""
 
+    def matrices(self) -> list[nn.Parameter]:
+        """The hidden layers' weights, which `model.muon_lr` gives to Muon."""
+        return []
+
     def observe(self, examples: Sequence[Example]) -> None:
         """See the training set, before training."""
 
@@ -104,6 +108,19 @@ class Words(Option):
         plan.words = True
 
 
+class Window(Option):
+    """Only the words near the predicate go past the frozen layers, which see the whole sentence."""
+
+    def __init__(self, before: int = 80, after: int = 12) -> None:
+        super().__init__()
+        if min(before, after) < 0:
+            raise UserError("window: before and after count words, from 0 up")
+        self.before, self.after = before, after
+
+    def change(self, plan: Plan) -> None:
+        plan.window = (self.before, self.after)
+
+
 class Depth(Option):
     """Train the last `layers` layers, whole or with LoRA, after leaving off the top `skip`."""
 
@@ -153,15 +170,23 @@ class BiLSTM(Option):
     """A bidirectional LSTM between the backbone and the CRF.
 
     With `residual`, the features are first mapped to 2 × size, and each layer adds to them.
+    With `norm`, each layer's input is normalised, which keeps a deep stack's gates from saturating.
     """
 
     def __init__(
-        self, size: int = 256, layers: int = 1, dropout: float = 0.0, residual: bool = False
+        self,
+        size: int = 256,
+        layers: int = 1,
+        dropout: float = 0.0,
+        residual: bool = False,
+        norm: bool = False,
+        input_dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        if min(size, layers) < 1 or not 0 <= dropout < 1:
+        if min(size, layers) < 1 or not (0 <= dropout < 1 and 0 <= input_dropout < 1):
             raise UserError("bilstm: size and layers must be above 0, and dropout below 1")
         self.size, self.depth, self.dropout, self.residual = size, layers, dropout, residual
+        self.norm, self.input_dropout = norm, input_dropout
 
     def build(self, sizes: Sizes) -> None:
         width = 2 * self.size
@@ -173,6 +198,9 @@ class BiLSTM(Option):
         )
         sizes.features = width
 
+    def matrices(self) -> list[nn.Parameter]:
+        return [parameter for parameter in self.parameters() if parameter.ndim == 2]
+
     def outputs(self, hidden: Tensor, batch: Batch) -> Tensor:
         # A transformer's states share one large direction, which would saturate the gates.
         centred = hidden - sentence_mean(hidden, batch)
@@ -182,9 +210,10 @@ class BiLSTM(Option):
         # Reversing each row within its length keeps padding out, and is faster than packing.
         steps = torch.arange(features.shape[1], device=features.device)
         flip = (batch.mask.sum(1, keepdim=True) - 1 - steps).where(batch.mask, steps)
-        features = self.entry(features)
+        features = self.entry(F.dropout(features, self.input_dropout, self.training))
         for right, left in zip(self.rightward, self.leftward, strict=True):
-            inputs = F.dropout(features, self.dropout, self.training)
+            inputs = F.layer_norm(features, features.shape[-1:]) if self.norm else features
+            inputs = F.dropout(inputs, self.dropout, self.training)
             outputs = torch.cat([right(inputs)[0], take(left(take(inputs, flip))[0], flip)], -1)
             features = features + outputs if self.residual else outputs
         return features
@@ -257,5 +286,6 @@ OPTIONS: dict[str, type[Option]] = {
     "repeat": Repeat,
     "depth": Depth,
     "words": Words,
+    "window": Window,
     "morphology": Morphology,
 }

@@ -9,7 +9,6 @@ from rolemask_common.plugins import Spec
 from rolemask_common.pretrained import Pretrained
 from srl_decoder.backbone import FAMILIES, Plan
 from srl_decoder.batch import Example
-from srl_decoder.evaluation import word_at
 from srl_decoder.methods import METHODS, Method
 from srl_decoder.options import OPTIONS, Option
 from srl_decoder.records import Record
@@ -54,9 +53,10 @@ class Recipe:
             if record.text not in sentences:
                 sentences[record.text] = self.tokenizer(record.text, record.origin)
             sentence = sentences[record.text]
-            example = Example(
-                index, record, sentence, word_at(sentence.words, record.predicate.start)
-            )
+            word = sentence.word_at(record.predicate.start)
+            if window := self.plan.window:
+                sentence = sentence.window(word - window[0], word + window[1])
+            example = Example(index, record, sentence, word)
             example.visible = self.method.visible(example)
             examples.append(example)
         return examples

@@ -66,7 +66,7 @@ class Tagger(Network):
         frames = {name: index for index, name in enumerate(self.frames)}
         for example in examples:
             sentence, record = example.sentence, example.record
-            word_tags = bio.tag_words(sentence.words, record.arguments)
+            word_tags = bio.tag_words(sentence.words, filter(sentence.reaches, record.arguments))
             example.tags = [tags[tag] for tag in bio.expand(word_tags, sentence.tagged_words)]
             example.frame = frames.get(record.frame or "", NO_FRAME)
         for option in self.recipe.options:

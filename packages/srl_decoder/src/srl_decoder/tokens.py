@@ -1,5 +1,6 @@
 """Sentences as token ids, and as the rows of hidden states that the trained layers see."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
@@ -9,6 +10,7 @@ from rolemask_common.files import digest
 from rolemask_common.pretrained import Pretrained
 from rolemask_common.words import Segmenter, Word, compose, segmenter
 from srl_decoder.backbone import Plan
+from srl_decoder.records import Span
 
 MAX_CHARACTERS = 10_000
 MAX_TOKENS = 2048
@@ -28,10 +30,36 @@ class Sentence:
     """The rows that get tags."""
     analyses: tuple[Word, ...] = ()
     """What UniDic says of each word."""
+    whole: "Sentence | None" = None
+    """The sentence that this one is a window on, which starts at its row `first_row`."""
+    first_row: int = 0
 
     @cached_property
     def tagged_words(self) -> tuple[int, ...]:
         return self.row_words[self.tagged.start : self.tagged.stop]
+
+    def word_at(self, offset: int) -> int:
+        """The word that holds a character or, from white space, the next word."""
+        index = bisect_right(self.words, offset, key=lambda word: word[1])
+        return min(index, len(self.words) - 1)
+
+    def window(self, first: int, last: int) -> "Sentence":
+        """The rows of these words alone. Words keep their numbers."""
+        words = self.tagged_words
+        if first <= words[0] and words[-1] <= last:
+            return self
+        rows = self.tagged[bisect_left(words, first) : bisect_right(words, last)]
+        kept = self.row_words[rows.start : rows.stop]
+        return replace(
+            self, row_words=kept, tagged=range(len(kept)), whole=self, first_row=rows.start
+        )
+
+    def reaches(self, span: Span) -> bool:
+        """Whether all of a span's words get tags."""
+        first, last = self.tagged_words[0], self.tagged_words[-1]
+        return (first == 0 or self.words[first - 1][1] <= span.start) and (
+            last + 1 == len(self.words) or span.end <= self.words[last + 1][0]
+        )
 
     @cached_property
     def key(self) -> str:
