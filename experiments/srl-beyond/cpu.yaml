@@ -7,27 +7,48 @@ sweep:
     ps: {}
     prior: {model.options: [prior]}
     position: {model.options: [position]}
-    # Each of these adds one thing to position.
-    bidirectional: {model.options: [position, bidirectional]}
-    bilstm: {model.options: [position, bilstm]}
-    repeat: {model.options: [position, repeat]}
     words: {model.options: [position, words]}
-    depth: {model.options: [position, {class_path: depth, init_args: {layers: 2}}]}
-    lora: {model.options: [position, {class_path: depth, init_args: {layers: 2, lora_rank: 8}}]}
+    # Each of these adds one thing to position and words, which halves the sequences' length.
+    bidirectional: {model.options: [position, words, bidirectional]}
+    bilstm: {model.options: [position, words, bilstm]}
+    repeat: {model.options: [position, words, repeat]}
+    depth: {model.options: [position, words, {class_path: depth, init_args: {layers: 2}}]}
+    lora:
+      model.options: [position, words, {class_path: depth, init_args: {layers: 2, lora_rank: 8}}]
     # Keyaki has no frames, so the frames option is left out.
     # The labeller's recipe, on the same cached layers as the others.
     combined:
       model.method: base
       model.head_lr: 3.0e-3
+      model.muon_lr: 7.0e-3
+      model.weight_decay: 0.15
       model.options:
         - {class_path: depth, init_args: {layers: 0, skip: 1}}
         - words
+        - window
         - position
         - morphology
-        - {class_path: bilstm, init_args: {size: 192, layers: 3, residual: true}}
+        - class_path: bilstm
+          init_args:
+            {size: 192, layers: 3, residual: true, norm: true, dropout: 0.2, input_dropout: 0.15}
     encoder:
       model.backbone: FacebookAI/xlm-roberta-base
       model.options: [position, bilstm]
+    # The labeller's recipe itself.
+    encoder-combined:
+      model.backbone: FacebookAI/xlm-roberta-base
+      model.method: base
+      model.head_lr: 3.0e-3
+      model.muon_lr: 7.0e-3
+      model.weight_decay: 0.15
+      model.options:
+        - {class_path: depth, init_args: {layers: 0, skip: 4}}
+        - window
+        - position
+        - morphology
+        - class_path: bilstm
+          init_args:
+            {size: 192, layers: 3, residual: true, norm: true, dropout: 0.2, input_dropout: 0.15}
 trainer:
   max_epochs: 3
 model:
