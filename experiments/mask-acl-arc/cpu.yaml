@@ -2,11 +2,13 @@ sweep:
   program: domain-mask
   title: Random against PLT masking on ACL-ARC
   published: results
-  seeds: 0-2
+  # The fewest with which two comparisons can reach 0.05.
+  seeds: 0-6
   baseline: random
   conditions:
     random: {model.strategy: random}
     plt: {model.strategy: plt}
+    fine-tuning: {model.regime: fine-tuning, model.strategy: random}
 trainer:
   max_epochs: 6
 model:
