@@ -61,6 +61,13 @@ def test_a_misspelt_key_or_option_is_found_with_its_line(mask, models, tmp_path)
     assert "srl-decoder" in mask.refuses("sweep", "srl-table1/sample")
 
 
+def test_a_folder_that_keep_model_would_destroy_is_refused_before_any_run(mask, models, tmp_path):
+    file = write_experiment(tmp_path / "e.yaml", models["bert"], {"a": {}})
+    message = mask.refuses("sweep", file, "--output", tmp_path / "out", "--keep-model", tmp_path)
+    assert "not a model folder" in message
+    assert list(tmp_path.iterdir()) == [file]
+
+
 def test_a_model_of_the_wrong_kind(mask, models):
     message = mask.refuses("score", INPUTS / "sentences.txt", "--model", models["llama"])
     assert "a llama model" in message
@@ -80,10 +87,8 @@ def test_a_model_that_cannot_fit_is_refused_before_its_weights_are_needed(srl, m
 def test_a_model_folder_is_checked_and_runs_no_code(srl, mask, models, tmp_path, monkeypatch):
     srl.fit(tmp_path, models["llama"])
     model = tmp_path / "model"
-    card, label = (
-        read_json(model / "rolemask.json"),
-        ["label", INPUTS / "sentences.txt", "--model", model],
-    )
+    card = read_json(model / "rolemask.json")
+    label = ["label", INPUTS / "sentences.txt", "--model", model]
     assert "belongs to srl-decoder" in mask.refuses("classify", *label[1:])
     assert "not a model folder" in srl.refuses(*label[:-1], models["llama"])
 

@@ -8,6 +8,8 @@ from rolemask_common.errors import UserError
 from rolemask_common.files import read_json, write_json
 
 FORMAT_VERSION = 1
+CARD = "rolemask.json"
+"""The file that makes a folder a model folder."""
 
 
 def stamp(program: str) -> dict[str, Any]:

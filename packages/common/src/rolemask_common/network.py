@@ -10,10 +10,9 @@ from torch import Tensor, nn
 
 from rolemask_common.errors import UserError, note
 from rolemask_common.files import StrPath, whole
-from rolemask_common.formats import read_stamped, write_stamped
+from rolemask_common.formats import CARD, read_stamped, write_stamped
 from rolemask_common.pretrained import Pretrained, resolve
 
-CARD = "rolemask.json"
 WEIGHTS = "weights.safetensors"
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rolemask_common.errors import UserError
-from rolemask_common.formats import read_stamped, write_stamped
+from rolemask_common.formats import CARD, read_stamped, write_stamped
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class RunFolder:
         names = ("config.yaml", "counts.json", "test-predictions.jsonl")
         for file in (self.result, self.checkpoint, self.failure, *(self.path / n for n in names)):
             file.unlink(missing_ok=True)
-        if (self.path / "model" / "rolemask.json").exists():
+        if (self.path / "model" / CARD).exists():
             shutil.rmtree(self.path / "model")
         self.identity.unlink(missing_ok=True)
 

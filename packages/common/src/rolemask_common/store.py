@@ -75,25 +75,35 @@ class Store:
         write_json(self.folder / "about.json", self.identity)
         items = [item for _, missing in pending for item in missing]
         self._announce(title, row_bytes * sum(map(len, items)))
+        held, done = [], 0.0
         with progress(title, sum(map(cost, items))) as bar:
-            for timeout in (0, -1):
-                held = []
-                for chunk, missing in pending:
-                    name = digest([item.key for item in chunk])
-                    try:
-                        with FileLock(self.folder / f"{name}.lock", timeout=timeout):
-                            self._refresh()
-                            todo = self._missing(chunk)
-                            bar.update(sum(map(cost, missing)) - sum(map(cost, todo)))
-                            if todo:
-                                values = {}
-                                for item, value in zip(todo, compute(todo), strict=True):
-                                    values[item.key] = value.cpu()
-                                    bar.update(cost(item))
-                                self._write(values)
-                    except Timeout:
-                        held.append((chunk, missing))
-                pending = held
+            for chunk, missing in pending:
+                try:
+                    self._fill_chunk(chunk, compute, 0, lambda item: bar.update(cost(item)))
+                except Timeout:
+                    held.append(chunk)
+                # Other processes' chunks count too, or the time left would be far too long.
+                done += sum(map(cost, missing))
+                bar.update(done - bar.n)
+            for chunk in held:
+                self._fill_chunk(chunk, compute, -1, lambda _: None)
+
+    def _fill_chunk(
+        self,
+        chunk: Sequence[ItemT],
+        compute: Callable[[list[ItemT]], Iterable[Tensor]],
+        timeout: float,
+        computed: Callable[[ItemT], object],
+    ) -> None:
+        name = digest([item.key for item in chunk])
+        with FileLock(self.folder / f"{name}.lock", timeout=timeout):
+            self._refresh()
+            if todo := self._missing(chunk):
+                values = {}
+                for item, value in zip(todo, compute(todo), strict=True):
+                    values[item.key] = value.cpu()
+                    computed(item)
+                self._write(values)
 
     def _missing(self, chunk: Sequence[ItemT]) -> list[ItemT]:
         return [item for item in chunk if item.key not in self]

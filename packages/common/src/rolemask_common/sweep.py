@@ -12,9 +12,8 @@ from rolemask_common import hardware, tracking
 from rolemask_common.errors import UserError, note
 from rolemask_common.experiment import Condition, Experiment, find
 from rolemask_common.files import digest, whole
-from rolemask_common.formats import read_stamped, write_stamped
+from rolemask_common.formats import CARD, read_stamped, write_stamped
 from rolemask_common.launcher import Job, launch
-from rolemask_common.network import CARD
 from rolemask_common.progress import human_size
 from rolemask_common.report import write_report
 from rolemask_common.results import SWEEP_FILE, Results, collect
@@ -52,7 +51,10 @@ def sweep(options: argparse.Namespace) -> int:
     known = {"all", *(name for c in conditions for name in (c.name, c.label))}
     if unknown := set(options.rerun) - known:
         raise UserError(f"--rerun {unknown.pop()}: no such condition")
-    note(f"{experiment.title}: {len(conditions)} × {format_seeds(seeds)}, in {output}")
+    if options.keep_model:
+        _check_replaceable(options.keep_model)
+    counted = f"{len(conditions)} condition{'s' * (len(conditions) > 1)}"
+    note(f"{experiment.title}: {counted} with {format_seeds(seeds)}, in {output}")
     _read_data(conditions)
     _check(conditions)
 
@@ -84,12 +86,8 @@ def sweep(options: argparse.Namespace) -> int:
     with FileLock(output / ".lock"):
         results = collect(program.name, [output], only=names)
         document = write_report(program, results, output)
-        if (
-            todo
-            and results.rows
-            and not results.pending
-            and first.config.trainer.logger is not False
-        ):
+        just_finished = todo and results.rows and not results.pending
+        if just_finished and first.config.trainer.logger is not False:
             tracking.log_summary(document, output, {**about, "seeds": seeds})
         if options.keep_model and results.rows:
             _keep_model(results, options.keep_model)
@@ -161,9 +159,13 @@ def _list(runs: list[tuple[Condition, Job]], todo: list[tuple[Condition, Job]], 
     )
 
 
-def _keep_model(results: Results, target: Path) -> None:
+def _check_replaceable(target: Path) -> None:
     if target.exists() and any(target.iterdir()) and not (target / CARD).exists():
-        raise UserError(f"{target} is not a model folder, so it is not replaced")
+        raise UserError(f"{target} is not a model folder, so --keep-model cannot replace it")
+
+
+def _keep_model(results: Results, target: Path) -> None:
+    _check_replaceable(target)
     runs = [run for row in results.rows for run in row.runs.values()]
     best = max(runs, key=lambda run: run["scores"]["validation"][run["metric"]])
     with whole(target) as scratch:
