@@ -150,10 +150,8 @@ def _scores(settings: Row) -> Iterator[Row]:
     model = find_model(settings["encoder"])
     model.fetch_weights()
     settings = settings | {"encoder_folder": str(model.folder)}
-    python, rounds = (
-        score.minicons_python(Path(sys.prefix) / "minicons"),
-        len(settings["sentences"]),
-    )
+    python = score.minicons_python(Path(sys.prefix) / "minicons")
+    rounds = len(settings["sentences"])
     with (
         Side.start("score.ours", settings) as ours,
         Side.start("score.minicons", settings, python) as baseline,

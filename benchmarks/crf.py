@@ -18,10 +18,8 @@ def _side(ours: bool, decoding: bool, settings: dict[str, Any]) -> Callable[[int
     crf = CRF([f"t{i}" for i in range(63)]) if ours else torchcrf.CRF(63, batch_first=True)
     device = settings["device"]
     emissions = torch.randn(32, 48, 63).to(device).requires_grad_()
-    tags, mask = (
-        torch.randint(63, (32, 48)).to(device),
-        torch.ones(32, 48, dtype=torch.bool).to(device),
-    )
+    tags = torch.randint(63, (32, 48)).to(device)
+    mask = torch.ones(32, 48, dtype=torch.bool).to(device)
     crf.to(device)
 
     @torch.no_grad()

@@ -100,9 +100,8 @@ def rates(settings: Settings) -> Run:
 
 def labeller(settings: Settings) -> Run:
     """A trained model's sentences a second, from raw text."""
-    texts = list(dict.fromkeys(record.text for record in read_records(settings["unfiltered"])))[
-        :200
-    ]
+    records = read_records(settings["unfiltered"])
+    texts = list(dict.fromkeys(record.text for record in records))[:200]
     model = Labeller.load(settings["labeller"], device=settings["device"])
     model(texts[:2])
     return lambda _: [len(texts) / _seconds(lambda: model(texts))]

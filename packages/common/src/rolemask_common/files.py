@@ -70,19 +70,25 @@ def within_limit(line: tuple[int, str], path: StrPath, limit: int = MAX_LINE) ->
     return line
 
 
+def from_first_filled(
+    path: StrPath, encoding: str = "utf-8", limit: int = MAX_LINE
+) -> tuple[tuple[int, str], Iterator[tuple[int, str]]]:
+    """The first line that is not blank, and the stream from that line on.
+
+    It is read at once, so that a missing or empty file is seen before a model loads.
+    """
+    stream = read_lines(path, encoding, limit)
+    if (first := next((line for line in stream if line[1].strip()), None)) is None:
+        raise UserError(f"{source_name(path)}: the file is empty")
+    return first, chain([first], stream)
+
+
 def read_texts(
     path: StrPath, encoding: str = "utf-8", limit: int = MAX_LINE
 ) -> Iterator[tuple[str, str]]:
-    """Stream (text, where it stands) from a file with one text a line. Blank lines are no texts.
-
-    The first text is read at once, so that a missing or empty file is seen before a model loads.
-    """
-    texts = (
-        (line, place(path, n)) for n, line in read_lines(path, encoding, limit) if line.strip()
-    )
-    if (first := next(texts, None)) is None:
-        raise UserError(f"{source_name(path)}: there is no text in it")
-    return chain([first], texts)
+    """Stream (text, where it stands) from a file with one text a line. Blank lines are none."""
+    _, lines = from_first_filled(path, encoding, limit)
+    return ((line, place(path, number)) for number, line in lines if line.strip())
 
 
 def read_text(path: StrPath, encoding: str = "utf-8") -> str:

@@ -32,6 +32,10 @@ def unify(labels: Iterable[tuple[str, str]], known: Sequence[str] = ()) -> dict[
     return spellings
 
 
+def fold(name: str) -> str:
+    """What two names share if they differ only in case, character width or surrounding spaces."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
 def _plain(label: str) -> str:
-    folded = unicodedata.normalize("NFKC", label).strip().casefold()
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", folded)
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", fold(label))

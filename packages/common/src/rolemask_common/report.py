@@ -133,7 +133,7 @@ def _about(results: Results) -> list[str]:
         having = [f"{r['condition']} seed {r['seed']}" for r in runs if message in r["notes"]]
         lines.append(message if len(having) == len(runs) else f"{message} ({', '.join(having)})")
     minutes = sum(run["seconds"] for run in runs) / 60
-    return [*dict.fromkeys(lines), f"{len(runs)} runs took {minutes:,.1f} minutes in all."]
+    return [*dict.fromkeys(lines), f"Time over all runs: {minutes:,.1f} minutes."]
 
 
 def _csv_rows(results: Results) -> list[dict[str, object]]:

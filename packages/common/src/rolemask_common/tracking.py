@@ -109,8 +109,9 @@ def log_summary(document: Document, folder: Path, config: dict[str, Any]) -> Non
     """One run for a whole sweep, with its report's tables and figures."""
     name = f"summary of {document.title}"
     with tracked(folder, "summary", name, None, config, job_type="summary") as logger:
-        for part in document.parts if logger else []:
-            assert logger
+        if logger is None:
+            return
+        for part in document.parts:
             if isinstance(part, Table):
                 logger.log_table(part.key, columns=part.header, data=part.rows)
             elif isinstance(part, Figure):

@@ -185,12 +185,7 @@ class MaskData(Data):
         seen = {same_text(example.text) for example in self.splits.get("train", [])}
         self.examples = {
             name: [
-                Example(
-                    i,
-                    tokenize(e.text),
-                    classes[e.label],
-                    same_text(e.text) not in seen,
-                )
+                Example(i, tokenize(e.text), classes[e.label], same_text(e.text) not in seen)
                 for i, e in enumerate(part)
             ]
             for name, part in self.splits.items()

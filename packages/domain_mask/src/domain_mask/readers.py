@@ -12,7 +12,7 @@ from domain_mask.tables import read_table
 from rolemask_common import files
 from rolemask_common.downloads import fetch_corpus
 from rolemask_common.errors import UserError, excerpt
-from rolemask_common.labels import unify
+from rolemask_common.labels import fold, unify
 
 SAMPLES = Path(__file__).with_name("samples")
 PUBLIC = {"acl-arc": "ACL-ARC", "scierc": "SciERC", "chemprot": "ChemProt"}
@@ -36,7 +36,7 @@ def read_labelled(
     label_column: str = "label",
     encoding: str = "utf-8",
 ) -> list[Labelled]:
-    if text_column.strip().casefold() == label_column.strip().casefold():
+    if fold(text_column) == fold(label_column):
         raise UserError(f"the text and the label cannot both be the column {text_column}")
     examples = [
         Labelled(_text(text, origin), _label(label, origin), origin)

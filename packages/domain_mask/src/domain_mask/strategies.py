@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
@@ -129,7 +128,7 @@ class Collocations(PhraseStrategy):
         self, longest: int = 5, min_count: int = 5, share: float = 0.5, weight: float = 1.0
     ) -> None:
         super().__init__(weight)
-        self.search: tuple[Any, ...] = (longest, min_count, share)
+        self.search = (longest, min_count, share)
 
     def fit(self, texts: Sequence[Tokens], log_probs: LogProbs) -> None:
         distinct = {text.key: text for text in texts}.values()

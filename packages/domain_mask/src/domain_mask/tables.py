@@ -2,13 +2,12 @@
 
 import csv
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import chain, dropwhile
 from typing import Any
 
 from rolemask_common.errors import UserError, excerpt, note
-from rolemask_common.files import MAX_LINE, StrPath, json_lines, place, read_lines, source_name
+from rolemask_common.files import MAX_LINE, StrPath, from_first_filled, json_lines, place
+from rolemask_common.labels import fold
 
 Lines = Iterator[tuple[int, str]]
 Row = tuple[list[Any], str]
@@ -19,11 +18,7 @@ _TITLE_LINES = 100
 
 
 def read_table(path: StrPath, columns: Sequence[str], encoding: str = "utf-8") -> Iterator[Row]:
-    stream = read_lines(path, encoding)
-    first = next(dropwhile(lambda line: not line[1].strip(), stream), None)
-    if first is None:
-        raise UserError(f"{source_name(path)}: the file is empty")
-    lines = chain([first], stream)
+    first, lines = from_first_filled(path, encoding)
     if re.match(r"\s*\[\s*(\{|$)", first[1]):
         raise UserError(f"{place(path, first[0])}: this is a JSON array. Save one object a line")
     if first[1].lstrip().startswith("{"):
@@ -31,18 +26,14 @@ def read_table(path: StrPath, columns: Sequence[str], encoding: str = "utf-8") -
     return _delimited(lines, columns, path)
 
 
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
-
-
 def _find(names: Sequence[str], columns: Sequence[str], origin: str) -> list[int] | None:
-    plain = [_plain(name) for name in names]
-    if not all(_plain(column) in plain for column in columns):
+    plain = [fold(name) for name in names]
+    if not all(fold(column) in plain for column in columns):
         return None
     for column in columns:
-        if plain.count(_plain(column)) > 1:
+        if plain.count(fold(column)) > 1:
             raise UserError(f"{origin}: more than one column is called {column}")
-    return [plain.index(_plain(column)) for column in columns]
+    return [plain.index(fold(column)) for column in columns]
 
 
 def _no_columns(origin: str, columns: Sequence[str], seen: object) -> UserError:

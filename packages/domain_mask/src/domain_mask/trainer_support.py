@@ -38,10 +38,8 @@ def add_mask_probabilities(
     texts = tokenizer.each(list(dataset[text_column]))
     if cut := sum(text.cut > 0 for text in texts):
         note(f"{cut:,} of {len(texts):,} texts are cut at {tokenizer.max_length} tokens.")
-    chosen, log_probs = (
-        plugins.build(strategy, Strategy, STRATEGIES),
-        log_probs_from(found, pick_device(device)),
-    )
+    chosen = plugins.build(strategy, Strategy, STRATEGIES)
+    log_probs = log_probs_from(found, pick_device(device))
     maskable = maskable_texts(chosen, texts, log_probs, mean, protect)
     return (
         dataset.add_column("input_ids", [list(text.ids) for text in texts])

@@ -132,10 +132,7 @@ class CRF(torchcrf.CRF):
         """t → the scores of the moves into position t, [batch or 1, tags, tags]."""
         if inside is None or not inside.any():
             return lambda t: moves[None]
-        both, choice = (
-            torch.stack([moves, self._inside(moves)]),
-            inside.long(),
-        )
+        both, choice = torch.stack([moves, self._inside(moves)]), inside.long()
         return lambda t: both[choice[:, t]]
 
     def _log_partition(

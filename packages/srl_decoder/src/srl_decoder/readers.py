@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, dropwhile
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -59,11 +59,7 @@ def unify_roles(records: list[Record], known: Sequence[str] = ()) -> list[Record
 
 def _read_file(path: Path, encoding: str) -> Iterable[Record]:
     # Only a JSON array may stand on one very long line.
-    stream = files.read_lines(path, encoding, files.MAX_DOCUMENT)
-    first = next(dropwhile(lambda line: not line[1].strip(), stream), None)
-    if first is None:
-        raise UserError(f"{files.source_name(path)}: the file is empty")
-    lines: Iterable[tuple[int, str]] = chain([first], stream)
+    first, lines = files.from_first_filled(path, encoding, files.MAX_DOCUMENT)
     opening = first[1].strip()
     is_json = re.match(r'\[\s*([\[{\]]|$)|\{\s*(["}]|$)', opening)
     if is_json and opening[0] == "[":

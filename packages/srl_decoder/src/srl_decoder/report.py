@@ -97,9 +97,8 @@ def _figure_4(run: dict[str, Any], number: int) -> Figure:
         f"{run['data']['title']}, all splits: {100 * before / arguments:.0f}% of {arguments:,} "
         "arguments stand before their predicate. Bins with 3% of the records or less are left out."
     )
-    return Figure(
-        f"figure4{'-' * bool(number)}{number or ''}", "Figure 4: where arguments stand", draw, text
-    )
+    key = f"figure4-{number}" if number else "figure4"
+    return Figure(key, "Figure 4: where arguments stand", draw, text)
 
 
 def _band(distance: str) -> str:
