@@ -7,13 +7,14 @@ sweep:
   baseline: random
   conditions:
     random: {model.strategy: random}
-    plt: {model.strategy: plt}
+    # The approximate scorer, which takes a fifth of the time.
+    plt: {model.strategy: {class_path: plt, init_args: {spacing: 8}}}
     fine-tuning: {model.regime: fine-tuning, model.strategy: random}
 trainer:
   max_epochs: 6
 model:
   backbone: distilbert/distilroberta-base
-  trained_layers: 2
+  trained_layers: 1
   lr: 3.0e-4
 data:
   corpus: acl-arc

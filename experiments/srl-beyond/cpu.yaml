@@ -13,8 +13,6 @@ sweep:
     bilstm: {model.options: [position, words, bilstm]}
     repeat: {model.options: [position, words, repeat]}
     depth: {model.options: [position, words, {class_path: depth, init_args: {layers: 2}}]}
-    lora:
-      model.options: [position, words, {class_path: depth, init_args: {layers: 2, lora_rank: 8}}]
     # Keyaki has no frames, so the frames option is left out.
     # The labeller's recipe, on the same cached layers as the others.
     combined:
@@ -31,11 +29,8 @@ sweep:
         - class_path: bilstm
           init_args:
             {size: 192, layers: 3, residual: true, norm: true, dropout: 0.2, input_dropout: 0.15}
+    # The same on an encoder, which is the labeller's recipe itself.
     encoder:
-      model.backbone: FacebookAI/xlm-roberta-base
-      model.options: [position, bilstm]
-    # The labeller's recipe itself.
-    encoder-combined:
       model.backbone: FacebookAI/xlm-roberta-base
       model.method: base
       model.head_lr: 3.0e-3
