@@ -6,9 +6,10 @@ sweep:
   baseline: random
   conditions:
     random: {model.strategy: random}
-    plt: {model.strategy: plt}
+    # The approximate scorer, which takes a fifth of the time.
+    plt: {model.strategy: &plt {class_path: plt, init_args: {spacing: 8}}}
     plt-protected:
-      model.strategy: plt
+      model.strategy: *plt
       model.protect: ["<<", ">>", "[[", "]]"]
 trainer:
   max_epochs: 6
