@@ -1,0 +1,55 @@
+"""The tables of docs/results.md say what the stored result files say."""
+
+import csv
+import re
+from collections import defaultdict
+from statistics import mean, stdev
+
+import pytest
+
+from support import ROOT, read_json
+
+DOCS = ROOT / "docs"
+_, *_PARTS = re.split(r"\[stored\]\((.+?)\)", (DOCS / "results.md").read_text(encoding="utf-8"))
+TEXT_AFTER = dict(zip(_PARTS[::2], _PARTS[1::2], strict=True))
+COLUMNS = {"F1": "f1", "P": "precision", "R": "recall", "All-O": "all_o", "accuracy": "accuracy"}
+COLUMNS |= {"validation F1": "validation_f1", "unseen F1": "unseen_f1"}
+
+
+def printed(name):
+    """The rows of the table that follows the link to a stored file."""
+    header, _, *rows = (
+        [cell.strip("` ") for cell in line.split("|")[1:-1]]
+        for line in re.findall(r"^\|.*", TEXT_AFTER[name], re.MULTILINE)
+    )
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def stored(name):
+    """For each row of a table, its runs."""
+    if name.endswith(".json"):
+        raw = read_json(DOCS / name)
+        found = {key.removeprefix("predicate_"): raw[key] for key in raw if "predicate_" in key}
+        return [[raw], [found]]
+    rows = defaultdict(list)
+    for run in csv.DictReader((DOCS / name).read_text(encoding="utf-8").splitlines()):
+        rows[run.get("model"), run.get("data"), run["condition"]].append(run)
+    return list(rows.values())
+
+
+def test_every_stored_file_has_a_table():
+    files = {f"results/{path.name}" for path in DOCS.glob("results/*")}
+    assert set(TEXT_AFTER) == files - {"results/bench.jsonl"}
+
+
+@pytest.mark.parametrize("name", TEXT_AFTER)
+def test_a_table_has_the_means_and_deviations_of_its_stored_runs(name):
+    for row, runs in zip(printed(name), stored(name), strict=True):
+        assert row.get("condition") == runs[0].get("condition")
+        assert row.get("model", "") in runs[0].get("model", "")
+        assert row.get("corpus", "") in runs[0].get("data", "")
+        for heading in filter(row.get, COLUMNS):
+            values = [float(run[COLUMNS[heading]]) for run in runs]
+            expected = [mean(values), stdev(values)] if len(runs) > 1 else values
+            figures = [float(figure) for figure in row[heading].split("±")]
+            assert figures == pytest.approx(expected, abs=0.0051), (row, heading)
