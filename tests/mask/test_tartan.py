@@ -286,3 +286,25 @@ def test_early_stopping_keeps_the_best_epoch(mask, models, tmp_path, stop_in_war
     assert result["best_epoch"] == scores.index(max(scores)) + 1
     assert len(scores) == max(result["best_epoch"] + 2, 0 if stop_in_warmup else 14)
     assert any("warm-up" in note for note in result["notes"]) == stop_in_warmup
+
+
+@pytest.mark.parametrize(
+    ("test", "said"),
+    [
+        ([("good", 1), ("bad", 0)], False),
+        ([("good", 1), ("good", 1)], False),
+        ([("good", 1), ("good", 0)], True),
+    ],
+)
+def test_a_model_that_gives_one_label_where_there_are_two_is_pointed_out(
+    mask, models, tmp_path, test, said
+):
+    pairs = [("good", 1), ("bad", 0)]
+    flags = ["--model.regime=fine-tuning", "--model.dropout=0", "--model.lr=3e-3"]
+    flags += ["--model.head_lr=0.02", "--data.batch_size=4"]
+    for name, part in {"train": pairs * 60, "validation": pairs, "test": test}.items():
+        rows = [{"text": text, "label": label} for text, label in part]
+        flags.append(f"--data.{name}={write_lines(tmp_path / name, rows)}")
+    result = mask.fit(tmp_path / "run", models["bert"], *flags)
+    assert result["scores"]["validation"]["accuracy"] == 100
+    assert any("one label" in note for note in result["notes"]) == said

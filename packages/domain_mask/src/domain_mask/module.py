@@ -251,6 +251,9 @@ class MaskModule(Task):
                 [sentence, columns[0], int(gold == predicted), 0, 1],
                 [sentence, columns[1], 0, 1, 0],
             ]
+        given = {prediction["label"] for prediction in predictions}
+        if len(given) == 1 < len({example.label for example in data.examples["test"]}):
+            data.remark("The model gives all test texts one label: it may need more steps or data.")
         corpus = data.corpora.get(TASK_TEXT) or next(iter(data.corpora.values()), [])
         shown = [
             {
