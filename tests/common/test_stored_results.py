@@ -7,6 +7,7 @@ from statistics import mean, stdev
 
 import pytest
 
+from rolemask_common import significance
 from support import ROOT, read_json
 
 DOCS = ROOT / "docs"
@@ -53,3 +54,11 @@ def test_a_table_has_the_means_and_deviations_of_its_stored_runs(name):
             expected = [mean(values), stdev(values)] if len(runs) > 1 else values
             figures = [float(figure) for figure in row[heading].split("±")]
             assert figures == pytest.approx(expected, abs=0.0051), (row, heading)
+
+
+def test_the_printed_p_values_are_those_of_the_stored_seeds():
+    name = "results/mask-acl-arc.csv"
+    baseline, *others = ([float(run["f1"]) for run in runs] for runs in stored(name))
+    expected = significance.holm([significance.compare(baseline, f1).sign_flip_p for f1 in others])
+    figures = [float(row["Holm p"]) for row in printed(name)[1:]]
+    assert figures == pytest.approx(expected, abs=0.00051)
