@@ -116,7 +116,8 @@ class _Plain:
         self.last.load_state_dict(self.start)
         parts = (self.last, *(made := self.layers(tags, method)))
         head, crf = made
-        rates = zip(parts, cli.model.rates, (0.01, 0.01, 0), strict=True)
+        peaks = [cli.model.rates[name] for name in ("lr", "head_lr", "crf_lr")]
+        rates = zip(parts, peaks, (0.01, 0.01, 0), strict=True)
         groups = [
             {"params": list(p.parameters()), "lr": lr, "weight_decay": w} for p, lr, w in rates
         ]
