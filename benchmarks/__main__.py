@@ -14,13 +14,13 @@ from scipy.stats import spearmanr
 
 from benchmarks import real_sizes, score
 from benchmarks.race import Side, race, summary
-from domain_mask.readers import PUBLIC, SAMPLES, read_labelled, read_public
-from domain_mask.tokens import find_model
-from rolemask_common import hardware
-from rolemask_common.files import write_json_lines
+from domain_mask.corpus.readers import PUBLIC, SAMPLES, read_labelled, read_public
+from domain_mask.model.tokens import find_model
+from rolemask_common.modeling import hardware
+from rolemask_common.storage.files import write_json_lines
 from rolemask_common.words import segmenter
-from srl_decoder.readers import read_records
-from srl_decoder.splits import first_sentences, split_records, text_hash
+from srl_decoder.corpus.readers import read_records
+from srl_decoder.corpus.splits import first_sentences, split_records, text_hash
 
 Row = dict[str, Any]
 

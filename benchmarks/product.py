@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from rolemask_common.callbacks import History
-from rolemask_common.cli import Cli
 from rolemask_common.program import Program
+from rolemask_common.training.callbacks import History
+from rolemask_common.training.configuration import Cli
 
 Settings = dict[str, Any]
 Run = Callable[[int], list[float]]

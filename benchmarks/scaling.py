@@ -11,12 +11,12 @@ import torch
 from lightning import Callback
 
 from benchmarks.product import Run, Settings, configure, train
-from domain_mask.scorer import TokenScorer
-from domain_mask.tokens import Tokenizer, find_model
-from rolemask_common.hardware import count_parameters
+from domain_mask.masks.likelihood import TokenScorer
+from domain_mask.model.tokens import Tokenizer, find_model
+from rolemask_common.modeling.hardware import count_parameters
 from srl_decoder import Labeller, read_records
 from srl_decoder.cli import PROGRAM
-from srl_decoder.frozen import FrozenLayers
+from srl_decoder.features.frozen import FrozenLayers
 
 
 def _seconds(work: Callable[[], object]) -> float:

@@ -10,12 +10,12 @@ import torchcrf
 from transformers import AutoModel
 
 from benchmarks.product import Run, Settings, configure, train
-from rolemask_common.batching import by_token_count
-from rolemask_common.cli import Cli
-from rolemask_common.collate import length_mask, pad
-from srl_decoder import bio
+from rolemask_common.modeling.batching import by_token_count
+from rolemask_common.modeling.collate import length_mask, pad
+from rolemask_common.training.configuration import Cli
 from srl_decoder.cli import PROGRAM
-from srl_decoder.labeller import Labeller
+from srl_decoder.corpus import bio
+from srl_decoder.inference.labeller import Labeller
 from srl_decoder.methods import METHODS
 from srl_decoder.recipe import Recipe
 

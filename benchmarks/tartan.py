@@ -7,10 +7,10 @@ from torch.nn import functional as F
 
 from benchmarks.product import Run, Settings, configure, train
 from domain_mask.cli import PROGRAM
-from domain_mask.tartan import Head
-from rolemask_common.cli import Cli
-from rolemask_common.collate import pad
+from domain_mask.model.tartan import Head
+from rolemask_common.modeling.collate import pad
 from rolemask_common.seeds import derive
+from rolemask_common.training.configuration import Cli
 
 
 def _create(settings: Settings) -> Cli:

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from domain_mask.readers import PUBLIC, Labelled, read_public
+from domain_mask.corpus.readers import PUBLIC, Labelled, read_public
 
 
 def _fit(examples: list[Labelled], words: int, weights: str | None, c: float) -> Pipeline:

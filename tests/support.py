@@ -11,7 +11,7 @@ import torch
 import yaml
 from safetensors.torch import load_file
 
-from rolemask_common.cli import Cli
+from rolemask_common.training.configuration import Cli
 
 TESTS = Path(__file__).parent
 INPUTS = TESTS / "inputs"

@@ -15,10 +15,9 @@ import pytest
 import torch
 
 import tiny
-from rolemask_common import downloads, files
-from rolemask_common.commands import explain
-from rolemask_common.errors import UserError
-from rolemask_common.store import Store
+from rolemask_common.errors import UserError, explain
+from rolemask_common.modeling.store import Store
+from rolemask_common.storage import downloads, files
 from rolemask_common.words import Segmenter, Word
 
 BODY = b"a corpus\n" * 1000

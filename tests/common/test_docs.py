@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from domain_mask import Scorer
-from rolemask_common.experiment import Experiment
+from rolemask_common.sweeps.experiment import Experiment
 from srl_decoder.cli import PROGRAM
 from support import ROOT
 

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from domain_mask.cli import PROGRAM as MASK
-from rolemask_common.cli import Cli, read_yaml
-from rolemask_common.experiment import Experiment
+from rolemask_common.sweeps.experiment import Experiment
+from rolemask_common.training.configuration import Cli, read_yaml
 from srl_decoder.cli import PROGRAM as SRL
 from support import INPUTS, ROOT
 
@@ -17,19 +17,19 @@ EXPERIMENTS = [p for p in sorted(ROOT.glob("experiments/*/*.yaml")) if p.parent.
 
 
 def test_the_two_programs_import_the_common_package_and_never_each_other():
-    paths = list(ROOT.glob("packages/*/src/*/*.py"))
-    assert {path.parent.name for path in paths} == PACKAGES
+    paths = list(ROOT.glob("packages/*/src/**/*.py"))
+    assert {path.relative_to(ROOT).parts[3] for path in paths} == PACKAGES
     for path in paths:
         nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
         names = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
         names += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
         used = {name.split(".")[0] for name in names} & PACKAGES
-        assert used <= {path.parent.name, "rolemask_common"}, path
+        assert used <= {path.relative_to(ROOT).parts[3], "rolemask_common"}, path
 
 
 @pytest.mark.parametrize("path", EXPERIMENTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_yaml_builds_its_objects_without_a_download(path, monkeypatch):
-    monkeypatch.setattr("rolemask_common.pretrained.snapshot_download", None)
+    monkeypatch.setattr("rolemask_common.modeling.pretrained.snapshot_download", None)
     program = SRL if path.parent.name.startswith("srl") else MASK
     experiment = Experiment(program, path)
     conditions = experiment.conditions([], [])

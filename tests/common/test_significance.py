@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from rolemask_common import significance
-from rolemask_common.results import spread
+from rolemask_common.reporting import significance
+from rolemask_common.reporting.results import spread
 
 A = [0.701, 0.688, 0.724, 0.695, 0.731, 0.672, 0.710, 0.699, 0.716, 0.690]
 B = [0.735, 0.702, 0.719, 0.741, 0.760, 0.698, 0.707, 0.752, 0.729, 0.733]

@@ -7,7 +7,7 @@ from statistics import mean, stdev
 
 import pytest
 
-from rolemask_common import significance
+from rolemask_common.reporting import significance
 from support import ROOT, read_json
 
 DOCS = ROOT / "docs"

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 from domain_mask import strategies
-from domain_mask.masking import Corrupter, rescale
-from domain_mask.phrases import find_collocations
+from domain_mask.masks.masking import Corrupter, rescale
+from domain_mask.masks.phrases import find_collocations
+from domain_mask.model.tokens import Tokenizer, find_model
 from domain_mask.strategies import mask_probabilities, maskable_texts
-from domain_mask.tokens import Tokenizer, find_model
 
 KNOWLEDGE = json.dumps({"class_path": "knowledge", "init_args": {"terms": "sample"}})
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain_mask import readers
-from domain_mask.readers import Labelled, read_labelled
-from domain_mask.splits import split_examples, subsample
+from domain_mask.corpus import readers
+from domain_mask.corpus.readers import Labelled, read_labelled
+from domain_mask.corpus.splits import split_examples, subsample
 from rolemask_common.errors import UserError
 from support import INPUTS, write_lines
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from domain_mask import Scorer
-from domain_mask.passes import exact_passes, merge_passes
-from domain_mask.scorer import TokenScorer
-from domain_mask.tokens import Tokenizer, find_model
+from domain_mask.masks.likelihood import TokenScorer
+from domain_mask.masks.passes import exact_passes, merge_passes
+from domain_mask.model.tokens import Tokenizer, find_model
 from support import INPUTS, read_lines
 
 TEXTS = ["We parse it.", "Unlike them , we tag whole words", "a", "We pause it."]
@@ -61,7 +61,7 @@ def test_the_approximate_scorer_is_exact_when_no_words_are_far_enough_apart(mode
 
 
 def test_an_interrupted_scoring_resumes_and_scores_no_text_twice(models, cache, monkeypatch):
-    monkeypatch.setattr("domain_mask.scorer._SHARD_TOKENS", 1)
+    monkeypatch.setattr("domain_mask.masks.likelihood._SHARD_TOKENS", 1)
     model = find_model(models["roberta"])
     texts, scored, score = Tokenizer(model).each(TEXTS * 2), [], TokenScorer._score
 

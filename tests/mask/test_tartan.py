@@ -9,11 +9,11 @@ from lightning.pytorch.plugins import DoublePrecision, MixedPrecision
 from torch.nn import functional as F
 from transformers import AutoModelForMaskedLM
 
-from domain_mask import tartan
-from domain_mask.data import Share
-from domain_mask.readers import SAMPLES, read_labelled
-from rolemask_common.callbacks import History
+from domain_mask.corpus.readers import SAMPLES, read_labelled
+from domain_mask.model import tartan
+from domain_mask.training.data import Share
 from rolemask_common.seeds import derive
+from rolemask_common.training.callbacks import History
 from support import weights, write_lines
 
 SMALL = ["--data.batch_size=6", "--data.meta_batch_size=4", "--data.batch_tokens=100"]

@@ -7,9 +7,9 @@ import pytest
 import torch
 from lightning.fabric.plugins.environments.lightning import find_free_network_port
 
-from rolemask_common import hardware
 from rolemask_common.errors import UserError
-from rolemask_common.launcher import _environments
+from rolemask_common.modeling import hardware
+from rolemask_common.sweeps.launcher import _environments
 from support import finish, read_json, read_lines, weights, write_experiment
 
 # The last of five batches has one example, so the second rank has none.

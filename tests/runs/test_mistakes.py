@@ -9,7 +9,7 @@ import signal
 import pytest
 import torch
 
-from rolemask_common.callbacks import Progress
+from rolemask_common.training.callbacks import Progress
 from support import INPUTS, read_json, write_experiment
 
 

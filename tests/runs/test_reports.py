@@ -8,7 +8,7 @@ import pytest
 
 import tiny
 from domain_mask import Classifier
-from rolemask_common.document import Table, latex_table
+from rolemask_common.reporting.document import Table, latex_table
 from srl_decoder import read_records
 from support import TESTS, read_json, read_lines
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from domain_mask.readers import SAMPLES
+from domain_mask.corpus.readers import SAMPLES
 from srl_decoder import Labeller, read_records
 from support import (
     finish,

@@ -8,7 +8,7 @@ import struct
 import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
-from rolemask_common import tracking
+from rolemask_common.training import tracking
 from support import read_json, write_experiment
 
 KEY = "0123456789abcdef0123456789abcdef01234567"

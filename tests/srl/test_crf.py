@@ -5,7 +5,7 @@ import pytest
 import torch
 import torchcrf
 
-from srl_decoder import bio
+from srl_decoder.corpus import bio
 from srl_decoder.crf import CRF
 from srl_decoder.tagger import _confidence
 

@@ -7,7 +7,7 @@ import tiny
 from rolemask_common.words import segmenter
 from srl_decoder import Labeller, UserError
 from srl_decoder.cli import main
-from srl_decoder.predicates import find_predicates, split_sentences
+from srl_decoder.inference.predicates import find_predicates, split_sentences
 from support import INPUTS
 
 

@@ -14,9 +14,9 @@ import yaml
 from transformers import AutoModel, AutoTokenizer
 
 from srl_decoder.cli import main
-from srl_decoder.data import SrlData
-from srl_decoder.readers import read_records
+from srl_decoder.corpus.readers import read_records
 from srl_decoder.tagger import Tagger
+from srl_decoder.training.data import SrlData
 from support import ROOT, finish, read_json, read_lines, weights, write_lines
 
 METHODS = ["base", "eos", "la", "ps", "ps-attn"]

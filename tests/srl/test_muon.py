@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from srl_decoder.muon import MOMENTUM, MuonAdamW
+from srl_decoder.training.muon import MOMENTUM, MuonAdamW
 from support import weights
 
 RATES = {"lr": 0.05, "weight_decay": 0.3}

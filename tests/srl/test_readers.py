@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rolemask_common.errors import UserError
-from rolemask_common.pretrained import resolve
+from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.words import segmenter
-from srl_decoder import Argument, Record, Span, bio, conll, read_records
+from srl_decoder import Argument, Record, Span, read_records
+from srl_decoder.corpus import bio, conll
+from srl_decoder.corpus.splits import split_records
 from srl_decoder.recipe import Recipe
-from srl_decoder.splits import split_records
 from support import INPUTS, read_lines, write_lines
 
 TREES = """

@@ -4,7 +4,6 @@ Imports are late, so that the commands that need no torch start at once.
 """
 
 import argparse
-import errno
 import gc
 import io
 import os
@@ -14,7 +13,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rolemask_common.errors import UserError, printable
+from rolemask_common.errors import UserError, explain, printable
 from rolemask_common.program import Program
 
 TRAINER_COMMANDS = {
@@ -75,7 +74,7 @@ class Commands:
 
     def _dispatch(self, arguments: list[str]) -> int | None:
         if arguments and arguments[0] in TRAINER_COMMANDS:
-            from rolemask_common import runs
+            from rolemask_common.training import runs
 
             return runs.run_command(self.program, arguments[0], arguments[1:])
         options, unknown = self.parser.parse_known_args(arguments)
@@ -105,25 +104,6 @@ class Commands:
 
         cache = self.add("cache", "show the cache's sizes, or clear a part of it", _cache)
         cache.add_argument("--clear", nargs="+", metavar="NAME", help="entries, kinds, or all")
-
-
-def explain(error: BaseException) -> str | None:
-    """One message for a failure that the user can mend, and None for a bug."""
-    cause: BaseException | None = error
-    while cause:
-        if isinstance(cause, UserError):
-            return str(cause)
-        if isinstance(cause, OSError) and cause.errno:
-            return f"{cause.filename}: {cause.strerror}" if cause.filename else cause.strerror
-        cause = cause.__cause__ or cause.__context__
-    # Libraries written in Rust or C++ pass these on as text.
-    for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        if os.strerror(code) in str(error):
-            return os.strerror(code)
-    names = ("MemoryError", "OutOfMemoryError")
-    if type(error).__name__ in names or "can't allocate memory" in str(error):
-        return "out of memory. Lower --data.batch_tokens, or choose a smaller model"
-    return None
 
 
 def positive(text: str) -> int:
@@ -162,20 +142,20 @@ def add_sweep_options(parser: Parser) -> None:
 
 
 def run_sweep(options: argparse.Namespace) -> int:
-    from rolemask_common.sweep import sweep
+    from rolemask_common.sweeps.sweep import sweep
 
     return sweep(options)
 
 
 def _download(options: argparse.Namespace) -> None:
-    from rolemask_common.sweep import download
+    from rolemask_common.sweeps.sweep import download
 
     download(options)
 
 
 def _report(options: argparse.Namespace) -> None:
-    from rolemask_common.report import write_report
-    from rolemask_common.results import collect
+    from rolemask_common.reporting.report import write_report
+    from rolemask_common.reporting.results import collect
 
     results = collect(options.program.name, options.folders, options.baseline)
     write_report(options.program, results, options.output or options.folders[0])
@@ -188,8 +168,8 @@ def _dashboard(options: argparse.Namespace) -> None:
 
 
 def _cache(options: argparse.Namespace) -> None:
-    from rolemask_common import cache
     from rolemask_common.progress import human_size
+    from rolemask_common.storage import cache
 
     for name in options.clear or []:
         print(f"Cleared {name}: {human_size(cache.clear(name))}")

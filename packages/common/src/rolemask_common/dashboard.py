@@ -6,7 +6,7 @@ from typing import Any
 
 from rolemask_common.errors import UserError
 from rolemask_common.program import Program
-from rolemask_common.tracking import has_key, project_name
+from rolemask_common.training.tracking import has_key, project_name
 
 
 def build_workspace(program: Program, entity: str, project: str) -> Any:

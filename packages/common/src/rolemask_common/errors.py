@@ -1,5 +1,6 @@
 """Mistakes that a user can mend, and notes about things that they should know."""
 
+import errno
 import os
 import sys
 
@@ -29,3 +30,22 @@ def excerpt(value: object, length: int = 60) -> str:
 _CONTROLS = {
     code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n"
 }
+
+
+def explain(error: BaseException) -> str | None:
+    """One message for a failure that the user can mend, and None for a bug."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, UserError):
+            return str(cause)
+        if isinstance(cause, OSError) and cause.errno:
+            return f"{cause.filename}: {cause.strerror}" if cause.filename else cause.strerror
+        cause = cause.__cause__ or cause.__context__
+    # Libraries written in Rust or C++ pass these on as text.
+    for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if os.strerror(code) in str(error):
+            return os.strerror(code)
+    names = ("MemoryError", "OutOfMemoryError")
+    if type(error).__name__ in names or "can't allocate memory" in str(error):
+        return "out of memory. Lower --data.batch_tokens, or choose a smaller model"
+    return None

@@ -16,8 +16,8 @@ class Program:
 
     @property
     def module_class(self) -> Any:
-        return self.part("module").MODULE
+        return self.part("training.module").MODULE
 
     @property
     def data_class(self) -> Any:
-        return self.part("data").DATA
+        return self.part("training.data").DATA

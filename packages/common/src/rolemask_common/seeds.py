@@ -9,7 +9,7 @@ import re
 import numpy as np
 
 from rolemask_common.errors import UserError
-from rolemask_common.files import digest
+from rolemask_common.storage.files import digest
 
 MAX_SEEDS = 1000
 

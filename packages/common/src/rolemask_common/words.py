@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import fugashi
 
-from rolemask_common.cache import fingerprint
 from rolemask_common.errors import UserError
+from rolemask_common.storage.cache import fingerprint
 
 DEFAULT_DICTIONARY = "unidic-lite"
 

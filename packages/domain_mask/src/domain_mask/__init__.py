@@ -6,10 +6,10 @@ from rolemask_common.errors import UserError
 from rolemask_common.exports import lazy_exports
 
 if TYPE_CHECKING:
-    from domain_mask.classifier import Classifier, Prediction
-    from domain_mask.scoring import ScoredText, Scorer
+    from domain_mask.inference.classifier import Classifier, Prediction
+    from domain_mask.inference.scorer import ScoredText, Scorer
+    from domain_mask.inference.trainer_support import MaskingCollator, add_mask_probabilities
     from domain_mask.strategies import Strategy
-    from domain_mask.trainer_support import MaskingCollator, add_mask_probabilities
 
 __all__ = [
     "Classifier",
@@ -24,12 +24,12 @@ __all__ = [
 __getattr__ = lazy_exports(
     __name__,
     {
-        "Classifier": "classifier",
-        "Prediction": "classifier",
-        "ScoredText": "scoring",
-        "Scorer": "scoring",
+        "Classifier": "inference.classifier",
+        "Prediction": "inference.classifier",
+        "ScoredText": "inference.scorer",
+        "Scorer": "inference.scorer",
         "Strategy": "strategies",
-        "MaskingCollator": "trainer_support",
-        "add_mask_probabilities": "trainer_support",
+        "MaskingCollator": "inference.trainer_support",
+        "add_mask_probabilities": "inference.trainer_support",
     },
 )

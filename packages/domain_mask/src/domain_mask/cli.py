@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from domain_mask.passes import Variant
-from domain_mask.readers import read_labelled, read_unlabelled
-from rolemask_common.batching import in_chunks
+from domain_mask.corpus.readers import read_labelled, read_unlabelled
+from domain_mask.masks.passes import Variant
 from rolemask_common.commands import (
     Commands,
     add_encoding_option,
@@ -19,8 +18,9 @@ from rolemask_common.commands import (
     run_sweep,
 )
 from rolemask_common.errors import note, printable
-from rolemask_common.files import json_line
+from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.program import Program
+from rolemask_common.storage.files import json_line
 
 PROGRAM = Program(
     "domain-mask",
@@ -100,9 +100,9 @@ def _each(
 def _score(options: argparse.Namespace) -> None:
     texts = read_unlabelled(options.file, options.text_column, options.encoding)
 
-    from domain_mask.heat import heat_pieces, legend
-    from domain_mask.scoring import Scorer
-    from rolemask_common.document import Document, Sentences
+    from domain_mask.inference.scorer import Scorer
+    from domain_mask.masks.heat import heat_pieces, legend
+    from rolemask_common.reporting.document import Document, Sentences
 
     names = ("variant", "mean", "protect", "spacing", "max_length", "device")
     scored = _each(texts, Scorer(options.model, **{n: getattr(options, n) for n in names}))
@@ -128,7 +128,7 @@ def _score(options: argparse.Namespace) -> None:
 def _classify(options: argparse.Namespace) -> None:
     texts = read_unlabelled(options.file, options.text_column, options.encoding)
 
-    from domain_mask.classifier import Classifier
+    from domain_mask.inference.classifier import Classifier
 
     classifier = Classifier.load(options.model, backbone=options.backbone, device=options.device)
     for prediction in _each(texts, classifier):
@@ -160,8 +160,8 @@ def _compare(options: argparse.Namespace) -> int:
 
 
 def _export(options: argparse.Namespace) -> None:
-    from domain_mask.classifier import export
-    from domain_mask.network import TextNetwork
+    from domain_mask.inference.classifier import export
+    from domain_mask.model.network import TextNetwork
 
     export(TextNetwork.load(options.folder, options.backbone), options.output)
     note(f"The transformers model is in {options.output}")

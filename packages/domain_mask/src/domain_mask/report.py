@@ -4,10 +4,10 @@ from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
-from domain_mask.heat import heat_pieces, legend
-from rolemask_common.document import Figure, Part, Sentences, Table
-from rolemask_common.report import Column
-from rolemask_common.results import Results, Row
+from domain_mask.masks.heat import heat_pieces, legend
+from rolemask_common.reporting.document import Figure, Part, Sentences, Table
+from rolemask_common.reporting.report import Column
+from rolemask_common.reporting.results import Results, Row
 
 CURVES = (
     "loss",

@@ -8,13 +8,13 @@ from itertools import groupby
 
 import numpy as np
 
-from domain_mask import phrases
-from domain_mask.masking import Floats, rescale
-from domain_mask.passes import Variant
-from domain_mask.readers import read_terms
-from domain_mask.tokens import Tokens
+from domain_mask.corpus.readers import read_terms
+from domain_mask.masks import phrases
+from domain_mask.masks.masking import Floats, rescale
+from domain_mask.masks.passes import Variant
+from domain_mask.model.tokens import Tokens
 from rolemask_common.errors import UserError
-from rolemask_common.files import digest
+from rolemask_common.storage.files import digest
 
 LogProbs = Callable[[Sequence[Tokens], Variant, int | None], list[Floats]]
 """(texts, variant, spacing) → each text's log P(t) under the frozen model."""

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 from rolemask_common.errors import UserError
 from rolemask_common.exports import lazy_exports
-from srl_decoder.readers import read_records
-from srl_decoder.records import Argument, Record, Span
+from srl_decoder.corpus.readers import read_records
+from srl_decoder.corpus.records import Argument, Record, Span
 
 if TYPE_CHECKING:
-    from srl_decoder.labeller import Labeller
+    from srl_decoder.inference.labeller import Labeller
     from srl_decoder.methods import Method
 
 __all__ = ["Argument", "Labeller", "Method", "Record", "Span", "UserError", "read_records"]
-__getattr__ = lazy_exports(__name__, {"Labeller": "labeller", "Method": "methods"})
+__getattr__ = lazy_exports(__name__, {"Labeller": "inference.labeller", "Method": "methods"})

@@ -7,13 +7,13 @@ from itertools import tee
 
 from rolemask_common.commands import Commands, add_encoding_option, add_model_options
 from rolemask_common.errors import UserError, note, printable
-from rolemask_common.files import json_line, read_texts
 from rolemask_common.program import Program
+from rolemask_common.storage.files import json_line, read_texts
 from rolemask_common.words import DEFAULT_DICTIONARY, segmenter
-from srl_decoder import conll, evaluation
-from srl_decoder.readers import read_records, unify_roles, with_predicates
-from srl_decoder.records import Record
-from srl_decoder.splits import split_records
+from srl_decoder.corpus import conll, evaluation
+from srl_decoder.corpus.readers import read_records, unify_roles, with_predicates
+from srl_decoder.corpus.records import Record
+from srl_decoder.corpus.splits import split_records
 
 PROGRAM = Program(
     "srl-decoder", "srl_decoder", "Japanese semantic role labelling with a decoder and a CRF."
@@ -119,8 +119,8 @@ def _evaluate(options: argparse.Namespace) -> None:
 def _label(options: argparse.Namespace) -> None:
     texts = read_texts(options.file, options.encoding, _MAX_LABELLED_LINE)
 
-    from srl_decoder import display
-    from srl_decoder.labeller import Labeller
+    from srl_decoder.inference import display
+    from srl_decoder.inference.labeller import Labeller
 
     labeller = Labeller.load(options.model, backbone=options.backbone, device=options.device)
     for_output, for_input = tee(texts)

@@ -7,7 +7,7 @@ import torch
 import torchcrf
 from torch import Tensor
 
-from srl_decoder import bio
+from srl_decoder.corpus import bio
 
 FORBIDDEN = -1e20
 """Finite, so that no gradient is NaN, and beyond the reach of any sum of emissions."""

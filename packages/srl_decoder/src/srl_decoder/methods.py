@@ -5,8 +5,8 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from rolemask_common.collate import take
-from srl_decoder.batch import Batch, Example
+from rolemask_common.modeling.collate import take
+from srl_decoder.features.batch import Batch, Example
 
 
 class Method(nn.Module):

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rolemask_common.collate import pad, take
 from rolemask_common.errors import UserError
-from srl_decoder.backbone import Plan
-from srl_decoder.batch import Batch, Example
+from rolemask_common.modeling.collate import pad, take
+from srl_decoder.features.backbone import Plan
+from srl_decoder.features.batch import Batch, Example
 from srl_decoder.methods import sentence_mean
 
 

@@ -5,14 +5,14 @@ from functools import cached_property
 
 from rolemask_common import plugins
 from rolemask_common.errors import UserError
+from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.plugins import Spec
-from rolemask_common.pretrained import Pretrained
-from srl_decoder.backbone import FAMILIES, Plan
-from srl_decoder.batch import Example
+from srl_decoder.corpus.records import Record
+from srl_decoder.features.backbone import FAMILIES, Plan
+from srl_decoder.features.batch import Example
+from srl_decoder.features.tokens import Sentence, Tokenizer
 from srl_decoder.methods import METHODS, Method
 from srl_decoder.options import OPTIONS, Option
-from srl_decoder.records import Record
-from srl_decoder.tokens import Sentence, Tokenizer
 
 
 def build_parts(method: Spec, options: Sequence[Spec]) -> tuple[Method, list[Option]]:

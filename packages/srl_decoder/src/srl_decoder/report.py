@@ -5,10 +5,10 @@ from collections.abc import Callable
 from statistics import fmean
 from typing import Any
 
-from rolemask_common.document import Figure, Part, Table
-from rolemask_common.report import Column
-from rolemask_common.results import Results, Row, spread
-from rolemask_common.scores import Counts
+from rolemask_common.reporting.document import Figure, Part, Table
+from rolemask_common.reporting.report import Column
+from rolemask_common.reporting.results import Results, Row, spread
+from rolemask_common.reporting.scores import Counts
 
 CURVES = ("loss", "validation/f1", "validation/precision", "validation/recall")
 FINAL_SCORES = ("test/f1", "test/all_o")

@@ -10,17 +10,17 @@ import torch
 from torch import Tensor, nn
 
 from rolemask_common import plugins
-from rolemask_common.collate import pad, take
-from rolemask_common.network import Network, add_lora
+from rolemask_common.modeling.collate import pad, take
+from rolemask_common.modeling.network import Network, add_lora
+from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.plugins import Spec
-from rolemask_common.pretrained import Pretrained
-from srl_decoder import bio
-from srl_decoder.backbone import Layers, attention_mask
-from srl_decoder.batch import NO_FRAME, Batch, Example
+from srl_decoder.corpus import bio
+from srl_decoder.corpus.records import Argument, Record
 from srl_decoder.crf import CRF
+from srl_decoder.features.backbone import Layers, attention_mask
+from srl_decoder.features.batch import NO_FRAME, Batch, Example
 from srl_decoder.options import Sizes
 from srl_decoder.recipe import Recipe
-from srl_decoder.records import Argument, Record
 
 
 class Tagger(Network):

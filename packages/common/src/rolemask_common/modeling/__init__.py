@@ -1,0 +1,1 @@
+"""Pretrained models, devices and tensors. Nothing here imports the training stack."""

@@ -1,0 +1,109 @@
+"""A network on a pretrained backbone, and the model folder that stores what was trained."""
+
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from rolemask_common.errors import UserError, note
+from rolemask_common.modeling.pretrained import Pretrained, resolve
+from rolemask_common.storage.files import StrPath, whole
+from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
+
+WEIGHTS = "weights.safetensors"
+
+
+class Network(nn.Module):
+    """A subclass is built as `cls(pretrained, **design)`, where `design` is plain JSON."""
+
+    program: ClassVar[str]
+
+    def __init__(self, pretrained: Pretrained, design: dict[str, Any]) -> None:
+        super().__init__()
+        self.pretrained, self.design = pretrained, design
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def trained_state(self) -> dict[str, Tensor]:
+        """Everything that the backbone's own files cannot give back."""
+        persistent = self.state_dict()
+        return {
+            **{name: p.detach() for name, p in self.named_parameters() if p.requires_grad},
+            **{name: b for name, b in self.named_buffers() if name in persistent},
+        }
+
+    def load_trained(self, state: dict[str, Tensor], source: object) -> None:
+        shapes = [{name: t.shape for name, t in s.items()} for s in (state, self.trained_state())]
+        if odd := sorted(name for name, _ in shapes[0].items() ^ shapes[1].items()):
+            raise UserError(f"{source}: {odd[0]} does not fit this backbone and these settings")
+        self.load_state_dict(state, strict=False)
+
+    def card(self) -> dict[str, Any]:
+        backbone = {"name": self.pretrained.name, "revision": self.pretrained.revision}
+        return {"backbone": backbone, "design": self.design}
+
+    def save(self, folder: Path) -> None:
+        with whole(folder) as scratch:
+            write_stamped(scratch / CARD, self.program, self.card())
+            state = {n: t.cpu().contiguous().clone() for n, t in self.trained_state().items()}
+            save_file(state, scratch / WEIGHTS)
+
+    @classmethod
+    def load(cls, folder: StrPath, backbone: str | None = None) -> Self:
+        """Open a model folder, or the run folder around one. `backbone` is its new name."""
+        folder = Path(folder)
+        if (folder / "model" / CARD).is_file():
+            folder /= "model"
+        if not (folder / CARD).is_file():
+            raise UserError(f"{folder}: not a model folder of {cls.program}: it has no {CARD}")
+        card = read_stamped(folder / CARD, cls.program, ("backbone", "design"))
+        try:
+            state = load_file(folder / WEIGHTS)
+        except (OSError, SafetensorError) as error:
+            raise UserError(f"{folder / WEIGHTS}: missing or damaged ({error})") from error
+        network = cls.from_card(card, folder, backbone)
+        network.load_trained(state, folder)
+        return network.eval()
+
+    @classmethod
+    def from_card(cls, card: dict[str, Any], folder: Path, backbone: str | None = None) -> Self:
+        try:
+            name, revision = card["backbone"]["name"], card["backbone"]["revision"]
+            cls.vet(card["design"], folder)
+            return cls(_find_again(name, revision, backbone), **card["design"])
+        except (KeyError, TypeError) as error:
+            raise UserError(f"{folder}: the model's description is damaged ({error})") from error
+
+    @classmethod
+    def vet(cls, design: dict[str, Any], folder: Path) -> None:
+        """Refuse a stored design that is not safe to build."""
+
+
+def add_lora(layers: nn.Module, rank: int) -> None:
+    """Freeze `layers`, and train a low-rank update of each of their linear maps."""
+    from peft import LoraConfig, inject_adapter_in_model
+
+    targets = [name for name, module in layers.named_modules() if isinstance(module, nn.Linear)]
+    inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets), layers)
+
+
+def _find_again(name: str, revision: str, moved_to: str | None) -> Pretrained:
+    if moved_to is not None and moved_to != name:
+        found = resolve(moved_to)
+        if found.revision != revision:
+            note(f"{moved_to} is taken for {name}, though it cannot be shown to be the same files")
+        return found
+    if Path(name).is_absolute() and not Path(name).is_dir():
+        raise UserError(f"the backbone {name} is gone. Name its new place with --backbone")
+    found = resolve(name, revision)
+    if found.revision != revision and moved_to is None:
+        raise UserError(
+            f"the backbone {name} has changed since training. To use it anyway, name it "
+            "with --backbone"
+        )
+    return found

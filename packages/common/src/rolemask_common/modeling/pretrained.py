@@ -1,0 +1,150 @@
+"""Finding a pretrained model by hub name or folder, and pinning what was found."""
+
+import json
+import os
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+
+from rolemask_common.errors import UserError
+from rolemask_common.storage.cache import fingerprint
+from rolemask_common.storage.files import read_json
+
+_SMALL_FILES = ["*.json", "*.txt", "*.model"]
+_WEIGHT_FILES = {
+    "model.safetensors": "model*.safetensors",
+    "pytorch_model.bin": "pytorch_model*.bin",
+}
+_TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model")
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A model's files. `revision` is the hub's commit, or a hash of a folder's contents."""
+
+    name: str
+    revision: str
+    folder: Path
+
+    @cached_property
+    def config(self) -> Any:
+        from transformers import AutoConfig
+
+        return self._load(AutoConfig)
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        from transformers import AutoTokenizer
+
+        if not _has_small_files(self.folder):
+            raise UserError(f"{self.name}: the tokenizer's files are missing")
+        tokenizer = self._load(AutoTokenizer)
+        if not hasattr(tokenizer, "backend_tokenizer"):
+            raise UserError(f"{self.name}: its tokenizer gives no offsets; a fast one is needed")
+        return tokenizer
+
+    def require(self, families: Collection[str], reason: str) -> "Pretrained":
+        family = read_json(self.folder / "config.json").get("model_type")
+        if family not in families:
+            raise UserError(
+                f"{self.name} is a {family} model. {reason}: {', '.join(sorted(families))}"
+            )
+        return self
+
+    def fetch_weights(self) -> None:
+        if _has_weights(self.folder):
+            return
+        if not Path(self.name).is_dir():
+            for pattern in _WEIGHT_FILES.values():
+                if _has_weights(_snapshot(self.name, self.revision, [pattern], _has_weights)):
+                    return
+        raise UserError(f"{self.name}: no weights in safetensors or PyTorch format")
+
+    def model(self, model_class: Any, **options: Any) -> Any:
+        """Load the weights that `model_class` has room for. A weight left unset is an error."""
+        self.fetch_weights()
+        model, report = self._load(model_class, output_loading_info=True, **options)
+        if missing := sorted(report["missing_keys"]):
+            raise UserError(
+                f"{self.name} lacks weights that are needed, such as {missing[0]}. "
+                "Name a pretrained language model, not one that was fine-tuned for another task"
+            )
+        return model
+
+    def _load(self, loader: Any, **options: Any) -> Any:
+        from safetensors import SafetensorError
+        from transformers.utils import logging
+
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            return loader.from_pretrained(self.folder, trust_remote_code=False, **options)
+        except (OSError, ValueError, SafetensorError) as error:
+            raise UserError(f"{self.name} cannot be loaded: {error}") from error
+
+
+def resolve(name: str, revision: str | None = None) -> Pretrained:
+    """Find a model's configuration and tokenizer. Its weights are fetched when they are needed.
+
+    A copy that is already here is used without asking the hub, so that compute nodes need no
+    network and the model cannot change in the middle of a sweep.
+    """
+    if not os.path.isdir(name):
+        folder = _snapshot(name, revision, _SMALL_FILES, _has_small_files)
+        found = Pretrained(name, folder.name, folder)
+    else:
+        folder = Path(name).resolve()
+        patterns = [*_SMALL_FILES, *_WEIGHT_FILES.values()]
+        files = {path for pattern in patterns for path in folder.glob(pattern)}
+        found = Pretrained(str(folder), fingerprint(list(files)), folder)
+    if not (folder / "config.json").is_file():
+        raise UserError(f"{name}: not a transformers model, since it has no config.json")
+    return found
+
+
+def _snapshot(
+    name: str, revision: str | None, patterns: list[str], complete: Callable[[Path], bool]
+) -> Path:
+    options: dict[str, Any] = {
+        "revision": revision,
+        "allow_patterns": patterns,
+        "ignore_patterns": ["*/*"],
+    }
+    try:
+        with suppress(FileNotFoundError):
+            folder = Path(snapshot_download(name, local_files_only=True, **options))
+            if complete(folder):
+                return folder
+        return Path(snapshot_download(name, **options))
+    except HFValidationError as error:
+        raise UserError(f"model {name}: no such folder, and not a hub name") from error
+    except HfHubHTTPError as error:
+        raise UserError(
+            f"model {name}: no such folder, and the hub has no such model or revision for you "
+            f"(HTTP {error.response.status_code})"
+        ) from error
+    except FileNotFoundError as error:
+        raise UserError(
+            f"model {name}: not a folder, not downloaded yet, and the hub did not give it. "
+            "Check the name and the network, or run the download command where there is one"
+        ) from error
+
+
+def _has_small_files(folder: Path) -> bool:
+    tokenizer = any(any(folder.glob(pattern)) for pattern in _TOKENIZER_FILES)
+    return tokenizer and (folder / "config.json").is_file()
+
+
+def _has_weights(folder: Path) -> bool:
+    for name in _WEIGHT_FILES:
+        index = folder / f"{name}.index.json"
+        parts = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else [name]
+        if all((folder / part).is_file() for part in set(parts)):
+            return True
+    return False

@@ -1,0 +1,1 @@
+"""From result files to scores, tests and reports. Nothing here imports torch."""

@@ -1,0 +1,195 @@
+"""A report's parts, and their Markdown, HTML and LaTeX. Users' text stays text in all three."""
+
+import base64
+import io
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from rolemask_common.storage.files import whole
+
+
+@dataclass
+class Text:
+    title: str
+    lines: list[str]
+
+
+@dataclass
+class Table:
+    """The first `labels` columns name a row, and the others hold figures."""
+
+    key: str
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    text: str = ""
+    labels: int = 1
+
+
+@dataclass
+class Figure:
+    key: str
+    title: str
+    draw: Callable[[Any], None]
+    text: str = ""
+    height: float = 3.0
+
+    def render(self, kind: str) -> bytes:
+        import matplotlib
+        from matplotlib.figure import Figure as Canvas
+
+        style = {
+            # As text, Japanese is drawn with the reader's own fonts.
+            "svg.fonttype": "none",
+            "svg.hashsalt": self.key,
+            "text.parse_math": False,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "font.size": 9,
+        }
+        image = io.BytesIO()
+        with matplotlib.rc_context(style), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            canvas = Canvas(figsize=(7.5, self.height), layout="constrained")
+            self.draw(canvas.subplots())
+            canvas.savefig(image, format=kind, dpi=150, metadata={"Date": None})
+        return image.getvalue()
+
+    @cached_property
+    def svg(self) -> bytes:
+        return self.render("svg")
+
+    @property
+    def data_url(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
+
+    def save(self, folder: Path, kind: str = "svg") -> Path:
+        path = folder / "figures" / f"{self.key}.{kind}"
+        with whole(path) as scratch:
+            scratch.write_bytes(self.svg if kind == "svg" else self.render(kind))
+        return path
+
+
+@dataclass
+class Piece:
+    """A stretch of a sentence. `heat` runs from -1 (blue) to 1 (red); a `tag` is drawn under it."""
+
+    text: str
+    heat: float = 0.0
+    hint: str = ""
+    tag: str = ""
+
+    @property
+    def colour(self) -> tuple[int, int, int]:
+        full = (239, 108, 96) if self.heat > 0 else (110, 165, 235)
+        red, green, blue = (round(255 + (c - 255) * min(1, abs(self.heat))) for c in full)
+        return red, green, blue
+
+
+@dataclass
+class Sentences:
+    title: str
+    sentences: list[list[Piece]]
+    text: str = ""
+
+
+Part = Text | Table | Figure | Sentences
+
+
+@dataclass
+class Document:
+    title: str
+    parts: list[Part] = field(default_factory=list)
+
+    def html(self) -> str:
+        loader = jinja2.FileSystemLoader(Path(__file__).parent)
+        environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
+        return environment.get_template("page.html").render(document=self) + "\n"
+
+    def markdown(self) -> str:
+        blocks = [f"# {_markdown(self.title)}"]
+        for part in self.parts:
+            blocks.append(f"## {_markdown(part.title)}")
+            if isinstance(part, Text):
+                blocks.append("\n".join(f"- {_markdown(line)}" for line in part.lines))
+                continue
+            if isinstance(part, Table):
+                blocks.append(markdown_table(part))
+            elif isinstance(part, Figure):
+                blocks.append(f"![{_markdown(part.title)}](figures/{part.key}.svg)")
+            else:
+                blocks += ["> " + "".join(map(_marked, pieces)) for pieces in part.sentences]
+                blocks.append("Bold stands for red here; report.html has the colours.")
+            blocks.append(_markdown(part.text))
+        return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def markdown_table(table: Table, escape: bool = True) -> str:
+    """Padded, so that it also reads well in a terminal."""
+    rows = [[_markdown(c) if escape else c for c in row] for row in (table.header, *table.rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    rule = ["-" * w if i < table.labels else "-" * (w - 1) + ":" for i, w in enumerate(widths)]
+    rows.insert(1, rule)
+    lines = [
+        [
+            c.ljust(w) if i < table.labels else c.rjust(w)
+            for i, (c, w) in enumerate(zip(row, widths, strict=True))
+        ]
+        for row in rows
+    ]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def latex_table(table: Table) -> str:
+    header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (table.header, *table.rows))
+    columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
+    lines = [
+        r"% Needs \usepackage{booktabs}",
+        r"\begin{table*}",
+        r"\centering\small",
+        rf"\caption{{{_latex(f'{table.title}. {table.text}')}}}",
+        rf"\begin{{tabular}}{{{columns}}}",
+        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        r"\end{tabular}",
+        r"\end{table*}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _markdown(text: str) -> str:
+    plain = re.sub(r"\s+", " ", text).replace("&", "&amp;").replace("<", "&lt;")
+    return re.sub(r"[\\`*_\[\]|#~$>]", lambda match: "\\" + match[0], plain)
+
+
+def _marked(piece: Piece) -> str:
+    text = _markdown(piece.text)
+    return f"<b>{text}</b>" if piece.heat > 0 else text
+
+
+_LATEX = str.maketrans(
+    {
+        **{character: "\\" + character for character in "&%$#_{}"},
+        **{character: f"{{{character}}}" for character in "[]*"},
+        **{character: f"${character}$" for character in "<>|"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "±": r"$\pm$",
+        "Δ": r"$\Delta$",
+        "×": r"$\times$",
+        "†": r"$^\dagger$",
+        "–": "--",
+        "\n": " ",
+    }
+)
+
+
+def _latex(text: str) -> str:
+    return text.translate(_LATEX)

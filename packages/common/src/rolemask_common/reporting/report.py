@@ -1,0 +1,162 @@
+"""A sweep's report, made from its result files alone."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from rolemask_common.errors import note, printable
+from rolemask_common.program import Program
+from rolemask_common.reporting.document import (
+    Document,
+    Figure,
+    Table,
+    Text,
+    latex_table,
+    markdown_table,
+)
+from rolemask_common.reporting.results import Results, Row, spread
+from rolemask_common.reporting.verdicts import Verdict, judge, sentence, significance_table
+from rolemask_common.seeds import format_seeds
+from rolemask_common.storage.files import write_csv, write_text
+
+Column = tuple[str, str, int, bool]
+"""A score's name, heading and decimals, and whether its difference from the baseline follows."""
+
+
+def write_report(program: Program, results: Results, folder: Path) -> Document:
+    """Write the four report files, and print the main table."""
+    layout = program.part("report")
+    document = Document(results.title)
+    if missing := _missing(results):
+        document.parts.append(Text("Runs that are not in the tables", missing))
+    if results.rows:
+        verdicts = judge(results)
+        main = _main_table(results, verdicts, layout.columns(results))
+        sentences = [sentence(results, verdict) for verdict in verdicts]
+        document.parts.append(main)
+        if verdicts:
+            document.parts += [Text("In words", sentences), significance_table(results, verdicts)]
+        document.parts.append(_seed_figure(results))
+        if results.split == "test":
+            document.parts += layout.parts(results)
+        document.parts += [layout.PUBLISHED[k] for k in results.published if k in layout.PUBLISHED]
+        document.parts.append(Text("About these runs", _about(results)))
+        write_text(folder / "table.tex", latex_table(main))
+        shown = [main.title, "", markdown_table(main, escape=False), "", *sentences]
+        print(printable("\n".join(shown)), flush=True)
+    for part in document.parts:
+        if isinstance(part, Figure):
+            part.save(folder)
+    write_csv(folder / "results.csv", _csv_rows(results))
+    write_text(folder / "report.md", document.markdown())
+    write_text(folder / "report.html", document.html())
+    if results.failed or results.pending:
+        note(f"Not in the table: {len(results.failed)} failed, {len(results.pending)} unfinished")
+    note(f"The report is in {folder / 'report.html'} and {folder / 'report.md'}")
+    return document
+
+
+def _missing(results: Results) -> list[str]:
+    failed = [f"{name} failed: {error}" for name, error in results.failed.items()]
+    return failed + [f"Not finished: {', '.join(results.pending)}"] * bool(results.pending)
+
+
+def _main_table(results: Results, verdicts: list[Verdict], columns: list[Column]) -> Table:
+    rows, split = results.rows, results.split
+    data = list(dict.fromkeys(row.first["data"]["title"] for row in rows))
+    seeds = sorted({seed for row in rows for seed in row.runs})
+    marked = [verdict.row for verdict in verdicts if verdict.significant]
+    uneven = any(len(row.runs) < len(seeds) for row in rows)
+
+    def cells(row: Row) -> dict[str, str]:
+        found = {"data": row.first["data"]["title"]} if len(data) > 1 else {}
+        found |= {"model": row.model, "condition": row.condition}
+        if uneven:
+            found["seeds"] = str(len(row.runs))
+        baseline = results.baseline_of(row)
+        for name, heading, digits, compared in columns:
+            mark = "†" if name == row.first["metric"] and any(row is r for r in marked) else ""
+            found[heading] = spread(row.values(name, split), digits) + mark
+            if compared and verdicts:
+                found[f"Δ{heading}"] = _difference(row, baseline, name, split)
+        return found
+
+    table = [cells(row) for row in rows]
+    models = ", ".join(dict.fromkeys(row.model for row in rows))
+    title = f"{models} on {'; '.join(data)}, {format_seeds(seeds)}: {split} scores"
+    text = ["Mean ± SD over seeds."] * (len(seeds) > 1)
+    if verdicts and any(column[3] for column in columns):
+        text.append(f"Δ is the mean difference from {results.baseline}, paired by seed.")
+    if marked:
+        text.append(f"† differs significantly from {results.baseline}.")
+    body = [list(found.values()) for found in table]
+    return Table("results", title, list(table[0]), body, " ".join(text), 2 + (len(data) > 1))
+
+
+def _difference(row: Row, baseline: Row | None, name: str, split: str) -> str:
+    if baseline is None or baseline is row:
+        return ""
+    pairs = [
+        [side.runs[seed]["scores"][split].get(name) for side in (row, baseline)]
+        for seed in row.runs.keys() & baseline.runs.keys()
+    ]
+    differences = [own - base for own, base in pairs if None not in (own, base)]
+    return f"{fmean(differences):+.2f}" if differences else ""
+
+
+def _seed_figure(results: Results) -> Figure:
+    rows = results.rows
+    metrics = " or ".join(dict.fromkeys(row.first["metric"].capitalize() for row in rows))
+
+    def draw(axes: Any) -> None:
+        for place, row in enumerate(rows):
+            values = row.values(row.first["metric"], results.split)
+            # Spread out, so that equal scores do not hide each other.
+            places = [place + 0.4 * ((i + 0.5) / len(values) - 0.5) for i in range(len(values))]
+            axes.plot(values, places, "o", color="#3b6fb6", alpha=0.7, markersize=4)
+            axes.plot([fmean(values)] * 2, [place - 0.35, place + 0.35], color="#1d2430")
+        axes.set_yticks(range(len(rows)), [results.label(row) for row in rows])
+        axes.set_xlabel(f"{results.split} {metrics}")
+        axes.invert_yaxis()
+
+    text = "A dot is one seed, and the bar is the mean."
+    return Figure("seeds", "Each seed's score", draw, text, 0.9 + 0.35 * len(rows))
+
+
+def _about(results: Results) -> list[str]:
+    runs = [run for row in results.rows for run in row.runs.values()]
+    lines = []
+    for run in runs:
+        sizes = ", ".join(f"{size:,} {name}" for name, size in run["data"]["sizes"].items())
+        machine = run["hardware"]
+        lines += [
+            f"{run['data']['title']}: {sizes}; hash {run['data']['hash'][:12]}.",
+            f"{run['backbone']['name']} at revision {run['backbone']['revision'][:12]}.",
+            f"{machine['devices']} × {machine['device']} ({machine['machine']}), "
+            f"threads: {machine['threads']}, precision: {machine['precision']}.",
+            ", ".join(f"{name} {number}" for name, number in run["versions"].items()) + ".",
+        ]
+    for message in dict.fromkeys(message for run in runs for message in run["notes"]):
+        having = [f"{r['condition']} seed {r['seed']}" for r in runs if message in r["notes"]]
+        lines.append(message if len(having) == len(runs) else f"{message} ({', '.join(having)})")
+    minutes = sum(run["seconds"] for run in runs) / 60
+    return [*dict.fromkeys(lines), f"Time over all runs: {minutes:,.1f} minutes."]
+
+
+def _csv_rows(results: Results) -> list[dict[str, object]]:
+    return [
+        {
+            "model": row.model,
+            "data": run["data"]["title"],
+            "condition": row.condition,
+            "seed": seed,
+            **{
+                name if split == "test" else f"{split}_{name}": round(value, 4)
+                for split in sorted(run["scores"])
+                for name, value in run["scores"][split].items()
+            },
+            **{name: run[name] for name in ("best_epoch", "epochs", "seconds")},
+        }
+        for row in results.rows
+        for seed, run in sorted(row.runs.items())
+    ]

@@ -1,0 +1,159 @@
+"""Finished runs, gathered from their folders into the rows of one table."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+
+from rolemask_common.errors import UserError
+from rolemask_common.storage.formats import read_stamped
+from rolemask_common.storage.run_folder import RunFolder
+
+SWEEP_FILE = "sweep.json"
+
+_RESULT_KEYS = ("group", "condition", "seed", "metric", "scores", "backbone", "data", "settings")
+
+
+@dataclass
+class Row:
+    """One condition's runs, by seed. A run is its result.json, with its `folder` added."""
+
+    condition: str
+    runs: dict[int, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def first(self) -> dict[str, Any]:
+        return self.runs[min(self.runs)]
+
+    @property
+    def block(self) -> tuple[str, str]:
+        """Rows are compared within a block: one experiment's backbone, and one data set."""
+        return self.first["group"], self.first["data"]["hash"]
+
+    @property
+    def model(self) -> str:
+        return Path(self.first["backbone"]["name"]).name
+
+    def values(self, name: str, split: str) -> list[float]:
+        found = [self.runs[seed]["scores"][split].get(name) for seed in sorted(self.runs)]
+        return [value for value in found if value is not None]
+
+    def counts(self, seeds: Sequence[int]) -> list[Any]:
+        """Each seed's rows of (sentence, class, correct, predicted, gold)."""
+        files = [(self.runs[s]["folder"] / "counts.json", self.runs[s]["program"]) for s in seeds]
+        return [np.array(read_stamped(*file, ["counts"])["counts"]) for file in files]
+
+
+@dataclass
+class Results:
+    title: str
+    baseline: str
+    published: list[str]
+    rows: list[Row]
+    failed: dict[str, str]
+    pending: list[str]
+
+    @property
+    def split(self) -> str:
+        """The split that is reported: the test split, unless a run was kept from it."""
+        tested = all("test" in run["scores"] for row in self.rows for run in row.runs.values())
+        return "test" if tested else "validation"
+
+    def baseline_of(self, row: Row) -> Row | None:
+        same = (r for r in self.rows if r.block == row.block and r.condition == self.baseline)
+        return next(same, None)
+
+    def label(self, row: Row) -> str:
+        """A row's name, with as much as it takes to tell it from the others."""
+        groups, hashes = (len({r.block[i] for r in self.rows}) > 1 for i in (0, 1))
+        parts = [row.first["data"]["title"].partition(" (")[0]] * hashes + [row.block[0]] * groups
+        return " ".join([*parts, row.condition])
+
+
+def spread(values: Sequence[float], digits: int = 2) -> str:
+    """Mean ± SD, or the value of a single seed."""
+    if not values:
+        return "–"
+    mean = f"{fmean(values):.{digits}f}"
+    return f"{mean} ± {stdev(values):.{digits}f}" if len(values) > 1 else mean
+
+
+def collect(
+    program: str,
+    folders: Sequence[Path],
+    baseline: str | None = None,
+    only: Collection[str] | None = None,
+) -> Results:
+    """Read sweep folders or run folders. `only` keeps to the runs with these names."""
+    results = Results("", "", [], [], {}, [])
+    titles, baselines = [], []
+    for folder in dict.fromkeys(folders):
+        about: dict[str, Any] = {"title": folder.resolve().name, "runs": []}
+        if (folder / SWEEP_FILE).exists():
+            about = read_stamped(folder / SWEEP_FILE, program, ["title", "baseline", "runs"])
+            baselines.append(about["baseline"])
+        found = [p.parent.relative_to(folder).as_posix() for p in folder.rglob("result.json")]
+        names = list(only or dict.fromkeys([*about["runs"], *sorted(found)]))
+        if not names:
+            raise UserError(f"{folder}: no sweep or finished run is there")
+        titles.append(about["title"])
+        if about.get("published") and about["published"] not in results.published:
+            results.published.append(about["published"])
+        rows: dict[tuple[str, str], Row] = {}
+        for name in names:
+            run = RunFolder(folder / name, program)
+            if run.result.exists():
+                result = read_stamped(run.result, program, _RESULT_KEYS)
+                result["folder"] = run.path
+                key = result["group"], result["condition"]
+                _add(rows.setdefault(key, Row(result["condition"])), result)
+            elif run.failure.exists():
+                results.failed[name] = read_stamped(run.failure, program, ["error"])["error"]
+            else:
+                results.pending.append(name)
+        for row in rows.values():
+            _merge(results.rows, row, folder)
+    blocks = list(dict.fromkeys(row.block for row in results.rows))
+    results.rows.sort(key=lambda row: blocks.index(row.block))
+    conditions = list(dict.fromkeys(row.condition for row in results.rows))
+    if baseline and baseline not in conditions:
+        raise UserError(f"--baseline {baseline}: the conditions are {', '.join(conditions)}")
+    results.title = "; ".join(dict.fromkeys(titles))
+    results.baseline = baseline or next(iter(baselines + conditions), "")
+    return results
+
+
+def _alike(a: dict[str, Any], b: dict[str, Any]) -> bool:
+    """Whether two runs differ in their seed alone. Settings that a release added are left out."""
+    shared = a["settings"].keys() & b["settings"].keys()
+    first, second = (
+        json.dumps(
+            [r["data"]["hash"], r["backbone"]["revision"], [r["settings"][k] for k in shared]]
+        )
+        for r in (a, b)
+    )
+    return first == second
+
+
+def _add(row: Row, result: dict[str, Any]) -> None:
+    if row.runs and (result["seed"] in row.runs or not _alike(row.first, result)):
+        raise UserError(
+            f"{result['folder']} and {row.first['folder']} are both condition {row.condition}, "
+            "but are not two seeds of the same settings and data. Move one away, or run it again"
+        )
+    row.runs[result["seed"]] = result
+
+
+def _merge(rows: list[Row], new: Row, folder: Path) -> None:
+    """Another sweep's row adds seeds to the same condition, or else stands under its own name."""
+    for row in rows:
+        if (row.block, row.condition) == (new.block, new.condition):
+            if _alike(row.first, new.first) and not row.runs.keys() & new.runs.keys():
+                row.runs |= new.runs
+                return
+            new.condition = f"{new.condition} ({folder})"
+    rows.append(new)

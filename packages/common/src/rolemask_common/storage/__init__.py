@@ -1,0 +1,1 @@
+"""Files: reading and writing them, their formats, downloads and the cache."""

@@ -1,0 +1,41 @@
+"""The JSON files that say what a stored folder is."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from rolemask_common.errors import UserError
+from rolemask_common.storage.files import read_json, write_json
+
+FORMAT_VERSION = 1
+CARD = "rolemask.json"
+"""The file that makes a folder a model folder."""
+
+
+def stamp(program: str) -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION, "program": program}
+
+
+def check_stamp(
+    fields: Any, program: str, path: Path, keys: Collection[str] = ()
+) -> dict[str, Any]:
+    if not isinstance(fields, dict) or not isinstance(fields.get("format_version"), int):
+        raise UserError(f"{path}: not written by {program}, since it has no format_version")
+    if fields["format_version"] > FORMAT_VERSION:
+        raise UserError(
+            f"{path}: format {fields['format_version']} is newer than this release reads "
+            f"({FORMAT_VERSION}). Upgrade rolemask"
+        )
+    if fields.get("program") != program:
+        raise UserError(f"{path}: belongs to {fields.get('program')}, not to {program}")
+    if missing := [key for key in keys if key not in fields]:
+        raise UserError(f"{path}: {missing[0]} is missing")
+    return fields
+
+
+def write_stamped(path: Path, program: str, fields: dict[str, Any]) -> None:
+    write_json(path, stamp(program) | fields)
+
+
+def read_stamped(path: Path, program: str, keys: Collection[str] = ()) -> dict[str, Any]:
+    return check_stamp(read_json(path), program, path, keys)

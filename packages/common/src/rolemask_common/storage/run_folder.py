@@ -1,0 +1,65 @@
+"""A run's folder: whose it is, and how far the run has come."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rolemask_common.errors import UserError
+from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+    program: str
+
+    @property
+    def identity(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "last.ckpt"
+
+    @property
+    def failure(self) -> Path:
+        return self.path / "failure.json"
+
+    @property
+    def result(self) -> Path:
+        """Written last: a run is finished when it is there."""
+        return self.path / "result.json"
+
+    def changes(self, identity: dict[str, Any], defaults: dict[str, Any]) -> list[str]:
+        """How the run that is stored here differs from `identity`.
+
+        A setting that the stored run does not know was added since, and counts as its default.
+        """
+        if not self.identity.exists():
+            return ["it holds a run without run.json"] if self.result.exists() else []
+        stored = defaults | read_stamped(self.identity, self.program, ["identity"])["identity"]
+        return [
+            f"{name} was {stored.get(name)} and is {value}"
+            for name, value in identity.items()
+            if stored.get(name) != value
+        ]
+
+    def clear(self) -> None:
+        """Remove what a run wrote and nothing else, the result first."""
+        names = ("config.yaml", "counts.json", "test-predictions.jsonl")
+        for file in (self.result, self.checkpoint, self.failure, *(self.path / n for n in names)):
+            file.unlink(missing_ok=True)
+        if (self.path / "model" / CARD).exists():
+            shutil.rmtree(self.path / "model")
+        self.identity.unlink(missing_ok=True)
+
+    def check_free(self) -> None:
+        """A folder that no run has claimed may not hold files that a run would replace."""
+        if not self.identity.exists():
+            for name in ("model", "config.yaml", "test-predictions.jsonl"):
+                if (self.path / name).exists():
+                    raise UserError(f"{self.path / name} is in the way. Choose another --output")
+
+    def record_failure(self, message: str, traceback: str = "") -> None:
+        write_stamped(self.failure, self.program, {"error": message, "traceback": traceback})

@@ -1,0 +1,1 @@
+"""One run on Lightning, from its configuration to its folder."""

@@ -1,0 +1,234 @@
+"""The LightningCLI behind fit, validate, test and predict."""
+
+import logging
+import os
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from jsonargparse import ArgumentError
+from lightning import Callback, Trainer
+from lightning.fabric.plugins.environments import LightningEnvironment
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.fabric.utilities.warnings import PossibleUserWarning
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.strategies import DDPStrategy
+
+from rolemask_common.errors import UserError
+from rolemask_common.modeling import hardware
+from rolemask_common.program import Program
+from rolemask_common.storage.files import place, read_lines
+from rolemask_common.training.data import Place
+
+_TRAINER_DEFAULTS = {
+    "devices": 1,
+    "max_epochs": 3,
+    "num_sanity_val_steps": 0,
+    "enable_checkpointing": False,
+    "enable_progress_bar": False,
+    "enable_model_summary": False,
+    "use_distributed_sampler": False,
+}
+_NOT_SETTINGS = re.compile(
+    r"trainer\.(accelerator|strategy|devices|num_nodes|logger|profiler|default_root_dir"
+    r"|enable_\w+|log_every_n_steps)|model\.(backbone|revision)"
+)
+_REFUSED = {
+    "accumulate_grad_batches": "data.batch_size is the whole step; data.batch_tokens bounds memory",
+    "gradient_clip_val": "set model.clip",
+    "use_distributed_sampler": "the ranks already share each batch",
+    "val_check_interval": "validation and resuming go by whole epochs",
+    "overfit_batches": "set data.max_train",
+    "fast_dev_run": "set trainer.max_steps",
+}
+
+
+class Cli(LightningCLI):
+    """Parses a configuration and builds its light objects. No weights or data are touched yet."""
+
+    model: Any
+    datamodule: Any
+
+    def __init__(self, program: Program, command: str, arguments: Sequence[str] | dict[str, Any]):
+        self.program, self.command = program, command
+        for name in ("lightning.pytorch", "lightning.fabric"):
+            logging.getLogger(name).setLevel(logging.WARNING)
+        warnings.filterwarnings("ignore", category=PossibleUserWarning)
+        warnings.filterwarnings("ignore", module=r"lightning\.pytorch\.utilities\._pytree")
+        super().__init__(
+            program.module_class,
+            program.data_class,
+            save_config_callback=None,
+            trainer_defaults=_TRAINER_DEFAULTS,
+            seed_everything_default=0,
+            parser_kwargs={
+                "prog": f"{program.name} {command}",
+                "exit_on_error": False,
+                "allow_abbrev": False,
+            },
+            args=arguments if isinstance(arguments, dict) else list(arguments),
+            run=False,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+        )
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        def add(name: str, kind: Any, default: Any, text: str) -> None:
+            parser.add_argument(f"--{name}", type=kind, default=default, help=text)
+
+        add("output", str | None, None, "The run folder. By default it is named by the settings.")
+        add("overwrite", bool, False, "Replace a run that has other settings.")
+        add("run_test", bool, True, "Whether fit scores the test split. Turn it off to tune.")
+        add("model_dir", str | None, None, "The model to evaluate. By default, the one in output.")
+        add("ckpt_path", str | None, None, "A checkpoint to resume from or to evaluate.")
+        add("backbone", str | None, None, "Where the evaluated model's backbone has moved to.")
+        add("encoding", str | None, None, "Short for --data.encoding.")
+        add("sweep", dict | None, None, "An experiment's conditions. Only sweep reads them.")
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        files: list[str] = []
+        try:
+            if isinstance(args, dict):
+                self.config = parser.parse_object(args)
+            else:
+                files, flags = split_configs(args)
+                for file in files:
+                    read_yaml(file)
+                # Flags go last, because one that stands before --config would lose to the file.
+                self.config = parser.parse_args([*(f"--config={f}" for f in files), *flags])
+        except ArgumentError as error:
+            raise UserError(locate(str(error), files)) from None
+        if self.config.backbone and self.command == "fit":
+            raise UserError("--backbone is for a trained model. To train, use --model.backbone")
+        if self.config.encoding:
+            self.config.data.encoding = self.config.encoding
+        self.config.sweep = self.config.encoding = None
+
+    def instantiate_classes(self) -> None:
+        defaults = self.parser.get_defaults().trainer
+        for name, advice in _REFUSED.items():
+            if self.config.trainer[name] != defaults[name]:
+                raise UserError(f"trainer.{name} cannot be used: {advice}")
+        if self.config.trainer.max_steps < 1 and (self.config.trainer.max_epochs or 0) < 1:
+            raise UserError("trainer.max_epochs or trainer.max_steps must be above 0")
+        self.config_init = self.parser.instantiate(self.config)
+        self.model, self.datamodule = self.config_init.model, self.config_init.data
+        self.model.seed = self.datamodule.seed = int(self.config.seed_everything)
+
+    def plain(self) -> dict[str, Any]:
+        """The whole configuration, as `fit --config` reads it."""
+        config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
+        once = ("overwrite", "model_dir", "ckpt_path", "backbone", "encoding", "sweep")
+        return {key: value for key, value in config.items() if key not in once}
+
+    def settings(self, defaults: bool = False) -> dict[str, Any]:
+        """The options that decide a run's result, by dotted name; or those options' defaults."""
+        config = self.parser.get_defaults().as_dict() if defaults else self.plain()
+        flat = {
+            f"{group}.{name}": value
+            for group in ("trainer", "model", "data")
+            for name, value in config[group].items()
+            if not (group == "data" and name in self.datamodule.locations)
+        }
+        kept = {name: value for name, value in flat.items() if not _NOT_SETTINGS.fullmatch(name)}
+        return kept | {"run_test": config["run_test"]}
+
+    @cached_property
+    def place(self) -> Place:
+        device = hardware.pick_device(self.config.trainer.accelerator)
+        precision = str(self.config.trainer.precision or hardware.suited_precision(device))
+        named = [p for p in hardware.PRECISIONS if precision in (p, p.partition("-")[0])]
+        if not named:
+            raise UserError(f"trainer.precision must be one of {', '.join(hardware.PRECISIONS)}")
+        return Place(device, named[0])
+
+    @cached_property
+    def devices(self) -> int:
+        """How many devices a run takes on each machine."""
+        asked, device = self.config.trainer.devices, self.place.device
+        if asked in ("auto", -1, "-1"):
+            return torch.cuda.device_count() if device.type == "cuda" else 1
+        if not str(asked).isdecimal() or int(asked) < 1:
+            raise UserError("trainer.devices is a count. Choose GPUs with CUDA_VISIBLE_DEVICES")
+        hardware.check_count(device, int(asked))
+        return int(asked)
+
+    def make_trainer(self, callbacks: list[Callback], **options: Any) -> Trainer:
+        config = self.config.trainer
+        launched = hardware.launched_ranks()
+        nodes, devices = launched or (config.num_nodes, self.devices)
+        if launched and self.devices not in (1, devices):
+            raise UserError(
+                f"trainer.devices is {self.devices}; {devices} ranks a node were started"
+            )
+        if config.strategy not in ("auto", "ddp"):
+            raise UserError("trainer.strategy must be auto or ddp")
+        # Inside a SLURM job Lightning would wait for ranks that only srun starts.
+        environment = [] if launched else [LightningEnvironment()]
+        if nodes * devices > 1:
+            # No buffer changes in training, and ranks must not meet in each forward pass.
+            options["strategy"] = DDPStrategy(broadcast_buffers=False)
+            if "OMP_NUM_THREADS" not in os.environ:
+                os.environ["OMP_NUM_THREADS"] = str(max(1, hardware.cores() // devices))
+                torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
+        options = {
+            **self.config_init.trainer,
+            "strategy": "auto",
+            "accelerator": self.place.device.type,
+            "precision": self.place.precision,
+            "devices": devices,
+            "num_nodes": nodes,
+            "plugins": [*_listed(self.config_init.trainer.plugins), *environment],
+            "callbacks": [*_listed(self.config_init.trainer.callbacks), *callbacks],
+            **options,
+        }
+        try:
+            return Trainer(**options)
+        except (MisconfigurationException, ValueError) as error:
+            raise UserError(str(error)) from error
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def split_configs(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The --config files, and the other arguments."""
+    files, flags = [], []
+    rest: Iterator[str] = iter(arguments)
+    for argument in rest:
+        name, equals, value = argument.partition("=")
+        if name in ("--config", "-c"):
+            files.append(value if equals else next(rest, ""))
+        else:
+            flags.append(argument)
+    return files, flags
+
+
+def read_yaml(path: str | Path) -> dict[str, Any]:
+    text = "\n".join(line for _, line in read_lines(path))
+    try:
+        config = yaml.safe_load(text)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        where = place(path, mark.line + 1) if mark else path
+        raise UserError(f"{where}: broken YAML: {problem}") from None
+    if not isinstance(config, dict):
+        raise UserError(f"{path}: expected YAML with keys such as model and data")
+    return config
+
+
+def locate(message: str, files: Sequence[str | Path]) -> str:
+    """Put the file and line in front of a message that quotes a key, where a file has that key."""
+    message = " ".join(message.split())
+    for key in reversed(re.findall(r"['\"](?:\w+\.)*([\w-]+)['\"]", message)):
+        for file in reversed(files):
+            for number, line in read_lines(file):
+                if re.search(rf"(^|[\s.{{]){re.escape(key)}:", line):
+                    return f"{place(file, number)}: {message}"
+    return message

@@ -1,0 +1,1 @@
+"""Texts: reading and splitting them. Nothing here imports torch."""

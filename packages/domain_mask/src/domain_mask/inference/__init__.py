@@ -1,0 +1,1 @@
+"""Using trained and pretrained models."""

@@ -1,0 +1,77 @@
+"""Our masking in transformers' own Trainer."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from domain_mask.masks.likelihood import log_probs_from
+from domain_mask.masks.masking import Corrupter
+from domain_mask.model.tokens import Tokenizer, find_model
+from domain_mask.strategies import STRATEGIES, Strategy, check_rate, maskable_texts
+from rolemask_common import plugins
+from rolemask_common.errors import UserError, note
+from rolemask_common.modeling.collate import length_mask, pad
+from rolemask_common.modeling.hardware import pick_device
+from rolemask_common.plugins import Spec
+
+IGNORED = -100
+
+
+def add_mask_probabilities(
+    dataset: Any,
+    model: str,
+    *,
+    strategy: Spec = "plt",
+    mean: float = 0.15,
+    protect: Sequence[str] = (),
+    text_column: str = "text",
+    max_length: int = 128,
+    device: str | None = None,
+) -> Any:
+    """A `datasets.Dataset` with the columns input_ids, mask_probs and mask_units added."""
+    check_rate(mean)
+    found = find_model(model)
+    tokenizer = Tokenizer(found, max_length)
+    texts = tokenizer.each(list(dataset[text_column]))
+    if cut := sum(text.cut > 0 for text in texts):
+        note(f"{cut:,} of {len(texts):,} texts are cut at {tokenizer.max_length} tokens.")
+    chosen = plugins.build(strategy, Strategy, STRATEGIES)
+    log_probs = log_probs_from(found, pick_device(device))
+    maskable = maskable_texts(chosen, texts, log_probs, mean, protect)
+    return (
+        dataset.add_column("input_ids", [list(text.ids) for text in texts])
+        .add_column("mask_probs", [text.probabilities.tolist() for text in maskable])
+        .add_column("mask_units", [list(text.units) for text in maskable])
+    )
+
+
+class MaskingCollator:
+    """Takes the place of `DataCollatorForLanguageModeling`, and follows `mask_probs`.
+
+    Masks are drawn anew each time, from torch's generator, which the Trainer seeds.
+    """
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._corrupt, self._padding = Corrupter(tokenizer), tokenizer.pad_token_id
+
+    def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+        if "mask_probs" not in rows[0]:
+            raise UserError(
+                "the rows have no mask_probs. Call add_mask_probabilities, and give the Trainer "
+                "TrainingArguments(remove_unused_columns=False)"
+            )
+        random = np.random.default_rng(int(torch.randint(2**62, ())))
+        inputs, labels = [], []
+        for row in rows:
+            ids, units = (np.asarray(row[key]).tolist() for key in ("input_ids", "mask_units"))
+            corrupted, chosen = self._corrupt(ids, np.asarray(row["mask_probs"]), units, random)
+            inputs.append(corrupted)
+            labels.append([token if i in chosen else IGNORED for i, token in enumerate(ids)])
+        return {
+            "input_ids": pad(inputs, self._padding),
+            "attention_mask": length_mask(list(map(len, inputs))).long(),
+            "labels": pad(labels, IGNORED),
+        }

@@ -1,0 +1,1 @@
+"""Token probabilities, and the masks that are drawn from them."""

@@ -1,0 +1,1 @@
+"""From texts to token ids, batches and the network's outputs."""

@@ -1,0 +1,95 @@
+"""Texts as token ids, with each token's word and characters."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from rolemask_common.errors import UserError
+from rolemask_common.modeling.pretrained import Pretrained, resolve
+from rolemask_common.storage.files import digest
+from rolemask_common.words import segmenter
+
+FAMILIES = ("bert", "roberta", "xlm-roberta")
+
+_WITHOUT_SPACES = re.compile("[\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f]")
+
+
+def find_model(name: str, revision: str | None = None) -> Pretrained:
+    return require_family(resolve(name, revision))
+
+
+def require_family(model: Pretrained) -> Pretrained:
+    return model.require(FAMILIES, "The families that work here are")
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """One text. `ids` has a special token at each end; `words` and `offsets` cover those between.
+
+    `cut` counts the tokens that the length limit took off.
+    """
+
+    text: str
+    ids: tuple[int, ...]
+    words: tuple[int, ...]
+    offsets: tuple[tuple[int, int], ...]
+    cut: int = 0
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def key(self) -> str:
+        return digest([self.ids, self.words])
+
+
+class Tokenizer:
+    def __init__(self, model: Pretrained, max_length: int | None = None) -> None:
+        if max_length is not None and max_length < 3:
+            raise UserError(
+                f"a length limit of {max_length} leaves no room between the special tokens"
+            )
+        self.backend = model.tokenizer
+        config = model.config
+        # RoBERTa's positions start after its padding index.
+        skipped = 0 if config.model_type == "bert" else config.pad_token_id + 1
+        self.max_length = min(max_length or 10**9, config.max_position_embeddings - skipped)
+        self.special_ids = set(self.backend.all_special_ids) - {self.backend.unk_token_id}
+
+    def __call__(self, text: str) -> Tokens:
+        encoding = self.backend(
+            text, add_special_tokens=False, split_special_tokens=True, verbose=False
+        ).encodings[0]
+        tokens = [
+            (piece, word, span)
+            for token, word, span in zip(
+                encoding.ids, encoding.word_ids, encoding.offsets, strict=True
+            )
+            for piece in self._as_characters(token)
+        ]
+        kept = tokens[: self.max_length - 2]
+        offsets = tuple(span for _, _, span in kept)
+        words = tuple(word for _, word, _ in kept)
+        if _WITHOUT_SPACES.search(text):
+            # Only as far as the tokens reach, since the text may be far longer.
+            ends = [word.end for word in segmenter()(text[: offsets[-1][1] + 100])] if kept else []
+            words = tuple(bisect_right(ends, start) for start, _ in offsets)
+        ids = (self.backend.cls_token_id, *(t for t, _, _ in kept), self.backend.sep_token_id)
+        return Tokens(text, ids, words, offsets, len(tokens) - len(kept))
+
+    def each(self, texts: Sequence[str]) -> list[Tokens]:
+        if isinstance(texts, str):
+            raise TypeError("give a list of texts, not one string")
+        return [self(text) for text in texts]
+
+    def _as_characters(self, token: int) -> list[int]:
+        """A Unigram vocabulary holds its special tokens as pieces, and finds them in any text."""
+        if token not in self.special_ids:
+            return [token]
+        return self.backend.convert_tokens_to_ids(list(self.backend.convert_ids_to_tokens(token)))
+
+    def pieces(self, tokens: Tokens) -> list[str]:
+        """The tokens between the special ones, as the vocabulary spells them."""
+        return self.backend.convert_ids_to_tokens(list(tokens.ids[1:-1]))

@@ -1,0 +1,1 @@
+"""Records: reading, splitting and scoring them. Nothing here imports torch."""

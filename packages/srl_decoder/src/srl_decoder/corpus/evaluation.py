@@ -1,0 +1,89 @@
+"""Predicted records against gold ones."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from rolemask_common.errors import UserError
+from rolemask_common.reporting.scores import Counts, span_scores
+from srl_decoder.corpus.records import Argument, Record
+
+Pair = tuple[Record | None, Record | None]
+
+
+def count(gold: Record | None, predicted: Record | None) -> Counts:
+    """Exact (span, role) matches. A record that is missing has no spans."""
+    wanted, given = (set(record.arguments if record else ()) for record in (gold, predicted))
+    return Counts(len(wanted & given), len(given), len(wanted))
+
+
+def pair_records(gold: Sequence[Record], predicted: Sequence[Record]) -> list[Pair]:
+    """By id where both sides have one, else by text and predicate, in order of occurrence."""
+    partners: dict[int, int] = {}
+    keys: list[Callable[[Record], Any]] = [
+        lambda r: r.id and (r.id, r.text, r.predicate),
+        lambda r: r.id,
+        lambda r: (r.text, r.predicate),
+    ]
+    for key in keys:
+        free, taken = defaultdict(deque), set(partners.values())  # type: ignore[var-annotated]
+        for index, record in enumerate(predicted):
+            if index not in taken and key(record):
+                free[key(record)].append(index)
+        for index, record in enumerate(gold):
+            if index not in partners and free.get(key(record)):
+                partners[index] = free[key(record)].popleft()
+    pairs: list[Pair] = []
+    for index, record in enumerate(gold):
+        partner = predicted[partners[index]] if index in partners else None
+        if partner and partner.text != record.text:
+            raise UserError(f"{record.origin} and {partner.origin}: one id, but different texts")
+        pairs.append((record, partner))
+    taken = set(partners.values())
+    return pairs + [(None, record) for i, record in enumerate(predicted) if i not in taken]
+
+
+def pair_found(gold: Sequence[Record], predicted: Sequence[Record]) -> list[Pair]:
+    """For `label`'s output: by text and the predicate's start. A repeated text is labelled once."""
+
+    def key(record: Record) -> tuple[str, int]:
+        assert record.predicate
+        return record.text, record.predicate.start
+
+    found = {key(record): record for record in predicted}
+    wanted = {key(record) for record in gold}
+    pairs: list[Pair] = [(record, found.get(key(record))) for record in gold]
+    return pairs + [(None, record) for place, record in found.items() if place not in wanted]
+
+
+def score_pairs(pairs: Sequence[Pair]) -> dict[str, Any]:
+    records = [count(gold, predicted) for gold, predicted in pairs if gold]
+    extra = [count(gold, predicted) for gold, predicted in pairs if not gold]
+    missed = sum(predicted is None for _, predicted in pairs)
+    found = Counts(len(records) - missed, len(pairs) - missed, len(records))
+    scores: dict[str, Any] = {
+        **span_scores(records, extra),
+        "unpaired_gold": missed,
+        "unpaired_predicted": len(extra),
+        "predicate_precision": found.precision,
+        "predicate_recall": found.recall,
+    }
+    frames = [(g.frame, p and p.frame) for g, p in pairs if g and g.frame]
+    if any(predicted for _, predicted in frames):
+        scores["frame_accuracy"] = 100 * sum(g == p for g, p in frames) / len(frames)
+    return scores
+
+
+def breakdown(
+    pairs: Iterable[Pair], key: Callable[[Record, Argument], object]
+) -> dict[str, Counts]:
+    """Counts for each value that `key` gives an argument."""
+    correct, given, wanted = (Counter[str]() for _ in range(3))
+    for gold, predicted in pairs:
+        for record, tally in ((gold, wanted), (predicted, given)):
+            if record:
+                tally.update(str(key(record, argument)) for argument in record.arguments)
+        if gold and predicted:
+            correct.update(str(key(gold, a)) for a in gold.arguments if a in predicted.arguments)
+    names = [name for name, _ in (wanted + given).most_common()]
+    return {name: Counts(correct[name], given[name], wanted[name]) for name in names}

@@ -1,0 +1,126 @@
+"""Records from the trees of the Keyaki Treebank. docs/formats.md gives the rules."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+
+from rolemask_common.errors import UserError, excerpt
+from rolemask_common.storage.files import StrPath, place
+from srl_decoder.corpus.records import Argument, Record, Span, make_record
+
+FUNCTIONS = frozenset({"SBJ", "SBJ2", "OB1", "OB2", "LGS", "TMP", "LOC", "MSR", "ADV"})
+HEAD_NOUNS = frozenset({"N", "NPR", "PRO", "NML", "NUMCLP"})
+MAX_DEPTH = 500
+
+_TOKEN = re.compile(r"[()]|[^() \t]+")
+_READING = re.compile("（[ぁ-ゖー]+）")
+_CASE_MARK = re.compile(r"\*([^\x00-\x7f]+\*)?")
+
+
+@dataclass(slots=True)
+class Node:
+    start: int
+    end: int = 0
+    label: str = ""
+    leaf: str = ""
+    children: list["Node"] = field(default_factory=list)
+
+    @property
+    def filled(self) -> bool:
+        return self.end > self.start
+
+    def is_a(self, *parts: str) -> bool:
+        return _parts(self.label)[: len(parts)] == parts
+
+    @property
+    def function(self) -> str | None:
+        return next((part for part in _parts(self.label)[1:] if part in FUNCTIONS), None)
+
+
+@cache
+def _parts(label: str) -> tuple[str, ...]:
+    return tuple(re.split("[;=]", label)[0].split("-"))
+
+
+def read_trees(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[Record]:
+    for tree, text, origin in _trees(lines, path):
+        name = next(
+            (child.leaf.split(";")[0] for child in tree.children if child.label == "ID"), ""
+        )
+        for number, (predicate, arguments) in enumerate(_clauses(tree, []), 1):
+            yield make_record(
+                text, predicate, arguments, origin, id=f"{name}#{number}" if name else None
+            )
+
+
+def _trees(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[tuple[Node, str, str]]:
+    stack: list[Node] = []
+    text, origin = "", ""
+    for number, line in lines:
+        for token in _TOKEN.findall(line):
+            if token == "(":
+                if not stack:
+                    text, origin = "", place(path, number)
+                elif len(stack) >= MAX_DEPTH:
+                    raise UserError(f"{origin}: a tree more than {MAX_DEPTH} levels deep")
+                stack.append(Node(len(text)))
+            elif not stack:
+                raise UserError(f"{place(path, number)}: {excerpt(token)} stands outside any tree")
+            elif token == ")":
+                node = stack.pop()
+                node.end = len(text)
+                if stack:
+                    stack[-1].children.append(node)
+                else:
+                    yield node, text, origin
+            elif not stack[-1].label:
+                stack[-1].label = token
+            else:
+                stack[-1].leaf += token
+                if stack[-1].label != "ID" and not token.startswith("*"):
+                    text += _READING.sub("", token)
+    if stack:
+        raise UserError(f"{origin}: the tree that starts here is never closed")
+
+
+def _clauses(node: Node, later_sisters: list[Node]) -> Iterator[tuple[Span, list[Argument]]]:
+    if node.label.startswith("IP-") and (predicate := _predicate(node.children)):
+        arguments = [
+            Argument(child.start, child.end, role)
+            for child, following in zip(node.children, [*node.children[1:], None], strict=True)
+            if child.filled and (role := _role(child, following))
+        ]
+        yield predicate, arguments + _relativised(node, later_sisters)
+    for index, child in enumerate(node.children):
+        if child.children:
+            yield from _clauses(child, node.children[index + 1 :])
+
+
+def _predicate(children: list[Node]) -> Span | None:
+    for category in ("VB", "ADJI", "ADJN"):
+        for index, child in enumerate(children):
+            if child.is_a(category) and child.filled:
+                light = [c for c in children[index + 1 : index + 2] if c.is_a("VB0")]
+                return Span(child.start, light[0].end if light and category == "VB" else child.end)
+    return None
+
+
+def _role(child: Node, following: Node | None) -> str | None:
+    if child.is_a("PP"):
+        marked = following and following.is_a("NP") and _CASE_MARK.fullmatch(following.leaf)
+        return (following.function if following and marked else None) or child.function or "OBL"
+    if child.is_a("NP"):
+        return child.function
+    if child.is_a("ADVP"):
+        return "ADV"
+    return "THT" if child.is_a("CP", "THT") else None
+
+
+def _relativised(clause: Node, later_sisters: list[Node]) -> list[Argument]:
+    """In a relative clause, the gap's role belongs to the noun that the clause modifies."""
+    gaps = [c.function for c in clause.children if c.leaf == "*T*" and c.function]
+    heads = [s for s in later_sisters if s.filled and _parts(s.label)[0] in HEAD_NOUNS]
+    if clause.is_a("IP", "REL") and gaps and heads:
+        return [Argument(heads[0].start, heads[-1].end, gaps[0])]
+    return []

@@ -1,0 +1,110 @@
+"""Splitting a backbone into frozen and trained layers, and loading either part alone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from rolemask_common.errors import UserError
+from rolemask_common.modeling.pretrained import Pretrained
+
+
+@dataclass(frozen=True)
+class Family:
+    """Where a model class keeps its parts. A decoder has a final norm, and an encoder has none."""
+
+    model_class: str
+    embeddings: str = "embeddings"
+    layers: str = "encoder.layer"
+    norm: str | None = None
+
+
+FAMILIES = {
+    "gpt_neox": Family("GPTNeoXModel", "embed_in", "layers", "final_layer_norm"),
+    "llama": Family("LlamaModel", "embed_tokens", "layers", "norm"),
+    "xlm-roberta": Family("XLMRobertaModel"),
+    "roberta": Family("RobertaModel"),
+    "bert": Family("BertModel"),
+}
+
+
+@dataclass
+class Plan:
+    """How the backbone is used. It starts as in the paper, and options change it."""
+
+    layers: int
+    encoder: bool = False
+    trained: int = 1
+    lora_rank: int | None = None
+    bidirectional: bool = False
+    repeat: bool = False
+    words: bool = False
+    window: tuple[int, int] | None = None
+    """How many words before the predicate's first, and after it, the trained part sees."""
+
+    @classmethod
+    def start(cls, model: Pretrained) -> "Plan":
+        encoder = FAMILIES[model.config.model_type].norm is None
+        return cls(model.config.num_hidden_layers, encoder, bidirectional=encoder, words=encoder)
+
+    @property
+    def frozen(self) -> int:
+        return self.layers - self.trained
+
+
+class Layers(nn.Module):
+    """Some consecutive layers of a backbone. No other weights are read from its files."""
+
+    def __init__(self, model: Pretrained, chosen: range, dtype: torch.dtype, lowest: bool) -> None:
+        """The `lowest` part has the embeddings; the other has the final norm, which is frozen."""
+        super().__init__()
+        family = FAMILIES[model.config.model_type]
+        whole: Any = getattr(transformers, family.model_class)
+
+        def init(part: Any, config: Any) -> None:
+            whole.__init__(part, config)
+            part.pooler = None
+            unused = [
+                f"{family.layers}.{i}" for i in range(config.num_hidden_layers) if i not in chosen
+            ]
+            # transformers cannot load a model that has no weights at all.
+            for name in unused + ([family.embeddings] if chosen and not lowest else []):
+                part.set_submodule(name, nn.Identity())
+
+        # from_pretrained builds on the meta device, and then loads only what the class has kept.
+        pruned = type(whole.__name__, (whole,), {"__init__": init, "__module__": whole.__module__})
+        # Flash attention would remove the tokens that ps-attn hides as keys.
+        loaded = model.model(pruned, dtype=dtype, attn_implementation="sdpa")
+        if getattr(loaded.config, "is_decoder", False) and family.norm is None:
+            raise UserError(
+                f"{model.name}: an encoder that was turned into a decoder cannot be used"
+            )
+        self.embeddings = loaded.get_submodule(family.embeddings) if lowest else nn.Identity()
+        self.layers = loaded.get_submodule(family.layers)[chosen.start : chosen.stop]
+        self.rotary = getattr(loaded, "rotary_emb", None)
+        has_norm = family.norm and not lowest
+        self.norm = (
+            loaded.get_submodule(family.norm).requires_grad_(False) if has_norm else nn.Identity()
+        )
+
+    def forward(self, hidden: Tensor, attends: Tensor, positions: Tensor | None = None) -> Tensor:
+        """hidden [batch, length, H]; attends [batch, query, key].
+
+        The mask is always explicit: given none, a decoder layer would be causal regardless.
+        """
+        options = {}
+        if self.rotary is not None:
+            if positions is None:
+                positions = torch.arange(hidden.shape[1], device=hidden.device)[None]
+            options["position_embeddings"] = self.rotary(hidden, positions)
+        for layer in self.layers:
+            hidden = layer(hidden, attention_mask=attends[:, None], **options)
+        return self.norm(hidden)
+
+
+def attention_mask(keys: Tensor, causal: bool) -> Tensor:
+    """keys [batch, length] → [batch, query, key]."""
+    attends = keys[:, None, :].expand(-1, keys.shape[1], -1)
+    return attends.tril() if causal else attends

@@ -1,0 +1,90 @@
+"""Records ready for the network, one at a time and padded together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from rolemask_common.modeling import collate
+from rolemask_common.modeling.collate import length_mask, pad, pad_states
+from srl_decoder.corpus.records import Record
+from srl_decoder.features.tokens import SPECIAL, Sentence
+
+NO_FRAME = -100
+
+
+@dataclass
+class Example:
+    index: int
+    record: Record
+    sentence: Sentence
+    predicate_word: int
+    visible: int | None = None
+    """How many rows, from the start, may be attended to. None is all of them."""
+    tags: Sequence[int] = ()
+    frame: int = NO_FRAME
+
+    def __len__(self) -> int:
+        return len(self.sentence.row_words)
+
+    @cached_property
+    def predicate(self) -> range:
+        """The predicate's first word, among the tagged rows."""
+        words = self.sentence.tagged_words
+        first = words.index(self.predicate_word)
+        return range(first, first + words.count(self.predicate_word))
+
+
+@dataclass
+class Batch(collate.Batch):
+    """Shapes: B examples, R rows with start and end tokens, L tagged positions, H hidden units."""
+
+    examples: tuple[Example, ...]
+    states: Tensor
+    """[B, R, H]: the frozen layers' output."""
+    keys: Tensor
+    """[B, R]: the rows that may be attended to."""
+    special: Tensor
+    """[B, R]: start, end and padding rows."""
+    distance: Tensor
+    """[B, R]: words from the predicate's first word."""
+    tagged: Tensor
+    """[B, L]: each tagged position's row."""
+    mask: Tensor
+    """[B, L]: real positions."""
+    inside: Tensor
+    """[B, L]: positions that carry on a word."""
+    predicate_first: Tensor
+    """[B]: the first position of the predicate's first word."""
+    predicate_last: Tensor
+    """[B]: that word's last position."""
+    tags: Tensor
+    """[B, L], in training."""
+    frames: Tensor
+    """[B], in training."""
+
+
+def make_batch(examples: Sequence[Example], states: Sequence[Tensor]) -> Batch:
+    row_words = pad([e.sentence.row_words for e in examples], SPECIAL)
+    tagged = pad([e.sentence.tagged for e in examples])
+    mask = length_mask([len(e.sentence.tagged) for e in examples])
+    words = row_words.gather(1, tagged)
+    inside = mask & (words == words.roll(1, dims=1))
+    inside[:, 0] = False
+    return Batch(
+        examples=tuple(examples),
+        states=pad_states(states),
+        keys=torch.arange(row_words.shape[1])
+        < torch.tensor([[e.visible or len(e)] for e in examples]),
+        special=row_words == SPECIAL,
+        distance=row_words - torch.tensor([[e.predicate_word] for e in examples]),
+        tagged=tagged,
+        mask=mask,
+        inside=inside,
+        predicate_first=torch.tensor([e.predicate[0] for e in examples]),
+        predicate_last=torch.tensor([e.predicate[-1] for e in examples]),
+        tags=pad([e.tags for e in examples]),
+        frames=torch.tensor([e.frame for e in examples]),
+    )

@@ -1,0 +1,152 @@
+"""The frozen layers' output: computed once per sentence, and cached."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+import torch
+from torch import Tensor
+
+from rolemask_common.errors import UserError
+from rolemask_common.modeling import hardware
+from rolemask_common.modeling.batching import by_token_count, in_chunks
+from rolemask_common.modeling.collate import pad
+from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.modeling.store import Store
+from rolemask_common.training.data import Place
+from srl_decoder.features.backbone import Layers, Plan
+from srl_decoder.features.batch import Example
+from srl_decoder.features.tokens import Sentence
+
+_SHARD_ROWS = 16384
+
+
+@dataclass(frozen=True)
+class View:
+    """A sentence in which only the first `visible` ids are keys."""
+
+    sentence: Sentence
+    visible: int
+
+    @classmethod
+    def of(cls, example: Example) -> "View":
+        sentence = example.sentence.whole or example.sentence
+        rows = len(sentence.row_words)
+        if example.visible:
+            rows = example.sentence.first_row + example.visible
+        return cls(sentence, sentence.pools[rows - 1][1] if sentence.pools else rows)
+
+    @property
+    def key(self) -> str:
+        return f"{self.sentence.key}-{self.visible}"
+
+    def __len__(self) -> int:
+        return len(self.sentence.row_words)
+
+
+class _Packed:
+    """All views of one sentence in one sequence.
+
+    A causal model gives the visible ids the same states in every view, so they are there once.
+    Each view's hidden ids follow: they keep their positions, and attend to its visible ids alone.
+    """
+
+    def __init__(self, views: list[View], causal: bool) -> None:
+        self.views, ids = views, views[0].sentence.ids
+        shared = max(view.visible for view in views)
+        self.positions = list(range(shared))
+        self.reach = list(range(1, shared + 1)) if causal else [shared] * shared
+        self.tails = []
+        for view in views:
+            self.tails.append(len(self.positions))
+            self.positions += range(view.visible, len(ids))
+            self.reach += [view.visible] * (len(ids) - view.visible)
+        self.ids = [ids[position] for position in self.positions]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def unpack(self, hidden: Tensor) -> Iterator[tuple[str, Tensor]]:
+        for view, tail in zip(self.views, self.tails, strict=True):
+            sentence = view.sentence
+            states = torch.cat(
+                [hidden[: view.visible], hidden[tail:][: len(sentence.ids) - view.visible]]
+            )
+            if sentence.pools:
+                states = torch.stack([states[first:last].mean(0) for first, last in sentence.pools])
+            yield view.key, states
+
+
+class FrozenLayers:
+    """Gives each example its states, from the cache after `fill` and from the model otherwise."""
+
+    def __init__(self, model: Pretrained, plan: Plan, place: Place) -> None:
+        self.model, self.plan, self.place = model, plan, place
+        self.batch_tokens = 1024 if place.device.type == "cpu" else 8192
+        self.row_bytes: int = model.config.hidden_size * place.dtype.itemsize
+        self._cached = False
+
+    @cached_property
+    def store(self) -> Store:
+        # A view's key is its ids, which covers the text, the dictionary and the tokenizer.
+        identity = {"revision": self.model.revision, "layers": self.plan.frozen}
+        return Store("states", identity | {"dtype": str(self.place.dtype)})
+
+    @cached_property
+    def layers(self) -> Layers:
+        self.check_fits()
+        layers = Layers(self.model, range(self.plan.frozen), self.place.dtype, lowest=True)
+        return layers.to(self.place.device).eval()
+
+    def check_fits(self) -> None:
+        size = hardware.count_parameters(self.model.config, self.plan.frozen)
+        hardware.check_fits(self.model.name, size * self.place.dtype.itemsize, self.place.device)
+
+    def fill(self, examples: Sequence[Example]) -> None:
+        sentences = sorted(_by_sentence(map(View.of, examples)), key=lambda views: -len(views[0]))
+        chunks = in_chunks(sentences, lambda views: sum(map(len, views)), _SHARD_ROWS)
+        views = [[view for views in chunk for view in views] for chunk in chunks]
+        self.store.fill(views, self._compute, "Caching the frozen layers", self.row_bytes)
+        self._cached = True
+        if vars(self).pop("layers", None) is not None and self.place.device.type == "cuda":
+            torch.cuda.empty_cache()
+
+    def __call__(self, examples: Sequence[Example]) -> list[Tensor]:
+        views = [View.of(example) for example in examples]
+        found = [self.store[view.key] for view in views] if self._cached else self._compute(views)
+        return [
+            states[example.sentence.first_row :][: len(example)]
+            for states, example in zip(found, examples, strict=True)
+        ]
+
+    @torch.no_grad()
+    def _compute(self, views: list[View]) -> list[Tensor]:
+        causal, device = not self.plan.encoder, self.place.device
+        sequences = [
+            _Packed(part, causal)
+            for same in _by_sentence(views)
+            # Attention is quadratic in a sequence's length, so very many views are packed apart.
+            for part in in_chunks(same, lambda v: len(v.sentence.ids) - v.visible, 512)
+        ]
+        found: dict[str, Tensor] = {}
+        for batch in by_token_count(sequences, len, self.batch_tokens):
+            ids = pad([sequence.ids for sequence in batch]).to(device)
+            reach = pad([sequence.reach for sequence in batch], 1).to(device)
+            positions = pad([sequence.positions for sequence in batch]).to(device)
+            attends = torch.arange(ids.shape[1], device=device) < reach[..., None]
+            hidden = self.layers(self.layers.embeddings(ids), attends, positions)
+            for sequence, states in zip(batch, hidden.cpu(), strict=True):
+                found.update(sequence.unpack(states))
+        if not all(states.isfinite().all() for states in found.values()):
+            raise UserError(
+                f"{self.model.name} overflows in {self.place.precision}. "
+                "Use --trainer.precision bf16-mixed or 32-true"
+            )
+        return [found[view.key] for view in views]
+
+
+def _by_sentence(views: Iterable[View]) -> list[list[View]]:
+    distinct = {view.key: view for view in views}
+    ordered = (distinct[key] for key in sorted(distinct))
+    return [list(same) for _, same in groupby(ordered, key=lambda view: view.sentence.key)]

@@ -1,0 +1,142 @@
+"""Sentences as token ids, and as the rows of hidden states that the trained layers see."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import accumulate, pairwise
+
+from rolemask_common.errors import UserError
+from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.storage.files import digest
+from rolemask_common.words import Segmenter, Word, compose, segmenter
+from srl_decoder.corpus.records import Span
+from srl_decoder.features.backbone import Plan
+
+MAX_CHARACTERS = 10_000
+MAX_TOKENS = 2048
+SPECIAL = -1
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """A row is one id or, with `pools`, the mean over a range of ids."""
+
+    words: tuple[tuple[int, int], ...]
+    ids: tuple[int, ...]
+    pools: tuple[tuple[int, int], ...] | None
+    row_words: tuple[int, ...]
+    """Each row's word, or SPECIAL."""
+    tagged: range
+    """The rows that get tags."""
+    analyses: tuple[Word, ...] = ()
+    """What UniDic says of each word."""
+    whole: "Sentence | None" = None
+    """The sentence that this one is a window on, which starts at its row `first_row`."""
+    first_row: int = 0
+
+    @cached_property
+    def tagged_words(self) -> tuple[int, ...]:
+        return self.row_words[self.tagged.start : self.tagged.stop]
+
+    def word_at(self, offset: int) -> int:
+        """The word that holds a character or, from white space, the next word."""
+        index = bisect_right(self.words, offset, key=lambda word: word[1])
+        return min(index, len(self.words) - 1)
+
+    def window(self, first: int, last: int) -> "Sentence":
+        """The rows of these words alone. Words keep their numbers."""
+        words = self.tagged_words
+        if first <= words[0] and words[-1] <= last:
+            return self
+        rows = self.tagged[bisect_left(words, first) : bisect_right(words, last)]
+        kept = self.row_words[rows.start : rows.stop]
+        return replace(
+            self, row_words=kept, tagged=range(len(kept)), whole=self, first_row=rows.start
+        )
+
+    def reaches(self, span: Span) -> bool:
+        """Whether all of a span's words get tags."""
+        first, last = self.tagged_words[0], self.tagged_words[-1]
+        return (first == 0 or self.words[first - 1][1] <= span.start) and (
+            last + 1 == len(self.words) or span.end <= self.words[last + 1][0]
+        )
+
+    @cached_property
+    def key(self) -> str:
+        return digest([self.ids, self.pools])
+
+
+class Tokenizer:
+    def __init__(self, model: Pretrained, dictionary: str, plan: Plan) -> None:
+        self.plan, self.segment = plan, segmenter(dictionary)
+        self.backend = model.tokenizer
+        reserved = 2 if "roberta" in model.config.model_type else 0
+        self.limit = min(MAX_TOKENS, model.config.max_position_embeddings - reserved)
+        start = self.backend.bos_token_id
+        self.opening = (
+            [start] if start is not None and self.backend("a").input_ids[0] == start else []
+        )
+        self._word_ids = lru_cache(100_000)(self._encode_word)
+
+    def __call__(self, text: str, origin: str) -> Sentence:
+        analyses = split_words(self.segment, text, origin)
+        words = tuple((word.start, word.end) for word in analyses)
+        sentence = (
+            self._whole(text, words) if self.plan.encoder else self._word_by_word(text, words)
+        )
+        if (length := max(len(sentence.ids), len(sentence.row_words))) > self.limit:
+            raise UserError(
+                f"{origin}: a sentence of {length:,} tokens; the limit is {self.limit:,}"
+            )
+        return replace(sentence, analyses=analyses)
+
+    def _encode_word(self, word: str) -> list[int]:
+        ids = self.backend(word, add_special_tokens=False, split_special_tokens=True).input_ids
+        # A word that the tokenizer normalises to nothing still needs a row for its tag.
+        return ids or [self.backend.unk_token_id or 0]
+
+    def _word_by_word(self, text: str, words: tuple[tuple[int, int], ...]) -> Sentence:
+        """Byte-level tokens can straddle two words, so a decoder gets each word on its own."""
+        copies = 2 if self.plan.repeat else 1
+        units = [(SPECIAL, self.opening)] * len(self.opening)
+        units += [
+            (i, self._word_ids(compose(text[start:end]))) for i, (start, end) in enumerate(words)
+        ] * copies
+        ids = tuple(token for _, tokens in units for token in tokens)
+        if self.plan.words:
+            pools = tuple(pairwise([0, *accumulate(len(tokens) for _, tokens in units)]))
+            row_words = tuple(word for word, _ in units)
+        else:
+            pools, row_words = None, tuple(word for word, tokens in units for _ in tokens)
+        count = (len(row_words) - len(self.opening)) // copies
+        return Sentence(words, ids, pools, row_words, range(len(row_words) - count, len(row_words)))
+
+    def _whole(self, text: str, words: tuple[tuple[int, int], ...]) -> Sentence:
+        """An encoder gets the sentence as it was pretrained; a word is the tokens that touch it."""
+        encoding = self.backend(text, split_special_tokens=True, verbose=False).encodings[0]
+        ids, offsets = tuple(encoding.ids), encoding.offsets
+        pools, first, closing = [(0, 1)], 1, len(ids) - 1
+        for start, end in words:
+            while first < closing and offsets[first][1] <= start:
+                first += 1
+            last = first + 1
+            while last < closing and offsets[last][0] < end:
+                last += 1
+            pools.append((first, last))
+        pools.append((closing, closing + 1))
+        row_words = (SPECIAL, *range(len(words)), SPECIAL)
+        return Sentence(words, ids, tuple(pools), row_words, range(1, len(words) + 1))
+
+
+def check_length(text: str, origin: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise UserError(
+            f"{origin}: a sentence of {len(text):,} characters; the limit is {MAX_CHARACTERS:,}"
+        )
+
+
+def split_words(segment: Segmenter, text: str, origin: str) -> tuple[Word, ...]:
+    check_length(text, origin)
+    if not (words := tuple(segment(text))):
+        raise UserError(f"{origin}: the text has no words")
+    return words

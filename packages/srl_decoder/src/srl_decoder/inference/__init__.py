@@ -1,0 +1,1 @@
+"""Labelling raw text with a trained model."""
