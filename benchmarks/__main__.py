@@ -5,7 +5,7 @@ import json
 import random
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,7 @@ NAMES = [*RACES, "score", "growth", "rates", "labeller"]
 SPACINGS = (6, 8, 12)
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=")
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}")
     parser.add_argument("--json", action="store_true", help="print a JSON line for each")
@@ -48,9 +48,11 @@ def main() -> None:
         action="store_true",
         help="random-weight models with the shapes of OpenCALM-7B and roberta-base",
     )
+    parser.add_argument("--decoder", help="one decoder in place of SmolLM2-135M and pythia-70m")
+    parser.add_argument("--encoder", default="distilbert/distilroberta-base")
     parser.add_argument("--layers", type=int, help="give those models this many layers")
     parser.add_argument("--sample-data", action="store_true", help="download no corpus")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"no benchmark is called {unknown.pop()}")
     with tempfile.TemporaryDirectory() as scratch:
@@ -85,9 +87,9 @@ def _settings(options: argparse.Namespace, scratch: Path) -> Row:
         "texts": corpus,
         "sentences": [drawn[:10], drawn[10:]],
         "labeller": options.labeller,
-        "decoder": "HuggingFaceTB/SmolLM2-135M-Instruct",
-        "small_decoder": "EleutherAI/pythia-70m",
-        "encoder": "distilbert/distilroberta-base",
+        "decoder": options.decoder or "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "small_decoder": options.decoder or "EleutherAI/pythia-70m",
+        "encoder": options.encoder,
     }
     if options.real_sizes:
         japanese = [record.text for record in records]
@@ -170,7 +172,7 @@ def _scores(settings: Row) -> Iterator[Row]:
 
 
 def _line(row: Row) -> str:
-    def shown(key: str, value: Any) -> str:
+    def shown(key: str, value: object) -> str:
         joint = " to " if key == "spread" else " / "
         return f"{key} {joint.join(map(str, value)) if isinstance(value, list) else value}"
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import torch
 import torchcrf
@@ -12,7 +11,7 @@ from srl_decoder.crf import CRF
 _REPEATS = 30
 
 
-def _side(ours: bool, decoding: bool, settings: dict[str, Any]) -> Callable[[int], list[float]]:
+def _side(ours: bool, decoding: bool, settings: dict[str, str]) -> Callable[[int], list[float]]:
     torch.manual_seed(0)
     # Plain names forbid nothing, so that the two can be compared. The cost is the same.
     crf = CRF([f"t{i}" for i in range(63)]) if ours else torchcrf.CRF(63, batch_first=True)
@@ -24,7 +23,8 @@ def _side(ours: bool, decoding: bool, settings: dict[str, Any]) -> Callable[[int
 
     @torch.no_grad()
     def decode(_: int) -> list[float]:
-        return [crf.decode(emissions, mask) for _ in range(_REPEATS)][-1]
+        paths = [crf.decode(emissions, mask) for _ in range(_REPEATS)][-1]
+        return [tag for path in paths for tag in path]
 
     def loss(_: int) -> list[float]:
         for _ in range(_REPEATS):

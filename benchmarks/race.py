@@ -20,6 +20,7 @@ import numpy as np
 
 @dataclass
 class Side:
+    name: str
     process: subprocess.Popen[str]
     seconds: list[float] = field(default_factory=list)
     values: list[list[float]] = field(default_factory=list)
@@ -29,7 +30,8 @@ class Side:
     def start(cls, name: str, settings: dict[str, Any], python: str = sys.executable) -> "Side":
         command = [python, "-m", "benchmarks.race", name, json.dumps(settings)]
         side = cls(
-            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            name,
+            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True),
         )
         side._answer()
         return side
@@ -44,7 +46,7 @@ class Side:
     def _answer(self) -> dict[str, Any]:
         assert self.process.stdout
         if not (line := self.process.stdout.readline()):
-            raise SystemExit(f"{self.process.args[3]} failed")
+            raise SystemExit(f"{self.name} failed")
         return json.loads(line)
 
     def __enter__(self) -> "Side":
@@ -58,7 +60,7 @@ def race(ours: Side, baseline: Side, rounds: int, tolerance: float) -> dict[str,
     for number in range(rounds):
         values = [side.run(number) for side in (ours, baseline)[:: -1 if number % 2 else 1]]
         np.testing.assert_allclose(
-            *values, rtol=tolerance, atol=tolerance, err_msg="the sides disagree"
+            values[0], values[1], rtol=tolerance, atol=tolerance, err_msg="the sides disagree"
         )
     return summary(ours, baseline)
 

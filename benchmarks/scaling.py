@@ -4,16 +4,14 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
-from typing import Any
 
 import psutil
 import torch
 from lightning import Callback
 
-from benchmarks.product import Run, Settings, configure, train
+from benchmarks.product import Run, Settings, Setup
 from domain_mask.masks.likelihood import TokenScorer
 from domain_mask.model.tokens import Tokenizer, find_model
-from rolemask_common.modeling.hardware import count_parameters
 from srl_decoder import Labeller, read_records
 from srl_decoder.cli import PROGRAM
 from srl_decoder.features.frozen import FrozenLayers
@@ -32,7 +30,7 @@ class _Memory(Callback):
 
     peak = 0
 
-    def on_train_batch_end(self, *_: Any) -> None:
+    def on_train_batch_end(self, *_: object) -> None:
         memory = psutil.Process().memory_info()
         self.peak = max(self.peak, memory.rss - getattr(memory, "shared", 0))
 
@@ -40,21 +38,19 @@ class _Memory(Callback):
 def growth(settings: Settings) -> Run:
     """Seconds for the cache, seconds for an epoch, and memory, with `count` records."""
     os.environ["ROLEMASK_CACHE"] = tempfile.mkdtemp(dir=settings["scratch"])
-    cli = configure(
-        PROGRAM,
-        settings,
-        f"--model.backbone={settings['small_decoder']}",
-        f"--data.corpus={settings['records']}",
-    )
-    data = cli.datamodule
-    data.splits = {"train": data.splits["train"][: settings["count"]]}
-    cli.model.create(data)
-    data.place, memory = cli.place, _Memory()
-    return lambda _: [
-        _seconds(data.prepare),
-        _seconds(lambda: train(cli, memory, max_epochs=1)),
-        memory.peak,
-    ]
+    flags = [f"--model.backbone={settings['small_decoder']}", "--trainer.max_epochs=1"]
+    setup = Setup.read(PROGRAM, settings, *flags, f"--data.corpus={settings['records']}")
+    setup = setup.training_only(settings["count"])
+    pipeline, runtime = setup.configuration.pipeline, setup.configuration.runtime
+    recipe = pipeline.recipe(setup.corpus)
+    examples = pipeline.encode(setup.corpus, recipe)
+
+    def run(_: int) -> list[float]:
+        cache = _seconds(lambda: pipeline.fill_caches(recipe, examples, runtime))
+        assembly, memory = setup.assemble(), _Memory()
+        return [cache, _seconds(lambda: setup.train(assembly, memory)), memory.peak]
+
+    return run
 
 
 def rates(settings: Settings) -> Run:
@@ -63,20 +59,16 @@ def rates(settings: Settings) -> Run:
     Only the weight matrices' products on real tokens are counted as work.
     """
     flags = [f"--model.backbone={settings['decoder']}", f"--data.corpus={settings['records']}"]
-    cli = configure(PROGRAM, settings, *flags, "--trainer.precision=32", "--data.max_train=60")
-    recipe = cli.model.create(cli.datamodule).recipe
-    frozen = FrozenLayers(recipe.model, recipe.plan, cli.place)
-    examples = list({e.record.text: e for e in cli.datamodule.examples["train"]}.values())
-    cache_work = (
-        2
-        * count_parameters(recipe.model.config, recipe.plan.frozen, False)
-        * sum(map(len, examples))
-    )
+    setup = Setup.read(PROGRAM, settings, *flags, "--trainer.precision=32", "--data.max_train=60")
+    recipe = setup.configuration.pipeline.recipe(setup.corpus)
+    frozen = FrozenLayers(recipe.model, recipe.plan, setup.configuration.runtime)
+    examples = recipe.examples(list({r.text: r for r in setup.corpus.splits["train"]}.values()))
+    cache_work = 2 * recipe.model.layer_parameters(recipe.plan.frozen) * sum(map(len, examples))
 
     model = find_model(settings["encoder"])
     scorer = TokenScorer(model, device=settings["device"], cache=False)
     texts, config = Tokenizer(model).each(settings["sentences"][0][:4]), model.config
-    layer, keys = count_parameters(config, 1, False), 2 * config.hidden_size**2
+    layer, keys = model.layer_parameters(1), 2 * config.hidden_size**2
     per_token = (config.num_hidden_layers - 1) * layer + keys
     per_pass = layer - keys + config.hidden_size * (config.hidden_size + config.vocab_size)
     score_work = 2 * sum(len(text.words) * (len(text) * per_token + per_pass) for text in texts)

@@ -23,7 +23,15 @@ def minicons_python(folder: Path) -> str:
         venv.create(folder, clear=True, with_pip=True)
         packages = next(folder.glob("lib/*/site-packages"))
         (packages / "outer.pth").write_text("\n".join(site.getsitepackages()))
-        install = [python, "-m", "pip", "install", "--quiet", "--no-warn-conflicts", *_MINICONS]
+        install = [
+            str(python),
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--no-warn-conflicts",
+            *_MINICONS,
+        ]
         subprocess.run(install, check=True, stdout=sys.stderr)
         done.touch()
     return str(python)
@@ -46,7 +54,8 @@ def minicons(settings: dict[str, Any]) -> Callable[[int], list[float]]:
     scorer = MaskedLMScorer(settings["encoder_folder"], settings["device"])
 
     def score(texts: list[str], size: int) -> list[float]:
-        ordered, found = sorted(texts, key=len), {}
+        ordered = sorted(texts, key=len)
+        found: dict[str, list[tuple[str, float]]] = {}
         for start in range(0, len(texts), size):
             batch = ordered[start : start + size]
             found.update(

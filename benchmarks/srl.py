@@ -3,55 +3,59 @@
 import copy
 import os
 import tempfile
-from typing import Any
 
 import torch
 import torchcrf
-from transformers import AutoModel
+from transformers import AutoModel, PreTrainedModel
 
-from benchmarks.product import Run, Settings, configure, train
+from benchmarks.product import Run, Settings, Setup
 from rolemask_common.modeling.batching import by_token_count
 from rolemask_common.modeling.collate import length_mask, pad
-from rolemask_common.training.configuration import Cli
+from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.seeds import generator
+from rolemask_common.training.pipeline import Assembly
 from srl_decoder.cli import PROGRAM
 from srl_decoder.corpus import bio
+from srl_decoder.features.batch import Example
 from srl_decoder.inference.labeller import Labeller
 from srl_decoder.methods import METHODS
-from srl_decoder.recipe import Recipe
+from srl_decoder.tagger import Tagger
+from srl_decoder.training.corpus import SrlCorpus
+from srl_decoder.training.pipeline import SrlPipeline
 
 _EPOCH_RECORDS, _TABLE_RECORDS, _LABELLED = 64, 32, 20
 
 
-def _configure(settings: Settings, method: str, records: int, start: int = 0) -> Cli:
+def _setup(settings: Settings, method: str, records: int, start: int = 0, epochs: int = 1) -> Setup:
     flags = [f"--model.backbone={settings['decoder']}", f"--model.method={method}"]
-    cli = configure(PROGRAM, settings, *flags, f"--data.corpus={settings['records']}")
-    # No side evaluates, so none has to run the held-out sentences.
-    cli.datamodule.splits = {"train": cli.datamodule.splits["train"][start:][:records]}
-    return cli
+    flags += [f"--data.corpus={settings['records']}", f"--trainer.max_epochs={epochs}"]
+    return Setup.read(PROGRAM, settings, *flags).training_only(records, start)
 
 
-def _create(cli: Cli) -> None:
-    tagger = cli.model.create(cli.datamodule)
+def _assemble(setup: Setup) -> Assembly:
+    assembly = setup.assemble()
+    tagger = assembly.task.network
     for parameter in (*tagger.head.parameters(), *tagger.crf.parameters()):
         torch.nn.init.zeros_(parameter)
+    return assembly
 
 
 def epoch(settings: Settings) -> Run:
-    cli = _configure(settings, "ps", _EPOCH_RECORDS)
-    _create(cli)
-    start = copy.deepcopy(cli.model.state_dict())
-    train(cli, max_epochs=1)
+    setup = _setup(settings, "ps", _EPOCH_RECORDS)
+    assembly = _assemble(setup)
+    start = copy.deepcopy(assembly.task.state_dict())
+    setup.train(assembly)
 
     def run(_: int) -> list[float]:
-        cli.model.load_state_dict(start)
-        return train(cli, max_epochs=1)["loss"]
+        assembly.task.load_state_dict(start)
+        return setup.train(assembly)["loss"]
 
     return run
 
 
-def _table_runs(settings: Settings) -> list[list[Cli]]:
+def _table_runs(settings: Settings) -> list[list[Setup]]:
     starts = (number * _TABLE_RECORDS for number in range(settings["rounds"]))
-    return [[_configure(settings, m, _TABLE_RECORDS, start) for m in METHODS] for start in starts]
+    return [[_setup(settings, m, _TABLE_RECORDS, start, 3) for m in METHODS] for start in starts]
 
 
 def table(settings: Settings) -> Run:
@@ -59,34 +63,52 @@ def table(settings: Settings) -> Run:
 
     def run(number: int) -> list[float]:
         os.environ["ROLEMASK_CACHE"] = tempfile.mkdtemp(dir=settings["scratch"])
-        losses = []
-        while rounds[number]:
-            _create(cli := rounds[number].pop(0))
-            losses += train(cli, max_epochs=3)["loss"]
-        return losses
+        return [loss for setup in rounds[number] for loss in setup.train(_assemble(setup))["loss"]]
 
     return run
 
 
-class _Plain:
+class Tokenised:
+    """A run's training examples, in the order that our side draws them. No model is loaded."""
+
+    def __init__(self, setup: Setup) -> None:
+        pipeline = setup.configuration.pipeline
+        assert isinstance(pipeline, SrlPipeline) and isinstance(setup.corpus, SrlCorpus)
+        self.settings, self.recipe = pipeline.model, pipeline.recipe(setup.corpus)
+        examples, size = (
+            pipeline.encode(setup.corpus, self.recipe).splits["train"],
+            pipeline.data.batch_size,
+        )
+        self.steps: list[list[Example]] = []
+        for number in range(setup.configuration.config.trainer.max_epochs):
+            order = generator(0, "order", number).permutation(len(examples))
+            self.steps += [
+                [examples[i] for i in order[s:][:size]] for s in range(0, len(order), size)
+            ]
+
+
+class Plain:
     """transformers' own forward pass on each padded batch, and pytorch-crf.
 
     The frozen layers need no gradient, so autograd records nothing below the last one.
     """
 
-    def __init__(self, cli: Cli) -> None:
-        self.place = cli.place
-        self.model = AutoModel.from_pretrained(cli.model.backbone, dtype=self.place.dtype)
-        self.model.to(self.place.device).requires_grad_(False)
+    def __init__(self, model: PreTrainedModel, runtime: Runtime) -> None:
+        self.runtime, self.model = runtime, model.to(runtime.device).requires_grad_(False)
         self.last = self.model.layers[-1].float().requires_grad_()
         self.start = copy.deepcopy(self.last.state_dict())
 
-    def autocast(self) -> Any:
-        half = self.place.dtype.itemsize == 2
-        return torch.autocast(self.place.device.type, self.place.dtype if half else None, half)
+    @classmethod
+    def load(cls, setup: Setup) -> "Plain":
+        runtime, name = setup.configuration.runtime, setup.configuration.pipeline.model.backbone
+        return cls(AutoModel.from_pretrained(name, dtype=runtime.dtype), runtime)
 
-    def features(self, examples: list[Any], method: str) -> tuple[torch.Tensor, torch.Tensor]:
-        device, skip = self.place.device, examples[0].sentence.tagged.start
+    def autocast(self) -> torch.autocast:
+        half = self.runtime.dtype.itemsize == 2
+        return torch.autocast(self.runtime.device.type, self.runtime.dtype if half else None, half)
+
+    def features(self, examples: list[Example], method: str) -> tuple[torch.Tensor, torch.Tensor]:
+        device, skip = self.runtime.device, examples[0].sentence.tagged.start
         ids = pad([e.sentence.ids for e in examples]).to(device)
         visible = torch.tensor([[e.visible or len(e)] for e in examples])
         keys = (torch.arange(ids.shape[1]) < visible).to(device)
@@ -108,25 +130,23 @@ class _Plain:
             [crf.start_transitions.data, *crf.transitions.data], [None, *tags], strict=True
         ):
             row[[not bio.may_follow(before, tag) for tag in tags]] = -1e4
-        return head.to(self.place.device), crf.to(self.place.device)
+        return head.to(self.runtime.device), crf.to(self.runtime.device)
 
-    def train(self, cli: Cli, epochs: int) -> list[float]:
-        data, method = cli.datamodule, cli.model.design["method"]
-        tags = bio.tag_names(data.roles)
+    def train(self, run: Tokenised) -> list[float]:
+        method, tags = str(run.settings.method), run.recipe.tags
         self.last.load_state_dict(self.start)
         parts = (self.last, *(made := self.layers(tags, method)))
         head, crf = made
-        peaks = [cli.model.rates[name] for name in ("lr", "head_lr", "crf_lr")]
+        peaks = (run.settings.lr, run.settings.head_lr, run.settings.crf_lr)
         rates = zip(parts, peaks, (0.01, 0.01, 0), strict=True)
         groups = [
             {"params": list(p.parameters()), "lr": lr, "weight_decay": w} for p, lr, w in rates
         ]
-        optimizer, steps = torch.optim.AdamW(groups, fused=True), epochs * data.steps_per_epoch
-        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, steps)
-        scaler = torch.amp.GradScaler(enabled=self.place.precision == "16-mixed")
+        optimizer = torch.optim.AdamW(groups, fused=True)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, len(run.steps))
+        scaler = torch.amp.GradScaler(enabled=self.runtime.precision == "16-mixed")
         losses = []
-        for step in range(steps):
-            examples = data.global_batch(*divmod(step, data.steps_per_epoch))
+        for examples in run.steps:
             words = [bio.tag_words(e.sentence.words, e.record.arguments) for e in examples]
             gold = [
                 bio.expand(w, e.sentence.tagged_words) for w, e in zip(words, examples, strict=True)
@@ -139,7 +159,7 @@ class _Plain:
             optimizer.zero_grad()
             scaler.scale(loss).backward()
             scaler.unscale_(optimizer)
-            torch.nn.utils.clip_grad_norm_([p for g in groups for p in g["params"]], 1.0)
+            torch.nn.utils.clip_grad_norm_([p for part in parts for p in part.parameters()], 1.0)
             scaler.step(optimizer)
             scaler.update()
             schedule.step()
@@ -147,44 +167,43 @@ class _Plain:
         return losses
 
 
-def _tokenised(cli: Cli) -> Cli:
-    recipe = Recipe(cli.model.find_backbone(), **cli.model.design)
-    cli.datamodule.bind(recipe, cli.datamodule.roles, [])
-    return cli
-
-
 def plain_epoch(settings: Settings) -> Run:
-    cli = _tokenised(_configure(settings, "ps", _EPOCH_RECORDS))
-    plain = _Plain(cli)
-    return lambda _: plain.train(cli, 1)
+    setup = _setup(settings, "ps", _EPOCH_RECORDS)
+    plain, run = Plain.load(setup), Tokenised(setup)
+    return lambda _: plain.train(run)
 
 
 def plain_table(settings: Settings) -> Run:
-    rounds = [list(map(_tokenised, runs)) for runs in _table_runs(settings)]
-    plain = _Plain(rounds[0][0])
-    return lambda number: [loss for cli in rounds[number] for loss in plain.train(cli, 3)]
+    setups = _table_runs(settings)
+    plain, rounds = Plain.load(setups[0][0]), [list(map(Tokenised, runs)) for runs in setups]
+    return lambda number: [loss for run in rounds[number] for loss in plain.train(run)]
 
 
-def _labeller(settings: Settings) -> tuple[Cli, Labeller, list[str]]:
+def _labeller(settings: Settings) -> tuple[Setup, Tagger, list[str]]:
     # Sentences of any length, as raw text has them.
-    cli = _configure(settings | {"records": settings["unfiltered"]}, "ps", 5 * _LABELLED)
-    _create(cli)
+    setup = _setup(settings | {"records": settings["unfiltered"]}, "ps", 5 * _LABELLED)
+    pipeline = setup.configuration.pipeline
+    recipe = pipeline.recipe(setup.corpus)
+    tagger = Tagger(recipe.model, **recipe.design)
+    for parameter in (tagger.head.bias, *tagger.crf.parameters()):
+        torch.nn.init.zeros_(parameter)
     torch.manual_seed(0)
-    torch.nn.init.normal_(cli.model.network.head.weight, std=0.02)
-    texts = list(dict.fromkeys(record.text for record in cli.datamodule.splits["train"]))
-    return cli, Labeller(cli.model.network, settings["device"]), texts[:_LABELLED]
+    torch.nn.init.normal_(tagger.head.weight, std=0.02)
+    texts = list(dict.fromkeys(record.text for record in setup.corpus.splits["train"]))
+    return setup, tagger, texts[:_LABELLED]
 
 
 def label(settings: Settings) -> Run:
-    _, labeller, texts = _labeller(settings)
+    _, tagger, texts = _labeller(settings)
+    labeller = Labeller(tagger, settings["device"])
     labeller(texts[:2])
     return lambda _: [len(record.arguments) for found in labeller(texts) for record in found]
 
 
 def plain_label(settings: Settings) -> Run:
     """A pass per predicate, in batches sorted by length."""
-    cli, labeller, texts = _labeller(settings)
-    plain, tagger = _Plain(cli), cli.model.network
+    setup, tagger, texts = _labeller(settings)
+    plain, labeller = Plain.load(setup), Labeller(tagger, settings["device"])
 
     @torch.no_grad()
     def run(_: int) -> list[float]:
@@ -197,7 +216,7 @@ def plain_label(settings: Settings) -> Run:
             words = pad([e.sentence.tagged_words for e in part], -1).to(mask.device)
             inside = (words.diff(prepend=words[:, :1] - 1) == 0) & mask
             for example, path in zip(part, tagger.crf.decode(emissions, mask, inside), strict=True):
-                spans[id(example)] = len(bio.chunks([tagger.tags[tag] for tag in path]))
+                spans[id(example)] = len(bio.chunks([tagger.recipe.tags[tag] for tag in path]))
         return [spans[id(example)] for example in examples]
 
     return run

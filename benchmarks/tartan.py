@@ -1,35 +1,41 @@
 """One META-TARTAN step with all layers trained, against the same step written plainly."""
 
-from typing import Any
+from dataclasses import replace
 
 import torch
 from torch.nn import functional as F
 
-from benchmarks.product import Run, Settings, configure, train
+from benchmarks.product import Run, Settings, Setup
 from domain_mask.cli import PROGRAM
+from domain_mask.model.batch import Example, MaskedText
 from domain_mask.model.tartan import Head
+from domain_mask.training.data import MaskData
+from domain_mask.training.draws import Step
 from rolemask_common.modeling.collate import pad
 from rolemask_common.seeds import derive
-from rolemask_common.training.configuration import Cli
+from rolemask_common.training.data import Position
+from rolemask_common.training.pipeline import Assembly
 
 
-def _create(settings: Settings) -> Cli:
+def _setup(settings: Settings) -> Setup:
     flags = [f"--model.backbone={settings['encoder']}", f"--data.corpus={settings['texts']}"]
     # Without dropout and in fp32, so that the two sides can be compared in every round.
     flags += ["--model.strategy=random", "--model.dropout=0", "--trainer.precision=32"]
-    cli = configure(PROGRAM, settings, *flags, "--data.batch_size=32", "--data.meta_batch_size=16")
-    torch.manual_seed(0)
-    cli.model.create(cli.datamodule)
-    cli.datamodule.prepare()
-    return cli
+    flags += ["--data.batch_size=32", "--data.meta_batch_size=16", "--trainer.max_steps=1"]
+    return Setup.read(PROGRAM, settings, *flags)
+
+
+def _reseed(assembly: Assembly, seed: int) -> None:
+    assembly.task.seed, assembly.data.context = seed, replace(assembly.data.context, seed=seed)
 
 
 def step(settings: Settings) -> Run:
-    cli = _create(settings)
+    setup = _setup(settings)
+    assembly = setup.assemble()
 
     def run(number: int) -> list[float]:
-        cli.model.seed = cli.datamodule.seed = number
-        values = train(cli, max_steps=1)
+        _reseed(assembly, number)
+        values = setup.train(assembly)
         return [
             values[f"{kind}/{task}"][0]
             for kind in ("loss", "cosine")
@@ -40,19 +46,25 @@ def step(settings: Settings) -> Run:
 
 
 def plain_step(settings: Settings) -> Run:
-    cli = _create(settings)
-    data, device = cli.datamodule, cli.place.device
-    model, head = cli.model.network.encoder.mlm.to(device), cli.model.network.head.to(device)
+    return plain_steps(_setup(settings).assemble())
+
+
+def plain_steps(assembly: Assembly) -> Run:
+    """Each round is the first step of the seed with its number."""
+    data, network = assembly.data, assembly.task.network
+    assert isinstance(data, MaskData)
+    device = data.context.runtime.device
+    model, head = network.encoder.mlm.to(device), network.head.to(device)
     shared, padding = list(model.base_model.parameters()), model.config.pad_token_id
     everything, logits = [*model.parameters(), *head.parameters()], torch.zeros(2, device=device)
 
-    def classify(examples: list[Any], head: Head, frozen: bool = False) -> torch.Tensor:
+    def classify(examples: list[Example], head: Head, frozen: bool = False) -> torch.Tensor:
         ids = pad([example.tokens.ids for example in examples], padding).to(device)
         with torch.set_grad_enabled(not frozen):
             first = model.base_model(ids, attention_mask=ids != padding)[0][:, 0]
         return F.cross_entropy(head(first), ids.new_tensor([e.label for e in examples]))
 
-    def mlm(texts: list[Any]) -> torch.Tensor:
+    def mlm(texts: list[MaskedText]) -> torch.Tensor:
         ids = pad([text.ids for text in texts], padding).to(device)
         labels = torch.full_like(ids, -100)
         for row, text in zip(labels, texts, strict=True):
@@ -63,17 +75,21 @@ def plain_step(settings: Settings) -> Run:
         return loss.item(), list(torch.autograd.grad(loss, everything, materialize_grads=True))
 
     def dot(a: list[torch.Tensor], b: list[torch.Tensor]) -> torch.Tensor:
-        return sum((x * y).sum() for x, y in zip(a[: len(shared)], b, strict=False))
+        return torch.stack([(x * y).sum() for x, y in zip(a[: len(shared)], b, strict=False)]).sum()
 
     def run(number: int) -> list[float]:
-        data.seed = number
+        _reseed(assembly, number)
+        draws = Step(data, Position(0, 0, 0))
         tasks = [
-            gradient(classify(data.global_batch(0, 0), head)),
-            gradient(mlm(data.masked_texts("task text", 0))),
+            gradient(classify(draws.labelled(), head)),
+            gradient(mlm(draws.masked("task text"))),
         ]
-        fitting, other = data.validation_batches(0)
+        fitting, other = draws.validation_pair()
         torch.manual_seed(derive(number, "head", 0))
-        fresh, previous = Head(model.config.hidden_size, len(data.labels)).to(device), float("inf")
+        fresh, previous = (
+            Head(model.config.hidden_size, len(network.labels)).to(device),
+            float("inf"),
+        )
         optimizer = torch.optim.AdamW(fresh.parameters(), lr=1e-3, weight_decay=0.1)
         for _ in range(10):
             optimizer.zero_grad()
@@ -89,7 +105,7 @@ def plain_step(settings: Settings) -> Run:
         for parameter, first, second in zip(everything, tasks[0][1], tasks[1][1], strict=True):
             parameter.grad = weights[0] * first + weights[1] * second
         torch.nn.utils.clip_grad_norm_(everything, 1.0)
-        cli.model.configure_optimizers().step()
+        assembly.task.make_optimizer().step()
         return [loss for loss, _ in tasks] + cosines.tolist()
 
     return run

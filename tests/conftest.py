@@ -7,13 +7,14 @@ import os
 gc.set_threshold(100_000)
 
 # Before torch is imported. Two test workers share two cores, and results must repeat exactly.
-os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false", CUDA_VISIBLE_DEVICES="")
+os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
 for name in [name for name in os.environ if name.startswith(("WANDB_", "SLURM_"))]:
     del os.environ[name]
 os.environ.update(WANDB_MODE="disabled", WANDB_ERROR_REPORTING="false")
 
 import hypothesis  # noqa: E402
 import pytest  # noqa: E402
+import torch  # noqa: E402
 
 import tiny  # noqa: E402
 from support import Shell  # noqa: E402
@@ -22,6 +23,26 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
 )
 hypothesis.settings.load_profile("seeded")
+
+
+# Asked now, so that CUDA reads the user's own CUDA_VISIBLE_DEVICES.
+HAS_GPU = torch.cuda.is_available()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not HAS_GPU:
+        pytest.skip("there is no GPU")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Hide the GPU from a test without the gpu marker, and from its fixtures and processes."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("gpu"):
+            patch.setenv("CUDA_VISIBLE_DEVICES", "")
+            patch.setattr(torch.cuda, "is_available", lambda: False)
+            patch.setattr(torch.cuda, "device_count", lambda: 0)
+        return (yield)
 
 
 @pytest.fixture(scope="session", autouse=True)

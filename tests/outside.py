@@ -1,4 +1,4 @@
-"""A researcher's own method and strategy, as they would stand outside the repo."""
+"""A researcher's own methods, strategies and objectives, as they would stand outside the repo."""
 
 import os
 import signal
@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from lightning import Callback
 
-from domain_mask import Strategy
-from srl_decoder import Method
+from domain_mask import Objective, Regime, Stage, Strategy, Weighting
+from srl_decoder import Method, Option
 
 
 class Product(Method):
@@ -45,6 +45,57 @@ class Late(Strategy):
 
     def scores(self, text):
         return np.arange(len(text.words)) ** self.power
+
+
+class Curriculum(Strategy):
+    """Masks the end of one class's texts and the start of the others'; later, the reverse."""
+
+    def scores_in_epoch(self, text, epoch):
+        late = np.arange(len(text.words)) >= len(text.words) // 2
+        return late if (text.label == "Uses") == (epoch == 0) else ~late
+
+
+class Length(Objective):
+    """Predicts how long a text is, with a head of its own."""
+
+    def __init__(self, unit: float = 100.0):
+        super().__init__()
+        self.unit = unit
+
+    def build(self, network):
+        self.head = torch.nn.Linear(network.width, 1)
+
+    def loss(self, network, batch):
+        predicted = self.head(network.features(batch))[:, 0]
+        return (predicted - batch.mask.sum(1) / self.unit).square().sum()
+
+
+class Helps(Objective):
+    def loss(self, network, batch):
+        return network.task_loss(batch)
+
+
+class Harms(Objective):
+    def loss(self, network, batch):
+        return -network.task_loss(batch)
+
+
+class ByLoss(Weighting):
+    def weights(self, gradients):
+        return gradients.losses / gradients.losses.sum()
+
+
+class AddedFirst(Regime):
+    def stages(self, end_task, mlm, added):
+        return [Stage(added, epochs=1), Stage([end_task])]
+
+
+class Temperature(Option):
+    def build(self, sizes):
+        self.factor = torch.nn.Parameter(torch.ones(()))
+
+    def emissions(self, emissions, batch):
+        return emissions * self.factor
 
 
 class Witness(Callback):

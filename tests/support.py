@@ -7,11 +7,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-import torch
 import yaml
+from lightning import Trainer
 from safetensors.torch import load_file
 
-from rolemask_common.training.configuration import Cli
+from domain_mask.training.draws import Step
+from rolemask_common.training.callbacks import History
+from rolemask_common.training.configuration import Configuration
+from rolemask_common.training.data import Position
+from rolemask_common.training.pipeline import assemble
 
 TESTS = Path(__file__).parent
 INPUTS = TESTS / "inputs"
@@ -55,15 +59,34 @@ class Shell:
     def process(self, *arguments, **options):
         return finish(self.start(*arguments, **options))
 
+    def configure(self, backbone, *arguments):
+        start = ["--model.backbone", backbone, "--data.corpus=sample"]
+        return Configuration(self.cli.PROGRAM, "fit", [str(a) for a in (*start, *arguments)])
+
     def build(self, backbone, *arguments):
         """The module and the data, ready to give batches, with no trainer."""
-        start = ["--model.backbone", backbone, "--data.corpus=sample"]
-        cli = Cli(self.cli.PROGRAM, "fit", [str(a) for a in (*start, *arguments)])
-        cli.datamodule.read()
-        torch.manual_seed(0)
-        cli.model.create(cli.datamodule)
-        cli.datamodule.prepare()
-        return cli.model, cli.datamodule
+        configuration, self.notes = self.configure(backbone, *arguments), []
+        pipeline, epochs = configuration.pipeline, configuration.config.trainer.max_epochs
+        made = assemble(
+            pipeline, pipeline.read(), 0, configuration.runtime, epochs, self.notes.extend
+        )
+        return made.task, made.data
+
+
+def train(module, data, steps, *callbacks, **options):
+    """Each logged name's values, from a plain Trainer."""
+    history = History()
+    quiet = dict.fromkeys(
+        ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
+    )
+    options = {"accelerator": "cpu", "limit_val_batches": 0, **quiet, **options}
+    Trainer(max_steps=steps, callbacks=[history, *callbacks], **options).fit(module, data)
+    return {name: [value for _, value in series] for name, series in history.steps.items()}
+
+
+def draws(data, number=0):
+    """What a step of the first stage draws its texts from."""
+    return Step(data, Position(0, *divmod(number, data.steps_per_epoch)))
 
 
 def finish(process):

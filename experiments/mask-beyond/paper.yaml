@@ -1,12 +1,6 @@
+extends: [../parts/mask/beyond.yaml, ../parts/mask/paper.yaml]
 sweep:
-  program: domain-mask
-  title: Regimes and masking strategies
-  seeds: 0-9
-  gpu_memory_gb: 10
-  baseline: random
   conditions:
-    # The regimes, under random masking.
-    fine-tuning: {model.regime: fine-tuning, model.strategy: random}
     tapt:
       model.regime: {class_path: tapt, init_args: {epochs: 100}}
       model.strategy: random
@@ -14,24 +8,3 @@ sweep:
       model.regime: {class_path: dapt, init_args: {epochs: 100}}
       model.strategy: random
       data.unlabelled: [scierc]
-    mt-tartan: {model.regime: mt-tartan, model.strategy: random}
-    # The strategies, under META-TARTAN.
-    random: {model.strategy: random}
-    random+domain: {model.strategy: random, data.unlabelled: [scierc]}
-    plt: {model.strategy: plt}
-    surprisal: {model.strategy: surprisal}
-    whole-word: {model.strategy: whole-word}
-    knowledge:
-      model.strategy: {class_path: knowledge, init_args: {terms: scierc}}
-    pmi: {model.strategy: pmi}
-trainer:
-  max_epochs: 150
-model:
-  backbone: FacebookAI/roberta-base
-  lr: 1.0e-4
-  max_length: 128
-  dropout: 0.1
-  patience: 3
-data:
-  corpus: acl-arc
-  batch_size: 64

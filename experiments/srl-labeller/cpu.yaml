@@ -1,28 +1,5 @@
-sweep:
-  program: srl-decoder
-  title: The recommended labeller
-  seeds: 0
-  conditions:
-    labeller: {}
+extends: ../parts/srl/labeller.yaml
 trainer:
   max_epochs: 10
-model:
-  backbone: FacebookAI/xlm-roberta-base
-  method: base
-  options:
-    # The states of layer 8 of 12, with no transformer layer trained.
-    - {class_path: depth, init_args: {layers: 0, skip: 4}}
-    - window
-    - position
-    - morphology
-    - class_path: bilstm
-      init_args:
-        {size: 192, layers: 3, residual: true, norm: true, dropout: 0.2, input_dropout: 0.15}
-  head_lr: 3.0e-3
-  muon_lr: 7.0e-3
-  weight_decay: 0.15
-  warmup: 0.03
 data:
-  corpus: keyaki
-  batch_size: 128
   batch_tokens: 2048

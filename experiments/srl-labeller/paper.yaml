@@ -1,29 +1,6 @@
 # The cpu recipe, trained for longer. It has not been run.
+extends: ../parts/srl/labeller.yaml
 sweep:
-  program: srl-decoder
-  title: The recommended labeller
-  seeds: 0
   gpu_memory_gb: 4
-  conditions:
-    labeller: {}
 trainer:
   max_epochs: 20
-model:
-  backbone: FacebookAI/xlm-roberta-base
-  method: base
-  options:
-    # The states of layer 8 of 12, with no transformer layer trained.
-    - {class_path: depth, init_args: {layers: 0, skip: 4}}
-    - window
-    - position
-    - morphology
-    - class_path: bilstm
-      init_args:
-        {size: 192, layers: 3, residual: true, norm: true, dropout: 0.2, input_dropout: 0.15}
-  head_lr: 3.0e-3
-  muon_lr: 7.0e-3
-  weight_decay: 0.15
-  warmup: 0.03
-data:
-  corpus: keyaki
-  batch_size: 128

@@ -9,7 +9,7 @@ from rolemask_common import seeds
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.batching import by_token_count
 from rolemask_common.training.metrics import ClassScores, SpanScores
-from rolemask_common.training.task import linear_schedule
+from rolemask_common.training.schedule import linear_schedule
 
 
 @given(st.lists(st.integers(1, 300), max_size=80), st.integers(16, 2000))

@@ -47,10 +47,13 @@ def test_python_examples(srl, mask, models, tmp_path, monkeypatch):
         )
 
 
-def test_the_example_experiment_builds(tmp_path):
-    (tmp_path / "e.yaml").write_text(blocks(ROOT / "docs/configuration.md", "yaml")[0])
-    conditions = Experiment(PROGRAM, tmp_path / "e.yaml").conditions([], [])
-    assert [condition.name for condition in conditions] == ["first", "last"]
+@pytest.mark.parametrize(
+    ("block", "names"), [(0, "first last"), (1, "base eos la ps ps-attn ps-last")]
+)
+def test_the_example_experiments_build(tmp_path, block, names):
+    (tmp_path / "e.yaml").write_text(blocks(ROOT / "docs/configuration.md", "yaml")[block])
+    conditions = Experiment(PROGRAM, tmp_path / "e.yaml").conditions([], ["pythia-70m"])
+    assert [condition.name for condition in conditions] == names.split()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -10,7 +10,8 @@ from domain_mask import strategies
 from domain_mask.masks.masking import Corrupter, rescale
 from domain_mask.masks.phrases import find_collocations
 from domain_mask.model.tokens import Tokenizer, find_model
-from domain_mask.strategies import mask_probabilities, maskable_texts
+from domain_mask.strategies import MaskableCorpus, mask_probabilities
+from support import draws
 
 KNOWLEDGE = json.dumps({"class_path": "knowledge", "init_args": {"terms": "sample"}})
 
@@ -38,17 +39,17 @@ def test_f_keeps_the_mean_the_range_and_the_order(scores, mean):
 
 def test_tokens_are_chosen_at_their_probability_and_split_80_10_10(models):
     tokenizer = AutoTokenizer.from_pretrained(models["roberta"])
-    corrupt, random, draws = Corrupter(tokenizer), np.random.default_rng(0), 10_000
+    corrupt, random, times = Corrupter(tokenizer), np.random.default_rng(0), 10_000
     ids, probabilities = [0, 50, 60, 70, 80, 90, 2], np.array([0, 0.02, 0.15, 0.5, 1, 0, 0])
     chosen_at, fates = np.zeros(7), []
-    for _ in range(draws):
+    for _ in range(times):
         corrupted, chosen = corrupt(ids, probabilities, range(7), random)
         chosen_at[chosen] += 1
         assert all(corrupted[i] == ids[i] for i in range(7) if i not in chosen)
         fates += [(corrupted[i], ids[i]) for i in chosen]
     assert (
-        abs(chosen_at / draws - probabilities)
-        <= 4 * np.sqrt(probabilities * (1 - probabilities) / draws)
+        abs(chosen_at / times - probabilities)
+        <= 4 * np.sqrt(probabilities * (1 - probabilities) / times)
     ).all()
     masked = np.mean([new == tokenizer.mask_token_id for new, _ in fates])
     assert masked == pytest.approx(0.8, abs=0.012)
@@ -61,13 +62,13 @@ def test_training_masks_at_the_mean_rate_and_anew_each_time(mask, models, strate
     _, data = mask.build(
         models["roberta"], "--model.strategy", strategy, "--data.mlm_batch_size=60"
     )
-    steps = [data.masked_texts("task text", step) for step in range(40)]
+    steps = [draws(data, step).masked("task text") for step in range(40)]
     texts = [text for step in steps for text in step]
     rate = sum(len(text.chosen) for text in texts) / sum(len(text) - 2 for text in texts)
     assert rate == pytest.approx(0.15, abs=0.01)
     assert all(0 < i < len(text) - 1 for text in texts for i in text.chosen)
     assert len({tuple(text.ids) for text in texts}) > 600
-    assert data.masked_texts("task text", 3) == steps[3]
+    assert draws(data, 3).masked("task text") == steps[3]
 
 
 @pytest.fixture
@@ -94,13 +95,13 @@ def test_plt_follows_one_minus_p_and_surprisal_the_min_max_of_minus_log_p(tokeni
 
 def masked_parts(strategy, texts, tokenize):
     """Every distinct thing that was masked in the first text, over many draws."""
-    text = maskable_texts(strategy, tokenize.each(texts), None, 0.15, [])[0]
+    text = MaskableCorpus(strategy, tokenize.each(texts), None, 0.15, []).text(0)
     corrupt, random = Corrupter(tokenize.backend), np.random.default_rng(0)
-    draws = (
+    drawn = (
         corrupt(text.tokens.ids, text.probabilities, text.units, random)[1] for _ in range(400)
     )
     return text, {
-        spelt(text.tokens, [i + 1 in c for i in range(len(text.tokens.words))]) for c in draws
+        spelt(text.tokens, [i + 1 in c for i in range(len(text.tokens.words))]) for c in drawn
     }
 
 
@@ -137,7 +138,7 @@ def test_protected_text_is_never_masked_and_the_rest_keeps_the_rate(tokenize, na
     text = tokenize("<< Parsers >> use ([[ trees ]], too)")
     noise = [-np.random.default_rng(0).random(len(text.words))]
     protect = ["<<", ">>", "[[", "]]"]
-    found = maskable_texts(strategies.STRATEGIES[name](), [text], lambda *_: noise, 0.15, protect)
-    probabilities = found[0].probabilities[1:-1]
+    found = MaskableCorpus(strategies.STRATEGIES[name](), [text], lambda *_: noise, 0.15, protect)
+    probabilities = found.text(0).probabilities[1:-1]
     assert spelt(text, probabilities == 0) == "<<>>[[]]"
     assert probabilities[probabilities > 0].mean() == pytest.approx(0.15)

@@ -122,7 +122,7 @@ def test_before_training_it_reports_classes_cut_texts_and_shared_texts(mask, mod
     for said in (
         "Classes in train: 0 5, 1 5.",
         "1 of 10 train texts are cut at 20 tokens.",
-        "1 of 2 test texts also stand in train.",
+        "1 of 2 test texts also appear in train.",
     ):
         assert said in mask.err
         assert said in result["notes"]

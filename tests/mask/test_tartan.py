@@ -4,31 +4,19 @@ from itertools import pairwise
 
 import pytest
 import torch
-from lightning import Callback, Trainer
+from lightning import Callback
 from lightning.pytorch.plugins import DoublePrecision, MixedPrecision
 from torch.nn import functional as F
 from transformers import AutoModelForMaskedLM
 
 from domain_mask.corpus.readers import SAMPLES, read_labelled
 from domain_mask.model import tartan
-from domain_mask.training.data import Share
 from rolemask_common.seeds import derive
-from rolemask_common.training.callbacks import History
-from support import weights, write_lines
+from support import draws, train, weights, write_lines
 
+RATES = {"lr", "head_lr"}
 SMALL = ["--data.batch_size=6", "--data.meta_batch_size=4", "--data.batch_tokens=100"]
 SMALL += ["--model.strategy=random", "--model.dropout=0"]
-
-
-def train(module, data, steps, *callbacks, **options):
-    history = History()
-    quiet = dict.fromkeys(
-        ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
-    )
-    Trainer(
-        max_steps=steps, limit_val_batches=0, callbacks=[history, *callbacks], **quiet, **options
-    ).fit(module, data)
-    return {name: [value for _, value in series] for name, series in history.steps.items()}
 
 
 def padded(rows, value):
@@ -39,6 +27,7 @@ def test_a_step_equals_the_plain_step_of_the_method(mask, models):
     module, data = mask.build(
         models["roberta"],
         *SMALL,
+        "--trainer.precision=64",
         "--model.clip=0.5",
         "--model.warmup=0",
         "--data.unlabelled=[sample]",
@@ -66,8 +55,8 @@ def test_a_step_equals_the_plain_step_of_the_method(mask, models):
         )
 
     losses = [classify(data.global_batch(0, 0), head)]
-    losses += [mlm(data.masked_texts(corpus, 0)) for corpus in ("task text", "sample")]
-    fitting, other = data.validation_batches(0)
+    losses += [mlm(draws(data).masked(corpus)) for corpus in ("task text", "sample")]
+    fitting, other = draws(data).validation_pair()
     assert not {e.tokens.text for e in fitting} & {e.tokens.text for e in other}
     torch.manual_seed(derive(0, "head", 0))
     with DoublePrecision().forward_context():
@@ -97,7 +86,7 @@ def test_a_step_equals_the_plain_step_of_the_method(mask, models):
             seen.extend(p.grad.clone() for p in ours)
 
     train(module, data, 1, Gradients(), precision="64-true")
-    torch.testing.assert_close(module.logits, logits, atol=1e-10, rtol=0)
+    torch.testing.assert_close(module.weightings[0].logits, logits, atol=1e-10, rtol=0)
     # Adam's first step shows little more than each gradient's sign, so check those too.
     torch.testing.assert_close(seen, expected, atol=1e-10, rtol=0)
     torch.testing.assert_close(ours, everything, atol=1e-9, rtol=0)
@@ -108,38 +97,13 @@ def test_a_task_that_helps_gains_weight_and_one_that_harms_loses_it(mask, models
         {"text": f"{word} {word} {i}", "label": word} for word in ("yes", "no") for i in range(40)
     ]
     file = write_lines(tmp_path / "easy.jsonl", rows)
-    arguments = [
-        "--data.corpus",
-        file,
-        "--data.unlabelled=[sample]",
-        "--model.lr=1e-3",
-        "--model.head_lr=0.03",
-    ]
-    module, data = mask.build(
-        models["roberta"], *SMALL, *arguments, "--data.batch_size=16", "--data.batch_tokens=1000"
-    )
-    draw, network = data.training_batch, module.network
-
-    def with_two_auxiliary_tasks(epoch, index):
-        step = draw(epoch, index)
-        signed = lambda sign: Share([Signed(b, sign) for b in step.task.passes], step.task.count)  # noqa: E731
-        step.mlm = {"helps": signed(1), "harms": signed(-1)}
-        return step
-
-    class Signed:
-        """The end task's own loss, to be lowered or raised."""
-
-        def __init__(self, batch, sign):
-            self.batch, self.sign = batch, sign
-
-        def to(self, device):
-            return self
-
-    data.training_batch = with_two_auxiliary_tasks
-    network.mlm_loss = lambda signed: signed.sign * network.task_loss(signed.batch)
-    history = train(module, data, 40)
-    assert history["weight/MLM helps"][-1] > 1 / 3 + 0.005
-    assert history["weight/MLM harms"][-1] < 1 / 3 - 0.01
+    arguments = ["--data.corpus", file, "--model.lr=1e-3", "--model.head_lr=0.03"]
+    arguments += ["--data.batch_size=16", "--data.batch_tokens=1000", "--trainer.max_epochs=10"]
+    arguments += ["--model.regime=fine-tuning", "--model.weighting=meta-tartan"]
+    arguments += ["--model.objectives=[outside.Helps, outside.Harms]"]
+    history = train(*mask.build(models["roberta"], *SMALL, *arguments), 40)
+    assert history["weight/Helps"][-1] > 1 / 3 + 0.005
+    assert history["weight/Harms"][-1] < 1 / 3 - 0.01
 
 
 def scaled(scale):
@@ -168,8 +132,9 @@ def test_a_step_that_overflows_is_skipped_and_leaves_the_task_weights(mask, mode
     if where == "in real fp16":
         plugin = MixedPrecision("16-mixed", "cpu", torch.amp.GradScaler("cpu", init_scale=2.0**30))
     else:
-        plugin, gradient = scaled(2.0**30), module._validation_gradient
-        module._validation_gradient = lambda step: gradient(step) * 1e38
+        weighting = module.weightings[0]
+        plugin, gradient = scaled(2.0**30), weighting._validation_gradient
+        weighting._validation_gradient = lambda *given: gradient(*given) * 1e38
     before = copy.deepcopy(module.state_dict())
     train(module, data, 1, plugins=plugin)
     torch.testing.assert_close(module.state_dict(), before, atol=0, rtol=0)
@@ -210,7 +175,7 @@ def test_tapt_and_dapt_run_mlm_first_and_the_end_task_after(mask, models, tmp_pa
     )
     assert steps_of(result, f"loss/MLM {corpus}") == [1, 2, 3]
     assert steps_of(result, "loss/end task") == [4, 5, 6]
-    assert len(result["history"]["steps"]) == 3
+    assert len(result["history"]["steps"].keys() - RATES) == 3
     assert result["best_epoch"] == 2
 
 
@@ -229,7 +194,7 @@ def test_plain_fine_tuning_leaves_the_mlm_head_and_mt_tartan_keeps_equal_weights
             tmp_path / regime, models["roberta"], "--model.strategy=random", *arguments
         )
         assert torch.equal(weights(tmp_path / regime)[name], original) == (regime == "fine-tuning")
-    assert set(results["fine-tuning"]["history"]["steps"]) == {"loss", "loss/end task"}
+    assert results["fine-tuning"]["history"]["steps"].keys() - RATES == {"loss", "loss/end task"}
     series = [s for name, s in results["mt-tartan"]["history"]["steps"].items() if "weight" in name]
     assert [weight for steps in series for _, weight in steps] == pytest.approx(
         [1 / 3] * 9, abs=1e-6

@@ -74,6 +74,7 @@ def test_a_two_device_sweep_inside_a_batch_job(alone, tmp_path):
     assert_same(next(tmp_path.glob("sweep/*/only/seed-0")), expected)
 
 
+@pytest.mark.slow
 def test_two_torchrun_nodes(alone, tmp_path):
     shell, file, expected = alone
     start = [
@@ -95,6 +96,7 @@ def test_two_torchrun_nodes(alone, tmp_path):
     assert_same(tmp_path / "nodes", expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alone", ["srl"], indirect=True)
 def test_fit_starts_its_own_ranks_inside_a_batch_job(alone, tmp_path):
     shell, file, expected = alone

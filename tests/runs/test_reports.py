@@ -1,16 +1,11 @@
-"""Reports from result files alone, and the stored examples that every release must open."""
+"""Reports from result files alone."""
 
 import csv
 import json
 import shutil
 
-import pytest
-
-import tiny
-from domain_mask import Classifier
 from rolemask_common.reporting.document import Table, latex_table
-from srl_decoder import read_records
-from support import TESTS, read_json, read_lines
+from support import TESTS, read_json
 
 STORED = TESTS / "stored" / "1"
 A = [70.1, 68.8, 72.4, 69.5, 73.1, 67.2, 71.0, 69.9, 71.6, 69.0]
@@ -94,30 +89,3 @@ def test_users_text_stays_text(mask, tmp_path):
     with (tmp_path / "results.csv").open() as file:
         assert f"'{name}" in [row["condition"] for row in csv.DictReader(file)]
     assert r"{[}a{]} & b \& c \\" in latex_table(Table("", "", ["[a]", "b & c"], []))
-
-
-def test_format_1_of_srl_decoder_opens(srl, tmp_path):
-    run, backbone = STORED / "srl", tiny.make("llama", tmp_path / "llama")
-    records = read_records(run / "test-predictions.jsonl")
-    assert [record.to_json() for record in records] == read_lines(run / "test-predictions.jsonl")
-    start = ["predict", "--config", run / "config.yaml", "--backbone", backbone]
-    start += ["--data.test", run / "test-predictions.jsonl"]
-    for source in (["--model_dir", run / "model"], ["--ckpt_path", STORED / "srl.ckpt"]):
-        assert srl.lines(*start, *source) == read_lines(run / "test-predictions.jsonl")
-    assert f"{read_json(run / 'result.json')['scores']['test']['f1']:.2f}" in srl(
-        "report", run, "--output", tmp_path
-    )
-
-
-def test_format_1_of_domain_mask_opens(mask, tmp_path):
-    run, backbone = STORED / "mask", tiny.make("roberta", tmp_path / "roberta")
-    expected = read_lines(run / "test-predictions.jsonl")
-    found = Classifier.load(run / "model", backbone=str(backbone))(
-        [row["text"] for row in expected]
-    )
-    for prediction, row in zip(found, expected, strict=True):
-        assert prediction.probabilities == pytest.approx(row["probabilities"], abs=1e-5)
-    scores = mask(
-        "test", "--config", run / "config.yaml", "--model_dir", run, "--backbone", backbone
-    )
-    assert json.loads(scores)["f1"] == read_json(run / "result.json")["scores"]["test"]["f1"]

@@ -35,6 +35,7 @@ def outcomes(folder):
     return [(r["scores"], r["history"], r["best_epoch"]) for r in results], list(map(weights, runs))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", ["srl", "mask"])
 def test_killed_or_sharded_sweeps_end_as_an_undisturbed_one(
     request, program, models, tmp_path, monkeypatch
@@ -183,6 +184,7 @@ def test_compare_takes_a_users_file_to_a_report(mask, models, tmp_path):
     assert (tmp_path / "compare-引用 data" / "model" / "rolemask.json").exists()
 
 
+@pytest.mark.slow
 def test_after_download_a_sweep_needs_no_network(srl, models, tmp_path):
     """The hub is a server of our own, which is gone by the time of the sweep."""
     folder, commit = Path(models["gpt_neox"]), "a" * 40

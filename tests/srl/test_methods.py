@@ -10,13 +10,16 @@ import fugashi
 import pytest
 import torch
 import unidic_lite
-import yaml
 from transformers import AutoModel, AutoTokenizer
 
+from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.storage.config_files import read_config
+from rolemask_common.training.pipeline import assemble
 from srl_decoder.cli import main
 from srl_decoder.corpus.readers import read_records
 from srl_decoder.tagger import Tagger
-from srl_decoder.training.data import SrlData
+from srl_decoder.training.pipeline import SrlPipeline
+from srl_decoder.training.settings import SrlDataSettings, SrlModelSettings
 from support import ROOT, finish, read_json, read_lines, weights, write_lines
 
 METHODS = ["base", "eos", "la", "ps", "ps-attn"]
@@ -40,7 +43,7 @@ ALONE = [
 
 
 def shipped():
-    model = yaml.safe_load((ROOT / "experiments/srl-labeller/cpu.yaml").read_text())["model"]
+    model = read_config(ROOT / "experiments/srl-labeller/cpu.yaml")[0]["model"]
     for option in model["options"]:
         if isinstance(option, dict) and option["class_path"] == "depth":
             option["init_args"]["skip"] = 1  # The tiny model has three layers.
@@ -121,7 +124,8 @@ def trained(models, tmp_path_factory):
         if not folder.exists():
             start = ["--data.corpus=sample", "--trainer.max_epochs=1", "--model.head_lr=0.1"]
             arguments = [*start, "--model.backbone", models[case[0]], *flags(*case[1:])]
-            arguments += ["--model.muon_lr=0.01"] * (case == shipped())
+            if case == shipped():
+                arguments.append("--model.muon_lr=0.01")
             assert main(["fit", "--output", str(folder), *arguments]) == 0
         return folder
 
@@ -129,13 +133,11 @@ def trained(models, tmp_path_factory):
 
 
 def prepared(tagger, cache):
-    data = SrlData("sample", cache=cache)
-    data.read()
-    data.bind(tagger.recipe, tagger.roles, tagger.frames)
-    data.prepare()
-    return data
+    pipeline = SrlPipeline(SrlModelSettings(), SrlDataSettings("sample", cache=cache))
+    return assemble(pipeline, pipeline.read(), 0, Runtime(), 1, list, tagger).data
 
 
+@pytest.mark.slow
 def test_every_case(trained, subtests):
     """One test, so that one worker trains each case once and one new process reloads them all."""
     for case in CASES:

@@ -98,7 +98,7 @@ def test_window_keeps_the_whole_sentences_states_near_the_predicate(build, famil
     assert rows[near.predicate_first] == tagged[whole.predicate_first]
 
 
-def test_spans_outside_the_window_are_counted_and_never_learned_in_part(build):
+def test_spans_outside_the_window_are_counted_and_never_learned_in_part(build, srl):
     tagger, _, data = build("words", window(3, 0))
     left_out = 0
     for example in data.examples["train"]:
@@ -107,7 +107,7 @@ def test_spans_outside_the_window_are_counted_and_never_learned_in_part(build):
         near = tuple(a for a in example.record.arguments if start <= a.start and a.end <= end)
         assert tagger._arguments(example, example.tags, None) == near
         left_out += len(example.record.arguments) - len(near)
-    assert f"{left_out} train spans reach outside the window; they are not learned." in data.notes
+    assert f"{left_out} train spans reach outside the window; they are not learned." in srl.notes
 
 
 @pytest.mark.parametrize("norm", [False, True])
@@ -130,7 +130,7 @@ def test_the_bilstms_dropout_acts_in_training_alone(build, name):
 def test_prior_adds_the_training_sets_distribution(build):
     tagger, batch, data = build("prior", "words")
     before = [e.tags[e.predicate_word - 1] for e in data.examples["train"] if e.predicate_word]
-    counts = torch.bincount(torch.tensor(before), minlength=len(tagger.tags)) + 1
+    counts = torch.bincount(torch.tensor(before), minlength=len(tagger.recipe.tags)) + 1
     added = tagger(batch())[1][0, 1] - tagger.head.bias
     torch.testing.assert_close(added, (counts / counts.sum()).log())
 
@@ -210,3 +210,10 @@ def test_ps_attn_is_refused_where_it_makes_no_sense(srl, models, family, options
         options,
     ]
     assert "cannot be combined" in srl.refuses("fit", "--data.corpus=sample", *arguments)
+
+
+def test_an_outside_option_is_trained_saved_and_reloaded(srl, models, tmp_path):
+    srl.fit(tmp_path, models["llama"], "--model.options=[outside.Temperature]")
+    assert weights(tmp_path)["options.0.factor"] != 1
+    predicted = srl.lines("predict", "--config", tmp_path / "config.yaml")
+    assert predicted == read_lines(tmp_path / "test-predictions.jsonl")

@@ -11,7 +11,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NoReturn
 
 from rolemask_common.errors import UserError, explain, printable
 from rolemask_common.program import Program
@@ -27,17 +27,14 @@ Handler = Callable[[argparse.Namespace], int | None]
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(allow_abbrev=False, **options)
-
-    def error(self, message: str) -> Any:
+    def error(self, message: str) -> NoReturn:
         raise UserError(f"{message} (see {self.prog} --help)")
 
 
 class Commands:
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.parser = Parser(prog=program.name, description=program.summary)
+        self.parser = Parser(prog=program.name, description=program.summary, allow_abbrev=False)
         self._choices = self.parser.add_subparsers(metavar="COMMAND", required=True)
         for name, summary in TRAINER_COMMANDS.items():
             self._choices.add_parser(name, help=summary)
@@ -46,7 +43,9 @@ class Commands:
     def add(self, name: str, summary: str, run: Handler, overrides: bool = False) -> Parser:
         """With `overrides`, options that the command doesn't know go to `fit`'s parser."""
         epilog = "Any option of fit may follow, such as --model.lr 1e-4." if overrides else None
-        parser = self._choices.add_parser(name, help=summary, description=summary, epilog=epilog)
+        parser = self._choices.add_parser(
+            name, help=summary, description=summary, epilog=epilog, allow_abbrev=False
+        )
         parser.set_defaults(run=run, program=self.program, takes_overrides=overrides)
         return parser
 
@@ -158,7 +157,7 @@ def _report(options: argparse.Namespace) -> None:
     from rolemask_common.reporting.results import collect
 
     results = collect(options.program.name, options.folders, options.baseline)
-    write_report(options.program, results, options.output or options.folders[0])
+    write_report(options.program.layout(), results, options.output or options.folders[0])
 
 
 def _dashboard(options: argparse.Namespace) -> None:

@@ -1,23 +1,28 @@
 """The W&B workspace that shows a project's runs."""
 
+from __future__ import annotations
+
 import argparse
 import os
-from typing import Any
+from typing import TYPE_CHECKING
 
 from rolemask_common.errors import UserError
 from rolemask_common.program import Program
 from rolemask_common.training.tracking import has_key, project_name
 
+if TYPE_CHECKING:
+    from wandb_workspaces.workspaces import Workspace
 
-def build_workspace(program: Program, entity: str, project: str) -> Any:
+
+def build_workspace(program: Program, entity: str, project: str) -> Workspace:
     import wandb_workspaces.reports.v2 as wr
     import wandb_workspaces.workspaces as ws
 
-    layout = program.part("report")
-    curves = [wr.LinePlot(title=name, x="trainer/global_step", y=[name]) for name in layout.CURVES]
+    layout = program.layout()
+    curves = [wr.LinePlot(title=name, x="trainer/global_step", y=[name]) for name in layout.curves]
     by_seed = [
         wr.ScatterPlot(title=f"{name} by seed", x=wr.Config("seed"), y=wr.SummaryMetric(name))
-        for name in layout.FINAL_SCORES
+        for name in layout.final_scores
     ]
     tables = [wr.WeavePanelSummaryTable(table_name=key) for key in ("results", "significance")]
     sections = {"Curves": curves, "Scores by seed": by_seed, "Significance": tables}

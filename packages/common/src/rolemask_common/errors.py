@@ -9,6 +9,12 @@ class UserError(Exception):
     """A mistake in a file, an option or the environment. Commands print it and exit with 2."""
 
 
+def require_positive(section: str, **values: float | None) -> None:
+    for name, value in values.items():
+        if value is not None and not value > 0:
+            raise UserError(f"{section}.{name} must be above 0, not {value}")
+
+
 def note(message: str) -> None:
     """Tell the user something on standard error, once however many ranks are running."""
     rank = os.environ.get("RANK") or os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_PROCID")

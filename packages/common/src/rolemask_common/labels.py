@@ -11,7 +11,7 @@ MAX_LABELS = 1000
 
 
 def unify(labels: Iterable[tuple[str, str]], known: Sequence[str] = ()) -> dict[str, str]:
-    """Map each spelling to one per label, and say so. `labels` pairs a label with where it stands.
+    """Map each spelling to one per label, and say so. `labels` pairs a label with its location.
 
     A `known` spelling wins, and otherwise the commonest.
     """

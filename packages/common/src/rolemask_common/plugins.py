@@ -47,7 +47,7 @@ def refuse_code_in(folder: Path, spec: Spec) -> None:
         raise UserError(f"{folder}: it names {'.'.join(parts)}, and a model folder may run no code")
 
 
-def _parts(spec: Spec) -> tuple[str, dict[str, Any]]:
+def _parts(spec: Spec) -> tuple[str, dict[str, object]]:
     if isinstance(spec, str):
         return spec, {}
     name, arguments = spec.get("class_path"), spec.get("init_args") or {}
@@ -57,9 +57,11 @@ def _parts(spec: Spec) -> tuple[str, dict[str, Any]]:
     return name, arguments
 
 
-def _import(path: str, kind: str, names: list[str]) -> Any:
+def _import(path: str, kind: str, names: list[str]) -> object:
     module, _, name = path.rpartition(".")
     if not module or module.startswith("."):
+        if not names:
+            raise UserError(f"{kind} {path!r} is not a class path, such as my_module.MyClass")
         raise UserError(f"{kind} {path!r} is neither a class path nor one of {', '.join(names)}")
     try:
         return getattr(importlib.import_module(module), name)

@@ -1,23 +1,21 @@
-"""What tells the two programs apart, without importing anything heavy."""
+"""What tells the two programs apart."""
 
-import importlib
+from __future__ import annotations
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rolemask_common.reporting.report import Layout
+    from rolemask_common.training.pipeline import SomePipeline
 
 
 @dataclass(frozen=True)
 class Program:
+    """Each part is imported when it is called for, so that light commands load no torch."""
+
     name: str
-    package: str
     summary: str
-
-    def part(self, module: str) -> Any:
-        return importlib.import_module(f"{self.package}.{module}")
-
-    @property
-    def module_class(self) -> Any:
-        return self.part("training.module").MODULE
-
-    @property
-    def data_class(self) -> Any:
-        return self.part("training.data").DATA
+    pipeline: Callable[[], type[SomePipeline]]
+    layout: Callable[[], Layout]

@@ -1,12 +1,12 @@
 """Progress and time left, on standard error."""
 
 import sys
-from typing import Any
+from typing import NoReturn
 
 from tqdm import tqdm
 
 
-def progress(title: str, total: float, shown: bool = True) -> "tqdm[Any]":
+def progress(title: str, total: float, shown: bool = True) -> "tqdm[NoReturn]":
     """A bar that stays silent for short work, and writes rarely to a log file."""
     interactive = sys.stderr.isatty()
     return tqdm(

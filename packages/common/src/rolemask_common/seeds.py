@@ -1,7 +1,7 @@
 """Seed lists, and random streams named by what they are for.
 
-No stream has a state to save: each is a function of the seed and a place in the run. That is why
-a resumed run, or one on more devices, draws the same batches and masks.
+No stream has a state to save: each is a function of the seed and a key, such as the step. That
+is why a resumed run, or one on more devices, draws the same batches and masks.
 """
 
 import re
@@ -35,16 +35,16 @@ def format_seeds(seeds: list[int]) -> str:
     return "seeds " + ", ".join(map(str, seeds))
 
 
-def derive(*place: int | str) -> int:
-    return int(digest(place)[:15], 16)
+def derive(*key: int | str) -> int:
+    return int(digest(key)[:15], 16)
 
 
-def generator(*place: int | str) -> np.random.Generator:
-    return np.random.default_rng(derive(*place))
+def generator(*key: int | str) -> np.random.Generator:
+    return np.random.default_rng(derive(*key))
 
 
-def draw(size: int, start: int, count: int, *place: int | str) -> list[int]:
+def draw(size: int, start: int, count: int, *key: int | str) -> list[int]:
     """`count` indices from position `start` of an endless row of shuffles of range(size)."""
     first, last = start // size, (start + count - 1) // size
-    orders = [generator(*place, turn).permutation(size) for turn in range(first, last + 1)]
+    orders = [generator(*key, turn).permutation(size) for turn in range(first, last + 1)]
     return np.concatenate(orders)[start % size :][:count].tolist()

@@ -9,16 +9,23 @@ if TYPE_CHECKING:
     from domain_mask.inference.classifier import Classifier, Prediction
     from domain_mask.inference.scorer import ScoredText, Scorer
     from domain_mask.inference.trainer_support import MaskingCollator, add_mask_probabilities
+    from domain_mask.objectives import Objective
+    from domain_mask.regimes import Regime, Stage
     from domain_mask.strategies import Strategy
+    from domain_mask.weightings import Weighting
 
 __all__ = [
     "Classifier",
     "MaskingCollator",
+    "Objective",
     "Prediction",
+    "Regime",
     "ScoredText",
     "Scorer",
+    "Stage",
     "Strategy",
     "UserError",
+    "Weighting",
     "add_mask_probabilities",
 ]
 __getattr__ = lazy_exports(
@@ -29,6 +36,10 @@ __getattr__ = lazy_exports(
         "ScoredText": "inference.scorer",
         "Scorer": "inference.scorer",
         "Strategy": "strategies",
+        "Objective": "objectives",
+        "Weighting": "weightings",
+        "Regime": "regimes",
+        "Stage": "regimes",
         "MaskingCollator": "inference.trainer_support",
         "add_mask_probabilities": "inference.trainer_support",
     },

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, TypeVar, get_args
 
 from domain_mask.corpus.readers import read_labelled, read_unlabelled
 from domain_mask.masks.passes import Variant
@@ -22,13 +22,35 @@ from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.program import Program
 from rolemask_common.storage.files import json_line
 
+if TYPE_CHECKING:
+    from domain_mask.inference.classifier import Prediction
+    from domain_mask.inference.scorer import ScoredText
+    from domain_mask.training.pipeline import MaskPipeline
+    from rolemask_common.reporting.report import Layout
+
+
+def _pipeline() -> "type[MaskPipeline]":
+    from domain_mask.training.pipeline import MaskPipeline
+
+    return MaskPipeline
+
+
+def _layout() -> "Layout":
+    from domain_mask.report import LAYOUT
+
+    return LAYOUT
+
+
 PROGRAM = Program(
     "domain-mask",
-    "domain_mask",
     "Domain adaptation while fine-tuning, by masking what the pretrained model predicts worst.",
+    _pipeline,
+    _layout,
 )
 
 _CHUNK_CHARACTERS = 200_000
+
+ResultT = TypeVar("ResultT", "ScoredText", "Prediction")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -85,13 +107,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _each(
-    texts: Iterable[tuple[str, str]], model: Callable[[list[str]], list[Any]]
-) -> Iterator[Any]:
+    texts: Iterable[tuple[str, str]], model: Callable[[list[str]], list[ResultT]]
+) -> Iterator[ResultT]:
     """Stream texts through a model, and say at the end how many were cut."""
     cut: list[str] = []
     for chunk in in_chunks(texts, lambda item: len(item[0]), _CHUNK_CHARACTERS):
         for result, (_, origin) in zip(model([text for text, _ in chunk]), chunk, strict=True):
-            cut += [origin] * bool(result.cut)
+            if result.cut:
+                cut.append(origin)
             yield result
     if cut:
         note(f"{len(cut):,} texts were cut at the length limit. The first: {cut[0]}")
@@ -149,10 +172,9 @@ def _convert(options: argparse.Namespace) -> None:
 def _compare(options: argparse.Namespace) -> int:
     names = ("validation", "test", "text_column", "label_column", "encoding")
     data = {"corpus": options.file} | {n: getattr(options, n) for n in names if getattr(options, n)}
-    flags = [
-        f"--data={json.dumps(data)}",
-        *[f"--model.backbone={options.model}"] * bool(options.model),
-    ]
+    flags = [f"--data={json.dumps(data)}"]
+    if options.model:
+        flags.append(f"--model.backbone={options.model}")
     options.experiment, options.overrides = "mask-compare", flags + options.overrides
     options.output = options.output or options.runs / f"compare-{Path(options.file).stem}"
     options.keep_model = options.keep_model or options.output / "model"

@@ -1,25 +1,40 @@
-"""Training regimes: which MLM corpora are used, and when."""
+"""Training regimes: which objectives are trained, when, and with which weighting."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from domain_mask.corpus.readers import TASK_TEXT
+from domain_mask.objectives import MaskedLanguageModelling, Objective
+from domain_mask.weightings import MetaWeighting, Weighting
 from rolemask_common.errors import UserError
 
-TASK_TEXT = "task text"
+
+@dataclass(frozen=True)
+class Stage:
+    """Objectives that train together. A stage has its own optimiser state and schedule."""
+
+    objectives: Sequence[Objective]
+    weighting: Weighting = field(default_factory=Weighting)
+    epochs: int | None = None
+    """In epochs of the labelled data. None marks the main stage, which lasts trainer.max_epochs."""
 
 
 class Regime:
-    """`fine-tuning`: the end task alone."""
-
-    pretraining_epochs = 0.0
-    """Passes of MLM alone over the largest corpus, before the end task."""
-    joint = False
-    """Whether MLM runs beside the end task."""
+    """`fine-tuning`: the end task, with no masked language modelling. Subclass it to add one."""
 
     def corpora(self, available: list[str]) -> list[str]:
-        """Which of the MLM corpora to use."""
+        """Which of the corpora get a masked language modelling (MLM) objective."""
         return []
+
+    def stages(
+        self, end_task: Objective, mlm: list[MaskedLanguageModelling], added: list[Objective]
+    ) -> list[Stage]:
+        """`mlm` has an objective for each of `corpora`, and `added` those of `model.objectives`."""
+        return [Stage([end_task, *mlm, *added])]
 
 
 class Tapt(Regime):
-    """`tapt`: MLM on the task's text, then fine-tuning."""
+    """`tapt`: MLM on the task's text, for `epochs` passes over it, then fine-tuning."""
 
     def __init__(self, epochs: float = 10) -> None:
         if epochs <= 0:
@@ -29,9 +44,15 @@ class Tapt(Regime):
     def corpora(self, available: list[str]) -> list[str]:
         return [TASK_TEXT]
 
+    def stages(
+        self, end_task: Objective, mlm: list[MaskedLanguageModelling], added: list[Objective]
+    ) -> list[Stage]:
+        epochs = max(objective.epochs_for(self.pretraining_epochs) for objective in mlm)
+        return [Stage(mlm, epochs=epochs), Stage([end_task, *added])]
+
 
 class Dapt(Tapt):
-    """`dapt`: MLM on the unlabelled files, then fine-tuning."""
+    """`dapt`: MLM on the unlabelled files, `epochs` times over the largest, then fine-tuning."""
 
     def __init__(self, epochs: float = 1) -> None:
         super().__init__(epochs)
@@ -45,8 +66,6 @@ class Dapt(Tapt):
 class MtTartan(Regime):
     """`mt-tartan`: the end task and every MLM corpus together, with equal weights."""
 
-    joint = True
-
     def corpora(self, available: list[str]) -> list[str]:
         if not available:
             raise UserError("there is no text for MLM: set data.task_text or data.unlabelled")
@@ -58,6 +77,11 @@ class MetaTartan(MtTartan):
 
     def __init__(self, lr: float = 0.01) -> None:
         self.lr = lr
+
+    def stages(
+        self, end_task: Objective, mlm: list[MaskedLanguageModelling], added: list[Objective]
+    ) -> list[Stage]:
+        return [Stage([end_task, *mlm, *added], MetaWeighting(self.lr))]
 
 
 REGIMES: dict[str, type[Regime]] = {

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from statistics import fmean
-from typing import Any
+
+from matplotlib.axes import Axes
 
 from domain_mask.masks.heat import heat_pieces, legend
 from rolemask_common.reporting.document import Figure, Part, Sentences, Table
-from rolemask_common.reporting.report import Column
+from rolemask_common.reporting.report import Column, Layout
 from rolemask_common.reporting.results import Results, Row
 
 CURVES = (
@@ -36,7 +37,7 @@ PUBLISHED = {
 
 def columns(results: Results) -> list[Column]:
     found: list[Column] = [("f1", "macro-F1", 2, False), ("accuracy", "accuracy", 2, False)]
-    scores = [row.first["scores"][results.split] for row in results.rows]
+    scores = [row.first.scores[results.split] for row in results.rows]
     if any(s["unseen_texts"] < s["texts"] for s in scores):
         counts = {f"{s['unseen_texts']:.0f} " for s in scores}
         on = f"on {counts.pop() if len(counts) == 1 else ''}unseen texts"
@@ -51,11 +52,11 @@ def parts(results: Results) -> list[Part]:
     learned = [
         row
         for row in results.rows
-        if any(n.startswith("cosine/") for n in row.first["history"]["steps"])
+        if any(n.startswith("cosine/") for n in row.first.history["steps"])
     ]
     found: list[Part] = [_task_weights(results, learned)] if learned else []
     for row in results.rows:
-        rate, texts = row.first["details"]["mask_rate"], row.first["details"]["sentences"]
+        rate, texts = row.first.details["mask_rate"], row.first.details["sentences"]
         if len({p for text in texts for p in text["mask_probs"]}) > 1:
             coloured = [heat_pieces(t["text"], t["offsets"], t["mask_probs"], rate) for t in texts]
             found.append(Sentences(f"What {results.label(row)} masks", coloured, legend(rate)))
@@ -63,24 +64,27 @@ def parts(results: Results) -> list[Part]:
 
 
 def _task_weights(results: Results, rows: list[Row]) -> Figure:
-    def draw(axes: Any) -> None:
+    def draw(axes: Axes) -> None:
         for number, row in enumerate(rows):
-            series = [name for name in row.first["history"]["steps"] if name.startswith("weight/")]
+            series = [name for name in row.first.history["steps"] if name.startswith("weight/")]
             # With two tasks, the second weight is one minus the first.
             for kind, name in enumerate(series if len(series) > 2 else series[:1]):
                 by_step = defaultdict(list)
                 for run in row.runs.values():
-                    for step, weight in run["history"]["steps"][name]:
+                    for step, weight in run.history["steps"][name]:
                         by_step[step].append(weight)
                 steps, colour = sorted(by_step), f"C{number}"
                 mean, low, high = ([f(by_step[s]) for s in steps] for f in (fmean, min, max))
                 label = f"{results.label(row)}: {name.removeprefix('weight/')}"
                 axes.plot(steps, mean, ["-", "--", ":", "-."][kind % 4], color=colour, label=label)
                 axes.fill_between(steps, low, high, color=colour, alpha=0.12, linewidth=0)
-        axes.xaxis.get_major_locator().set_params(integer=True)
+        axes.locator_params(axis="x", integer=True)
         axes.set_xlabel("step")
         axes.set_ylabel("task weight")
         axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
     text = "A line is the mean over the seeds that were still training, and its band their range."
     return Figure("task_weights", "Task weights over time", draw, text)
+
+
+LAYOUT = Layout(columns, parts, PUBLISHED, CURVES, FINAL_SCORES)

@@ -1,7 +1,7 @@
 """Masking strategies. Each says how much it wants each token; f then sets the mean rate."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -11,13 +11,10 @@ import numpy as np
 from domain_mask.corpus.readers import read_terms
 from domain_mask.masks import phrases
 from domain_mask.masks.masking import Floats, rescale
-from domain_mask.masks.passes import Variant
+from domain_mask.masks.passes import LogProbs, Variant
 from domain_mask.model.tokens import Tokens
 from rolemask_common.errors import UserError
 from rolemask_common.storage.files import digest
-
-LogProbs = Callable[[Sequence[Tokens], Variant, int | None], list[Floats]]
-"""(texts, variant, spacing) → each text's log P(t) under the frozen model."""
 
 
 class Strategy:
@@ -32,6 +29,13 @@ class Strategy:
     def scores(self, text: Tokens) -> Floats:
         """How much each token is wanted, from 0 up. Only the ratios matter."""
         return np.ones(len(text.words))
+
+    def scores_in_epoch(self, text: Tokens, epoch: int) -> Floats:
+        """Override this in place of `scores` to follow the epoch, which counts from 0.
+
+        It is then asked each time that a text is drawn, where `scores` is asked once.
+        """
+        return self.scores(text)
 
     def units(self, text: Tokens) -> Sequence[int]:
         """A number from 0 for each token. Tokens with the same number are masked together."""
@@ -152,22 +156,31 @@ class MaskableText:
     units: Sequence[int]
 
 
-def maskable_texts(
-    strategy: Strategy,
-    texts: Sequence[Tokens],
-    log_probs: LogProbs,
-    rate: float,
-    protect: Sequence[str],
-) -> list[MaskableText]:
-    strategy.fit(texts, log_probs)
-    return [
-        MaskableText(
-            text,
-            np.pad(mask_probabilities(strategy, text, rate, protect), 1),
-            [0, *strategy.units(text), 0],
-        )
-        for text in texts
-    ]
+class MaskableCorpus:
+    """A corpus with the strategy that was fitted to it."""
+
+    def __init__(
+        self,
+        strategy: Strategy,
+        texts: Sequence[Tokens],
+        log_probs: LogProbs,
+        rate: float,
+        protect: Sequence[str],
+    ) -> None:
+        self.strategy, self.texts, self.rate, self.protect = strategy, texts, rate, protect
+        strategy.fit(texts, log_probs)
+        follows_epoch = type(strategy).scores_in_epoch is not Strategy.scores_in_epoch
+        self._fixed = None if follows_epoch else [self._maskable(text, 0) for text in texts]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def text(self, index: int, epoch: int = 0) -> MaskableText:
+        return self._fixed[index] if self._fixed else self._maskable(self.texts[index], epoch)
+
+    def _maskable(self, text: Tokens, epoch: int) -> MaskableText:
+        probabilities = mask_probabilities(self.strategy, text, self.rate, self.protect, epoch)
+        return MaskableText(text, np.pad(probabilities, 1), [0, *self.strategy.units(text), 0])
 
 
 def check_rate(rate: float) -> None:
@@ -176,10 +189,10 @@ def check_rate(rate: float) -> None:
 
 
 def mask_probabilities(
-    strategy: Strategy, text: Tokens, rate: float, protect: Sequence[str] = ()
+    strategy: Strategy, text: Tokens, rate: float, protect: Sequence[str] = (), epoch: int = 0
 ) -> Floats:
     """0 for a token that touches a protected string. The others average `rate`."""
-    scores = np.asarray(strategy.scores(text), dtype=np.float64)
+    scores = np.asarray(strategy.scores_in_epoch(text, epoch), dtype=np.float64)
     if scores.shape != (len(text.words),) or not (np.isfinite(scores) & (scores >= 0)).all():
         raise UserError(f"{type(strategy).__name__}.scores must give each token a number from 0 up")
     starts, ends = np.array(text.offsets, dtype=int).reshape(-1, 2).T

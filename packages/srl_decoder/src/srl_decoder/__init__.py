@@ -10,6 +10,18 @@ from srl_decoder.corpus.records import Argument, Record, Span
 if TYPE_CHECKING:
     from srl_decoder.inference.labeller import Labeller
     from srl_decoder.methods import Method
+    from srl_decoder.options import Option
 
-__all__ = ["Argument", "Labeller", "Method", "Record", "Span", "UserError", "read_records"]
-__getattr__ = lazy_exports(__name__, {"Labeller": "inference.labeller", "Method": "methods"})
+__all__ = [
+    "Argument",
+    "Labeller",
+    "Method",
+    "Option",
+    "Record",
+    "Span",
+    "UserError",
+    "read_records",
+]
+__getattr__ = lazy_exports(
+    __name__, {"Labeller": "inference.labeller", "Method": "methods", "Option": "options"}
+)

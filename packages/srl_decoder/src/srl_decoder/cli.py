@@ -4,6 +4,7 @@ import argparse
 import json
 from collections.abc import Sequence
 from itertools import tee
+from typing import TYPE_CHECKING
 
 from rolemask_common.commands import Commands, add_encoding_option, add_model_options
 from rolemask_common.errors import UserError, note, printable
@@ -15,8 +16,25 @@ from srl_decoder.corpus.readers import read_records, unify_roles, with_predicate
 from srl_decoder.corpus.records import Record
 from srl_decoder.corpus.splits import split_records
 
+if TYPE_CHECKING:
+    from rolemask_common.reporting.report import Layout
+    from srl_decoder.training.pipeline import SrlPipeline
+
+
+def _pipeline() -> "type[SrlPipeline]":
+    from srl_decoder.training.pipeline import SrlPipeline
+
+    return SrlPipeline
+
+
+def _layout() -> "Layout":
+    from srl_decoder.report import LAYOUT
+
+    return LAYOUT
+
+
 PROGRAM = Program(
-    "srl-decoder", "srl_decoder", "Japanese semantic role labelling with a decoder and a CRF."
+    "srl-decoder", "Japanese semantic role labelling with a decoder and a CRF.", _pipeline, _layout
 )
 
 # Each of a line's records repeats the line, so the output grows with the square of its length.

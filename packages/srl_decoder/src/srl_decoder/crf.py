@@ -1,6 +1,6 @@
 """A linear-chain CRF that knows which moves are legal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -128,7 +128,7 @@ class CRF(torchcrf.CRF):
     def _inside(self, moves: Tensor) -> Tensor:
         return moves.where(self.continuations, FORBIDDEN)
 
-    def _moves_at(self, moves: Tensor, inside: Tensor | None) -> Any:
+    def _moves_at(self, moves: Tensor, inside: Tensor | None) -> Callable[[int], Tensor]:
         """t → the scores of the moves into position t, [batch or 1, tags, tags]."""
         if inside is None or not inside.any():
             return lambda t: moves[None]

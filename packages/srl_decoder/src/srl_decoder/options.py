@@ -26,7 +26,10 @@ class Sizes:
 
 
 class Option(nn.Module):
-    """Each hook does nothing until a subclass overrides it. Shapes are those of `Batch`."""
+    """Subclass it to add an option. Each hook does nothing until it is overridden.
+
+    Shapes are those of `Batch`.
+    """
 
     def change(self, plan: Plan) -> None:
         """Change how the backbone is used."""
@@ -44,6 +47,10 @@ class Option(nn.Module):
     def observe(self, examples: Sequence[Example]) -> None:
         """See the training set, before training."""
 
+    def extras(self, examples: Sequence[Example]) -> dict[str, Tensor]:
+        """More tensors for `batch.extras`. They are made ahead, on the CPU, with no parameters."""
+        return {}
+
     def inputs(self, states: Tensor, batch: Batch) -> Tensor:
         """The trained layers' input [B, R, H]."""
         return states
@@ -53,9 +60,11 @@ class Option(nn.Module):
         return hidden
 
     def features(self, features: Tensor, batch: Batch) -> Tensor:
+        """The method's features [B, L, width]."""
         return features
 
     def emissions(self, emissions: Tensor, batch: Batch) -> Tensor:
+        """The CRF's input [B, L, tags]."""
         return emissions
 
     def loss(self, features: Tensor, batch: Batch) -> Tensor | float:
@@ -150,12 +159,15 @@ class Morphology(Option):
         self.table = nn.Parameter(0.3 * torch.randn(self.buckets, self.size))
         sizes.features += self.size
 
-    def features(self, features: Tensor, batch: Batch) -> Tensor:
-        sentences = [example.sentence for example in batch.examples]
+    def extras(self, examples: Sequence[Example]) -> dict[str, Tensor]:
+        sentences = [example.sentence for example in examples]
         codes = pad(
             [[c for w in s.tagged_words for c in _codes(*s.analyses[w][2:])] for s in sentences]
         )
-        rows = (codes % self.buckets).unflatten(1, (features.shape[1], -1)).to(features.device)
+        return {"morphology": codes % self.buckets}
+
+    def features(self, features: Tensor, batch: Batch) -> Tensor:
+        rows = batch.extras["morphology"].unflatten(1, (features.shape[1], -1))
         return torch.cat([features, F.embedding(rows, self.table).sum(2)], dim=-1)
 
 
@@ -236,8 +248,8 @@ class Prior(Option):
         tags = torch.tensor([tag for example in examples for tag in example.tags])
         # Starting from one keeps a tag possible at a distance where it was never seen.
         counts = torch.ones_like(self.log_prior)
-        places = (_bucket(torch.tensor(distances), self.limit), tags)
-        counts.index_put_(places, counts.new_ones(()), accumulate=True)
+        cells = (_bucket(torch.tensor(distances), self.limit), tags)
+        counts.index_put_(cells, counts.new_ones(()), accumulate=True)
         self.log_prior = (counts / counts.sum(1, keepdim=True)).log()
 
     def emissions(self, emissions: Tensor, batch: Batch) -> Tensor:

@@ -1,18 +1,34 @@
 """A backbone, a method and options that fit together, and the examples that they make."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import TypedDict
+
+from torch import Tensor
 
 from rolemask_common import plugins
 from rolemask_common.errors import UserError
+from rolemask_common.modeling.families import FAMILIES
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.plugins import Spec
+from srl_decoder.corpus import bio
 from srl_decoder.corpus.records import Record
-from srl_decoder.features.backbone import FAMILIES, Plan
-from srl_decoder.features.batch import Example
+from srl_decoder.features.backbone import Plan
+from srl_decoder.features.batch import NO_FRAME, Batch, Example, make_batch
 from srl_decoder.features.tokens import Sentence, Tokenizer
 from srl_decoder.methods import METHODS, Method
-from srl_decoder.options import OPTIONS, Option
+from srl_decoder.options import OPTIONS, Frames, Option
+
+
+class Design(TypedDict):
+    """A recipe as a model folder stores it."""
+
+    dictionary: str
+    method: Spec
+    options: list[Spec]
+    roles: list[str]
+    frames: list[str]
 
 
 def build_parts(method: Spec, options: Sequence[Spec]) -> tuple[Method, list[Option]]:
@@ -26,11 +42,29 @@ class Recipe:
     """Needs the backbone's configuration and tokenizer, but none of its weights."""
 
     def __init__(
-        self, model: Pretrained, dictionary: str, method: Spec, options: Sequence[Spec]
+        self,
+        model: Pretrained,
+        dictionary: str,
+        method: Spec,
+        options: Sequence[Spec],
+        roles: Sequence[str] = (),
+        frames: Sequence[str] = (),
     ) -> None:
         self.model = model.require(FAMILIES, "It cannot be split at its last layer. These can")
         self.dictionary = dictionary
         self.method, self.options = build_parts(method, options)
+        self.learns_frames = any(isinstance(option, Frames) for option in self.options)
+        self.roles, self.frames = list(roles), list(frames) if self.learns_frames else []
+        self.tags = bio.tag_names(roles)
+        self._tag_ids = {name: index for index, name in enumerate(self.tags)}
+        self._frame_ids = {name: index for index, name in enumerate(self.frames)}
+        self.design = Design(
+            dictionary=dictionary,
+            method=method,
+            options=list(options),
+            roles=self.roles,
+            frames=self.frames,
+        )
         self.plan = Plan.start(model)
         for option in self.options:
             option.change(self.plan)
@@ -45,7 +79,7 @@ class Recipe:
     def tokenizer(self) -> Tokenizer:
         return Tokenizer(self.model, self.dictionary, self.plan)
 
-    def examples(self, records: Sequence[Record]) -> list[Example]:
+    def examples(self, records: Sequence[Record], with_targets: bool = False) -> list[Example]:
         sentences: dict[str, Sentence] = {}
         examples = []
         for index, record in enumerate(records):
@@ -57,6 +91,16 @@ class Recipe:
             if window := self.plan.window:
                 sentence = sentence.window(word - window[0], word + window[1])
             example = Example(index, record, sentence, word)
-            example.visible = self.method.visible(example)
-            examples.append(example)
+            example = replace(example, visible=self.method.visible(example))
+            examples.append(self._with_targets(example) if with_targets else example)
         return examples
+
+    def _with_targets(self, example: Example) -> Example:
+        sentence, record = example.sentence, example.record
+        word_tags = bio.tag_words(sentence.words, filter(sentence.reaches, record.arguments))
+        tags = [self._tag_ids[tag] for tag in bio.expand(word_tags, sentence.tagged_words)]
+        return replace(example, tags=tags, frame=self._frame_ids.get(record.frame or "", NO_FRAME))
+
+    def batch(self, examples: Sequence[Example], states: Sequence[Tensor]) -> Batch:
+        extras = {n: t for option in self.options for n, t in option.extras(examples).items()}
+        return make_batch(examples, states, extras)

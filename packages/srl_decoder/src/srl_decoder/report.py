@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable
 from statistics import fmean
-from typing import Any
+
+from matplotlib.axes import Axes
 
 from rolemask_common.reporting.document import Figure, Part, Table
-from rolemask_common.reporting.report import Column
+from rolemask_common.reporting.report import Column, Layout
 from rolemask_common.reporting.results import Results, Row, spread
+from rolemask_common.reporting.run_result import RunResult
 from rolemask_common.reporting.scores import Counts
 
 CURVES = ("loss", "validation/f1", "validation/precision", "validation/recall")
@@ -61,7 +63,7 @@ def parts(results: Results) -> list[Part]:
 def _record_means(results: Results) -> Table:
     frames = {
         results.label(row): [
-            a for r in row.runs.values() if (a := r["details"]["frame_accuracy"]) is not None
+            a for r in row.runs.values() if (a := r.details["frame_accuracy"]) is not None
         ]
         for row in results.rows
     }
@@ -69,32 +71,32 @@ def _record_means(results: Results) -> Table:
     rows = [
         [results.label(row)]
         + [spread(row.values(f"mean_{name}", "test")) for name in ("f1", "precision", "recall")]
-        + [spread(frames[results.label(row)])] * shown
+        + ([spread(frames[results.label(row)])] if shown else [])
         for row in results.rows
     ]
     text = (
         "Each record is scored alone, which is one way to read the paper's table. A record with no "
         "gold and no predicted span scores 100."
     )
-    header = ["condition", "F1", "P", "R"] + ["frame accuracy"] * shown
+    header = ["condition", "F1", "P", "R"] + (["frame accuracy"] if shown else [])
     return Table("record_means", "Means over records", header, rows, text)
 
 
-def _figure_4(run: dict[str, Any], number: int) -> Figure:
-    positions = {int(distance): count for distance, count in run["details"]["positions"].items()}
-    records, arguments = sum(run["data"]["sizes"].values()), sum(positions.values())
+def _figure_4(run: RunResult, number: int) -> Figure:
+    positions = {int(distance): count for distance, count in run.details["positions"].items()}
+    records, arguments = sum(run.data["sizes"].values()), sum(positions.values())
     shown = {distance: count for distance, count in positions.items() if count > 0.03 * records}
     before = sum(count for distance, count in positions.items() if distance < 0)
 
-    def draw(axes: Any) -> None:
+    def draw(axes: Axes) -> None:
         axes.bar(list(shown), list(shown.values()), color="#3b6fb6")
         axes.axvline(0, color="#1d2430", linestyle=":")
-        axes.xaxis.get_major_locator().set_params(integer=True)
+        axes.locator_params(axis="x", integer=True)
         axes.set_xlabel("words from the predicate's first word (0) to the argument's")
         axes.set_ylabel("arguments")
 
     text = (
-        f"{run['data']['title']}, all splits: {100 * before / arguments:.0f}% of {arguments:,} "
+        f"{run.data['title']}, all splits: {100 * before / arguments:.0f}% of {arguments:,} "
         "arguments stand before their predicate. Bins with 3% of the records or less are left out."
     )
     key = f"figure4-{number}" if number else "figure4"
@@ -106,9 +108,9 @@ def _band(distance: str) -> str:
 
 
 def _breakdown(results: Results, key: str, title: str, group: Callable[[str], str]) -> Table:
-    def grouped(run: dict[str, Any]) -> dict[str, Counts]:
+    def grouped(run: RunResult) -> dict[str, Counts]:
         found: dict[str, Counts] = {}
-        for name, counts in run["details"][key].items():
+        for name, counts in run.details[key].items():
             found[group(name)] = Counts.total([found.get(group(name), Counts(0, 0, 0)), counts])
         return found
 
@@ -124,3 +126,6 @@ def _breakdown(results: Results, key: str, title: str, group: Callable[[str], st
     rows = [[results.label(row), *(f1(row, name) for name in names)] for row in results.rows]
     rows.append(["gold spans", *(f"{gold[name]:,}" for name in names)])
     return Table(key, title, ["condition", *names], rows, "Means over seeds, on the test split.")
+
+
+LAYOUT = Layout(columns, parts, PUBLISHED, CURVES, FINAL_SCORES)

@@ -1,6 +1,5 @@
 """The trained network: the top layers, a method's features, a linear map and the CRF."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 from pathlib import Path
@@ -18,7 +17,7 @@ from srl_decoder.corpus import bio
 from srl_decoder.corpus.records import Argument, Record
 from srl_decoder.crf import CRF
 from srl_decoder.features.backbone import Layers, attention_mask
-from srl_decoder.features.batch import NO_FRAME, Batch, Example
+from srl_decoder.features.batch import Batch, Example
 from srl_decoder.options import Sizes
 from srl_decoder.recipe import Recipe
 
@@ -35,42 +34,21 @@ class Tagger(Network):
         roles: list[str],
         frames: list[str],
     ) -> None:
-        design = {"dictionary": dictionary, "method": method, "options": options}
-        super().__init__(pretrained, design | {"roles": roles, "frames": frames})
-        self.recipe = Recipe(pretrained, dictionary, method, options)
-        self.roles, self.frames, self.tags = roles, frames, bio.tag_names(roles)
-        plan, hidden = self.recipe.plan, pretrained.config.hidden_size
+        recipe = Recipe(pretrained, dictionary, method, options, roles, frames)
+        super().__init__(pretrained, recipe.design)
+        self.recipe, plan = recipe, recipe.plan
         self.top = Layers(pretrained, range(plan.frozen, plan.layers), torch.float32, lowest=False)
         if plan.lora_rank:
             add_lora(self.top.layers, plan.lora_rank)
-        self.method, self.options = self.recipe.method, nn.ModuleList(self.recipe.options)
-        sizes = Sizes(hidden, self.method.build(hidden), len(self.tags), frames)
-        for option in self.recipe.options:
-            option.build(sizes)
-        for option in self.recipe.options:
-            option.build_head(sizes)
-        self.head = nn.Linear(sizes.features, len(self.tags))
-        # A decoder's last states can be large, so a random head would start far from any answer.
-        nn.init.zeros_(self.head.weight)
-        self.crf = CRF(self.tags)
+        self.method, self.options = recipe.method, nn.ModuleList(recipe.options)
+        self.head = _build_head(recipe)
+        self.crf = CRF(recipe.tags)
         self.train()
 
     @classmethod
     def vet(cls, design: dict[str, Any], folder: Path) -> None:
         for spec in (design["method"], *design["options"]):
             plugins.refuse_code_in(folder, spec)
-
-    def add_targets(self, examples: Sequence[Example]) -> None:
-        """Give training examples their tags and frames."""
-        tags = {name: index for index, name in enumerate(self.tags)}
-        frames = {name: index for index, name in enumerate(self.frames)}
-        for example in examples:
-            sentence, record = example.sentence, example.record
-            word_tags = bio.tag_words(sentence.words, filter(sentence.reaches, record.arguments))
-            example.tags = [tags[tag] for tag in bio.expand(word_tags, sentence.tagged_words)]
-            example.frame = frames.get(record.frame or "", NO_FRAME)
-        for option in self.recipe.options:
-            option.observe(examples)
 
     def features(self, batch: Batch) -> Tensor:
         states = batch.states.to(self.head.weight.dtype)
@@ -103,7 +81,7 @@ class Tagger(Network):
     def predict(self, batch: Batch, confidence: bool = False) -> list[Record]:
         features, emissions = self(batch)
         paths = self.crf.decode(emissions, batch.mask, batch.inside)
-        odds: list[Any] = [None] * len(paths)
+        odds: list[list[list[float]] | None] = [None] * len(paths)
         if confidence:
             padded = pad(paths).to(emissions.device)
             found = self.crf.probabilities(emissions, padded, batch.mask, batch.inside)
@@ -128,8 +106,30 @@ class Tagger(Network):
                 role,
                 _confidence(odds, first, last) if odds else None,
             )
-            for first, last, role in bio.chunks([self.tags[tag] for tag in path])
+            for first, last, role in bio.chunks([self.recipe.tags[tag] for tag in path])
         )
+
+
+def _build_head(recipe: Recipe) -> nn.Linear:
+    """Have the method and the options make their parameters, and map their features to tags."""
+    hidden = recipe.model.config.hidden_size
+    sizes = Sizes(hidden, recipe.method.build(hidden), len(recipe.tags), recipe.frames)
+    for option in recipe.options:
+        option.build(sizes)
+    for option in recipe.options:
+        option.build_head(sizes)
+    head = nn.Linear(sizes.features, len(recipe.tags))
+    # A decoder's last states can be large, so a random head would start far from any answer.
+    nn.init.zeros_(head.weight)
+    return head
+
+
+def count_trained(recipe: Recipe) -> int:
+    """About how many numbers a model folder will hold. No weights of the backbone are needed."""
+    fresh = Recipe(recipe.model, **recipe.design)
+    parts = nn.ModuleList([_build_head(fresh), fresh.method, *fresh.options, CRF(fresh.tags)])
+    own = sum(tensor.numel() for tensor in parts.state_dict().values())
+    return own + recipe.model.layer_parameters(recipe.plan.trained, recipe.plan.lora_rank)
 
 
 def _confidence(odds: list[list[float]], first: int, last: int) -> float:

@@ -1,11 +1,21 @@
 """Grouping sequences so that little is padded."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from rolemask_common.errors import UserError
 
+if TYPE_CHECKING:
+    from rolemask_common.modeling.hardware import Runtime
+
 T = TypeVar("T")
+
+
+def default_batch_tokens(runtime: Runtime) -> int:
+    """A CPU is fastest on micro-batches that fit its own cache."""
+    return 1024 if runtime.device.type == "cpu" else 8192
 
 
 def by_token_count(
@@ -14,7 +24,7 @@ def by_token_count(
     """Sort by length, longest first, and cut into batches of at most `budget` padded tokens.
 
     A batch also ends before its padding passes both `waste` of its size and a sixteenth of the
-    budget: below that, another pass costs more than the padding does.
+    budget: below that, another micro-batch costs more than the padding does.
     """
     batches: list[list[T]] = []
     width = padding = 0

@@ -1,7 +1,7 @@
 """Padding sequences into tensors."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import torch
@@ -34,8 +34,18 @@ class Batch:
     """A dataclass whose tensors move to a device, and whose other fields stay as they are."""
 
     def to(self, device: torch.device) -> Self:
-        moved = copy.copy(self)
+        return self._with_each(lambda tensor: tensor.to(device, non_blocking=tensor.is_cpu))
+
+    def pin_memory(self) -> Self:
+        return self._with_each(Tensor.pin_memory)
+
+    def _with_each(self, change: Callable[[Tensor], Tensor]) -> Self:
+        changed = copy.copy(self)
         for name, value in vars(self).items():
             if isinstance(value, Tensor):
-                setattr(moved, name, value.to(device))
-        return moved
+                setattr(changed, name, change(value))
+            elif isinstance(value, Batch):
+                setattr(changed, name, value._with_each(change))
+            elif isinstance(value, dict) and all(isinstance(v, Tensor) for v in value.values()):
+                setattr(changed, name, {key: change(tensor) for key, tensor in value.items()})
+        return changed

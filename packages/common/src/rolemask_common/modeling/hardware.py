@@ -3,7 +3,7 @@
 import os
 import platform
 from collections.abc import Collection
-from typing import Any
+from dataclasses import dataclass
 
 import psutil
 import torch
@@ -13,6 +13,26 @@ from rolemask_common.progress import human_size
 
 _DTYPES = {"16": torch.float16, "bf16": torch.bfloat16, "32": torch.float32, "64": torch.float64}
 PRECISIONS = ("32-true", "16-mixed", "bf16-mixed", "64-true")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """This process's device and precision, and its rank among the run's processes."""
+
+    device: torch.device = torch.device("cpu")  # noqa: RUF009 (immutable)
+    precision: str = "32-true"
+    rank: int = 0
+    ranks: int = 1
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """Frozen layers need no master copy, so they are held in the precision that they run in."""
+        return _DTYPES[self.precision.partition("-")[0]]
+
+    @property
+    def weight_dtype(self) -> torch.dtype:
+        """What trained weights are held in."""
+        return torch.promote_types(self.dtype, torch.float32)
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -62,11 +82,6 @@ def suited_precision(device: torch.device) -> str:
     return "bf16-mixed" if torch.cuda.get_device_capability(device)[0] >= 8 else "16-mixed"
 
 
-def frozen_dtype(precision: str) -> torch.dtype:
-    """Frozen layers need no master copy, so they are held in the precision that they run in."""
-    return _DTYPES[precision.partition("-")[0]]
-
-
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -75,15 +90,6 @@ def memory(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
     return psutil.virtual_memory().total
-
-
-def count_parameters(config: Any, layers: int, embeddings: bool = True) -> int:
-    """The size of a transformer's matrices, known before its weights are downloaded."""
-    width = config.hidden_size
-    shared = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
-    attention = 2 * width * width * (1 + shared / config.num_attention_heads)
-    feed_forward = (3 if config.model_type == "llama" else 2) * width * config.intermediate_size
-    return int(layers * (attention + feed_forward)) + embeddings * config.vocab_size * width
 
 
 def check_fits(what: str, size: int, device: torch.device) -> None:
@@ -107,7 +113,7 @@ def launched_ranks() -> tuple[int, int] | None:
     return (nodes, world // nodes) if world > 1 else None
 
 
-def describe(device: torch.device) -> dict[str, Any]:
+def describe(device: torch.device) -> dict[str, str | int]:
     return {
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
         "machine": f"{platform.system()} {platform.machine()}",

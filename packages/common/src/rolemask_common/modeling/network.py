@@ -1,5 +1,6 @@
 """A network on a pretrained backbone, and the model folder that stores what was trained."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.pretrained import Pretrained, resolve
-from rolemask_common.storage.files import StrPath, whole
+from rolemask_common.storage.files import StrPath, atomic_write
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
 
 WEIGHTS = "weights.safetensors"
@@ -21,7 +22,7 @@ class Network(nn.Module):
 
     program: ClassVar[str]
 
-    def __init__(self, pretrained: Pretrained, design: dict[str, Any]) -> None:
+    def __init__(self, pretrained: Pretrained, design: Mapping[str, object]) -> None:
         super().__init__()
         self.pretrained, self.design = pretrained, design
 
@@ -43,12 +44,11 @@ class Network(nn.Module):
             raise UserError(f"{source}: {odd[0]} does not fit this backbone and these settings")
         self.load_state_dict(state, strict=False)
 
-    def card(self) -> dict[str, Any]:
-        backbone = {"name": self.pretrained.name, "revision": self.pretrained.revision}
-        return {"backbone": backbone, "design": self.design}
+    def card(self) -> dict[str, object]:
+        return {"backbone": self.pretrained.identity, "design": self.design}
 
     def save(self, folder: Path) -> None:
-        with whole(folder) as scratch:
+        with atomic_write(folder) as scratch:
             write_stamped(scratch / CARD, self.program, self.card())
             state = {n: t.cpu().contiguous().clone() for n, t in self.trained_state().items()}
             save_file(state, scratch / WEIGHTS)

@@ -1,20 +1,26 @@
 """Finding a pretrained model by hub name or folder, and pinning what was found."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
 from rolemask_common.errors import UserError
+from rolemask_common.modeling.families import FAMILIES, Family
 from rolemask_common.storage.cache import fingerprint
 from rolemask_common.storage.files import read_json
+
+if TYPE_CHECKING:
+    from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
 _WEIGHT_FILES = {
@@ -33,13 +39,13 @@ class Pretrained:
     folder: Path
 
     @cached_property
-    def config(self) -> Any:
+    def config(self) -> PretrainedConfig:
         from transformers import AutoConfig
 
         return self._load(AutoConfig)
 
     @cached_property
-    def tokenizer(self) -> Any:
+    def tokenizer(self) -> PreTrainedTokenizerBase:
         from transformers import AutoTokenizer
 
         if not _has_small_files(self.folder):
@@ -49,7 +55,32 @@ class Pretrained:
             raise UserError(f"{self.name}: its tokenizer gives no offsets; a fast one is needed")
         return tokenizer
 
-    def require(self, families: Collection[str], reason: str) -> "Pretrained":
+    @property
+    def identity(self) -> dict[str, str]:
+        return {"name": self.name, "revision": self.revision}
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.config.model_type]
+
+    @property
+    def max_tokens(self) -> int:
+        skipped = self.config.pad_token_id + 1 if self.family.positions_follow_padding else 0
+        return self.config.max_position_embeddings - skipped
+
+    @property
+    def embedding_parameters(self) -> int:
+        return self.config.vocab_size * self.config.hidden_size
+
+    def layer_parameters(self, layers: int, lora_rank: int | None = None) -> int:
+        """The size of these layers' matrices, or of their LoRA. No weights are needed."""
+        sizes = (
+            lora_rank * (inputs + outputs) if lora_rank else inputs * outputs
+            for inputs, outputs in self.family.matrices(self.config)
+        )
+        return layers * sum(sizes)
+
+    def require(self, families: Collection[str], reason: str) -> Pretrained:
         family = read_json(self.folder / "config.json").get("model_type")
         if family not in families:
             raise UserError(
@@ -66,7 +97,7 @@ class Pretrained:
                     return
         raise UserError(f"{self.name}: no weights in safetensors or PyTorch format")
 
-    def model(self, model_class: Any, **options: Any) -> Any:
+    def model(self, model_class: type, **options: object) -> PreTrainedModel:
         """Load the weights that `model_class` has room for. A weight left unset is an error."""
         self.fetch_weights()
         model, report = self._load(model_class, output_loading_info=True, **options)
@@ -77,7 +108,7 @@ class Pretrained:
             )
         return model
 
-    def _load(self, loader: Any, **options: Any) -> Any:
+    def _load(self, loader: Any, **options: object) -> Any:
         from safetensors import SafetensorError
         from transformers.utils import logging
 
@@ -111,17 +142,15 @@ def resolve(name: str, revision: str | None = None) -> Pretrained:
 def _snapshot(
     name: str, revision: str | None, patterns: list[str], complete: Callable[[Path], bool]
 ) -> Path:
-    options: dict[str, Any] = {
-        "revision": revision,
-        "allow_patterns": patterns,
-        "ignore_patterns": ["*/*"],
-    }
+    fetch = partial(
+        snapshot_download, name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]
+    )
     try:
         with suppress(FileNotFoundError):
-            folder = Path(snapshot_download(name, local_files_only=True, **options))
+            folder = Path(fetch(local_files_only=True))
             if complete(folder):
                 return folder
-        return Path(snapshot_download(name, **options))
+        return Path(fetch())
     except HFValidationError as error:
         raise UserError(f"model {name}: no such folder, and not a hub name") from error
     except HfHubHTTPError as error:

@@ -16,7 +16,7 @@ from torch import Tensor
 from rolemask_common.errors import UserError, note
 from rolemask_common.progress import human_size, progress
 from rolemask_common.storage.cache import cache_root
-from rolemask_common.storage.files import digest, whole, write_json
+from rolemask_common.storage.files import atomic_write, digest, write_json
 
 FORMAT_VERSION = 1
 
@@ -121,7 +121,7 @@ class Store:
     def _write(self, values: dict[str, Tensor]) -> None:
         bounds = torch.tensor([0, *accumulate(map(len, values.values()))])
         path = self.folder / f"{uuid.uuid4().hex}.safetensors"
-        with whole(path) as scratch:
+        with atomic_write(path) as scratch:
             tensors = {"values": torch.cat(list(values.values())), "bounds": bounds}
             save_file(tensors, scratch, metadata={"keys": " ".join(values)})
         self._open(path)

@@ -1,5 +1,7 @@
 """A report's parts, and their Markdown, HTML and LaTeX. Users' text stays text in all three."""
 
+from __future__ import annotations
+
 import base64
 import io
 import re
@@ -8,11 +10,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jinja2
 
-from rolemask_common.storage.files import whole
+from rolemask_common.storage.files import atomic_write
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass
@@ -37,7 +42,7 @@ class Table:
 class Figure:
     key: str
     title: str
-    draw: Callable[[Any], None]
+    draw: Callable[[Axes], None]
     text: str = ""
     height: float = 3.0
 
@@ -72,7 +77,7 @@ class Figure:
 
     def save(self, folder: Path, kind: str = "svg") -> Path:
         path = folder / "figures" / f"{self.key}.{kind}"
-        with whole(path) as scratch:
+        with atomic_write(path) as scratch:
             scratch.write_bytes(self.svg if kind == "svg" else self.render(kind))
         return path
 

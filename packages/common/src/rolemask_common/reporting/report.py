@@ -1,14 +1,17 @@
 """A sweep's report, made from its result files alone."""
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+
+from matplotlib.axes import Axes
 
 from rolemask_common.errors import note, printable
-from rolemask_common.program import Program
 from rolemask_common.reporting.document import (
     Document,
     Figure,
+    Part,
     Table,
     Text,
     latex_table,
@@ -23,9 +26,20 @@ Column = tuple[str, str, int, bool]
 """A score's name, heading and decimals, and whether its difference from the baseline follows."""
 
 
-def write_report(program: Program, results: Results, folder: Path) -> Document:
+@dataclass(frozen=True)
+class Layout:
+    """A program's own part of the report and of the W&B workspace."""
+
+    columns: Callable[[Results], list[Column]]
+    parts: Callable[[Results], list[Part]]
+    """What follows the tables that both programs have."""
+    published: Mapping[str, Table]
+    curves: Sequence[str]
+    final_scores: Sequence[str]
+
+
+def write_report(layout: Layout, results: Results, folder: Path) -> Document:
     """Write the four report files, and print the main table."""
-    layout = program.part("report")
     document = Document(results.title)
     if missing := _missing(results):
         document.parts.append(Text("Runs that are not in the tables", missing))
@@ -39,7 +53,7 @@ def write_report(program: Program, results: Results, folder: Path) -> Document:
         document.parts.append(_seed_figure(results))
         if results.split == "test":
             document.parts += layout.parts(results)
-        document.parts += [layout.PUBLISHED[k] for k in results.published if k in layout.PUBLISHED]
+        document.parts += [layout.published[k] for k in results.published if k in layout.published]
         document.parts.append(Text("About these runs", _about(results)))
         write_text(folder / "table.tex", latex_table(main))
         shown = [main.title, "", markdown_table(main, escape=False), "", *sentences]
@@ -58,24 +72,24 @@ def write_report(program: Program, results: Results, folder: Path) -> Document:
 
 def _missing(results: Results) -> list[str]:
     failed = [f"{name} failed: {error}" for name, error in results.failed.items()]
-    return failed + [f"Not finished: {', '.join(results.pending)}"] * bool(results.pending)
+    return [*failed, f"Not finished: {', '.join(results.pending)}"] if results.pending else failed
 
 
 def _main_table(results: Results, verdicts: list[Verdict], columns: list[Column]) -> Table:
     rows, split = results.rows, results.split
-    data = list(dict.fromkeys(row.first["data"]["title"] for row in rows))
+    data = list(dict.fromkeys(row.first.data["title"] for row in rows))
     seeds = sorted({seed for row in rows for seed in row.runs})
     marked = [verdict.row for verdict in verdicts if verdict.significant]
     uneven = any(len(row.runs) < len(seeds) for row in rows)
 
     def cells(row: Row) -> dict[str, str]:
-        found = {"data": row.first["data"]["title"]} if len(data) > 1 else {}
+        found = {"data": row.first.data["title"]} if len(data) > 1 else {}
         found |= {"model": row.model, "condition": row.condition}
         if uneven:
             found["seeds"] = str(len(row.runs))
         baseline = results.baseline_of(row)
         for name, heading, digits, compared in columns:
-            mark = "†" if name == row.first["metric"] and any(row is r for r in marked) else ""
+            mark = "†" if name == row.first.metric and any(row is r for r in marked) else ""
             found[heading] = spread(row.values(name, split), digits) + mark
             if compared and verdicts:
                 found[f"Δ{heading}"] = _difference(row, baseline, name, split)
@@ -84,7 +98,7 @@ def _main_table(results: Results, verdicts: list[Verdict], columns: list[Column]
     table = [cells(row) for row in rows]
     models = ", ".join(dict.fromkeys(row.model for row in rows))
     title = f"{models} on {'; '.join(data)}, {format_seeds(seeds)}: {split} scores"
-    text = ["Mean ± SD over seeds."] * (len(seeds) > 1)
+    text = ["Mean ± SD over seeds."] if len(seeds) > 1 else []
     if verdicts and any(column[3] for column in columns):
         text.append(f"Δ is the mean difference from {results.baseline}, paired by seed.")
     if marked:
@@ -97,24 +111,24 @@ def _difference(row: Row, baseline: Row | None, name: str, split: str) -> str:
     if baseline is None or baseline is row:
         return ""
     pairs = [
-        [side.runs[seed]["scores"][split].get(name) for side in (row, baseline)]
+        [side.runs[seed].scores[split].get(name) for side in (row, baseline)]
         for seed in row.runs.keys() & baseline.runs.keys()
     ]
-    differences = [own - base for own, base in pairs if None not in (own, base)]
+    differences = [own - base for own, base in pairs if own is not None and base is not None]
     return f"{fmean(differences):+.2f}" if differences else ""
 
 
 def _seed_figure(results: Results) -> Figure:
     rows = results.rows
-    metrics = " or ".join(dict.fromkeys(row.first["metric"].capitalize() for row in rows))
+    metrics = " or ".join(dict.fromkeys(row.first.metric.capitalize() for row in rows))
 
-    def draw(axes: Any) -> None:
-        for place, row in enumerate(rows):
-            values = row.values(row.first["metric"], results.split)
+    def draw(axes: Axes) -> None:
+        for line, row in enumerate(rows):
+            values = row.values(row.first.metric, results.split)
             # Spread out, so that equal scores do not hide each other.
-            places = [place + 0.4 * ((i + 0.5) / len(values) - 0.5) for i in range(len(values))]
-            axes.plot(values, places, "o", color="#3b6fb6", alpha=0.7, markersize=4)
-            axes.plot([fmean(values)] * 2, [place - 0.35, place + 0.35], color="#1d2430")
+            heights = [line + 0.4 * ((i + 0.5) / len(values) - 0.5) for i in range(len(values))]
+            axes.plot(values, heights, "o", color="#3b6fb6", alpha=0.7, markersize=4)
+            axes.plot([fmean(values)] * 2, [line - 0.35, line + 0.35], color="#1d2430")
         axes.set_yticks(range(len(rows)), [results.label(row) for row in rows])
         axes.set_xlabel(f"{results.split} {metrics}")
         axes.invert_yaxis()
@@ -127,19 +141,19 @@ def _about(results: Results) -> list[str]:
     runs = [run for row in results.rows for run in row.runs.values()]
     lines = []
     for run in runs:
-        sizes = ", ".join(f"{size:,} {name}" for name, size in run["data"]["sizes"].items())
-        machine = run["hardware"]
+        sizes = ", ".join(f"{size:,} {name}" for name, size in run.data["sizes"].items())
+        machine = run.hardware
         lines += [
-            f"{run['data']['title']}: {sizes}; hash {run['data']['hash'][:12]}.",
-            f"{run['backbone']['name']} at revision {run['backbone']['revision'][:12]}.",
+            f"{run.data['title']}: {sizes}; hash {run.data['hash'][:12]}.",
+            f"{run.backbone['name']} at revision {run.backbone['revision'][:12]}.",
             f"{machine['devices']} × {machine['device']} ({machine['machine']}), "
             f"threads: {machine['threads']}, precision: {machine['precision']}.",
-            ", ".join(f"{name} {number}" for name, number in run["versions"].items()) + ".",
+            ", ".join(f"{name} {number}" for name, number in run.versions.items()) + ".",
         ]
-    for message in dict.fromkeys(message for run in runs for message in run["notes"]):
-        having = [f"{r['condition']} seed {r['seed']}" for r in runs if message in r["notes"]]
+    for message in dict.fromkeys(message for run in runs for message in run.notes):
+        having = [f"{r.condition} seed {r.seed}" for r in runs if message in r.notes]
         lines.append(message if len(having) == len(runs) else f"{message} ({', '.join(having)})")
-    minutes = sum(run["seconds"] for run in runs) / 60
+    minutes = sum(run.seconds for run in runs) / 60
     return [*dict.fromkeys(lines), f"Time over all runs: {minutes:,.1f} minutes."]
 
 
@@ -147,15 +161,17 @@ def _csv_rows(results: Results) -> list[dict[str, object]]:
     return [
         {
             "model": row.model,
-            "data": run["data"]["title"],
+            "data": run.data["title"],
             "condition": row.condition,
             "seed": seed,
             **{
                 name if split == "test" else f"{split}_{name}": round(value, 4)
-                for split in sorted(run["scores"])
-                for name, value in run["scores"][split].items()
+                for split in sorted(run.scores)
+                for name, value in run.scores[split].items()
             },
-            **{name: run[name] for name in ("best_epoch", "epochs", "seconds")},
+            "best_epoch": run.best_epoch,
+            "epochs": run.epochs,
+            "seconds": run.seconds,
         }
         for row in results.rows
         for seed, run in sorted(row.runs.items())

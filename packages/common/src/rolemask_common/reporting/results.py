@@ -5,47 +5,44 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any
 
 import numpy as np
 
 from rolemask_common.errors import UserError
+from rolemask_common.reporting.run_result import RunResult
 from rolemask_common.storage.formats import read_stamped
 from rolemask_common.storage.run_folder import RunFolder
 
 SWEEP_FILE = "sweep.json"
 
-_RESULT_KEYS = ("group", "condition", "seed", "metric", "scores", "backbone", "data", "settings")
-
 
 @dataclass
 class Row:
-    """One condition's runs, by seed. A run is its result.json, with its `folder` added."""
+    """One condition's runs, by seed."""
 
     condition: str
-    runs: dict[int, dict[str, Any]] = field(default_factory=dict)
+    runs: dict[int, RunResult] = field(default_factory=dict)
 
     @property
-    def first(self) -> dict[str, Any]:
+    def first(self) -> RunResult:
         return self.runs[min(self.runs)]
 
     @property
     def block(self) -> tuple[str, str]:
         """Rows are compared within a block: one experiment's backbone, and one data set."""
-        return self.first["group"], self.first["data"]["hash"]
+        return self.first.group, self.first.data["hash"]
 
     @property
     def model(self) -> str:
-        return Path(self.first["backbone"]["name"]).name
+        return Path(self.first.backbone["name"]).name
 
     def values(self, name: str, split: str) -> list[float]:
-        found = [self.runs[seed]["scores"][split].get(name) for seed in sorted(self.runs)]
+        found = [self.runs[seed].scores[split].get(name) for seed in sorted(self.runs)]
         return [value for value in found if value is not None]
 
-    def counts(self, seeds: Sequence[int]) -> list[Any]:
+    def counts(self, seeds: Sequence[int]) -> list[np.ndarray]:
         """Each seed's rows of (sentence, class, correct, predicted, gold)."""
-        files = [(self.runs[s]["folder"] / "counts.json", self.runs[s]["program"]) for s in seeds]
-        return [np.array(read_stamped(*file, ["counts"])["counts"]) for file in files]
+        return [np.array(self.runs[seed].counts()) for seed in seeds]
 
 
 @dataclass
@@ -60,7 +57,7 @@ class Results:
     @property
     def split(self) -> str:
         """The split that is reported: the test split, unless a run was kept from it."""
-        tested = all("test" in run["scores"] for row in self.rows for run in row.runs.values())
+        tested = all("test" in run.scores for row in self.rows for run in row.runs.values())
         return "test" if tested else "validation"
 
     def baseline_of(self, row: Row) -> Row | None:
@@ -69,8 +66,11 @@ class Results:
 
     def label(self, row: Row) -> str:
         """A row's name, with as much as it takes to tell it from the others."""
-        groups, hashes = (len({r.block[i] for r in self.rows}) > 1 for i in (0, 1))
-        parts = [row.first["data"]["title"].partition(" (")[0]] * hashes + [row.block[0]] * groups
+        parts = []
+        if len({other.first.data["hash"] for other in self.rows}) > 1:
+            parts.append(row.first.data["title"].partition(" (")[0])
+        if len({other.first.group for other in self.rows}) > 1:
+            parts.append(row.first.group)
         return " ".join([*parts, row.condition])
 
 
@@ -92,25 +92,25 @@ def collect(
     results = Results("", "", [], [], {}, [])
     titles, baselines = [], []
     for folder in dict.fromkeys(folders):
-        about: dict[str, Any] = {"title": folder.resolve().name, "runs": []}
+        title, planned, published = folder.resolve().name, [], None
         if (folder / SWEEP_FILE).exists():
             about = read_stamped(folder / SWEEP_FILE, program, ["title", "baseline", "runs"])
+            title, planned, published = about["title"], about["runs"], about.get("published")
             baselines.append(about["baseline"])
         found = [p.parent.relative_to(folder).as_posix() for p in folder.rglob("result.json")]
-        names = list(only or dict.fromkeys([*about["runs"], *sorted(found)]))
+        names = list(only or dict.fromkeys([*planned, *sorted(found)]))
         if not names:
             raise UserError(f"{folder}: no sweep or finished run is there")
-        titles.append(about["title"])
-        if about.get("published") and about["published"] not in results.published:
-            results.published.append(about["published"])
+        titles.append(title)
+        if published and published not in results.published:
+            results.published.append(published)
         rows: dict[tuple[str, str], Row] = {}
         for name in names:
             run = RunFolder(folder / name, program)
             if run.result.exists():
-                result = read_stamped(run.result, program, _RESULT_KEYS)
-                result["folder"] = run.path
-                key = result["group"], result["condition"]
-                _add(rows.setdefault(key, Row(result["condition"])), result)
+                result = RunResult.read(run)
+                key = result.group, result.condition
+                _add(rows.setdefault(key, Row(result.condition)), result)
             elif run.failure.exists():
                 results.failed[name] = read_stamped(run.failure, program, ["error"])["error"]
             else:
@@ -127,25 +127,23 @@ def collect(
     return results
 
 
-def _alike(a: dict[str, Any], b: dict[str, Any]) -> bool:
+def _alike(a: RunResult, b: RunResult) -> bool:
     """Whether two runs differ in their seed alone. Settings that a release added are left out."""
-    shared = a["settings"].keys() & b["settings"].keys()
+    shared = a.settings.keys() & b.settings.keys()
     first, second = (
-        json.dumps(
-            [r["data"]["hash"], r["backbone"]["revision"], [r["settings"][k] for k in shared]]
-        )
+        json.dumps([r.data["hash"], r.backbone["revision"], [r.settings[k] for k in shared]])
         for r in (a, b)
     )
     return first == second
 
 
-def _add(row: Row, result: dict[str, Any]) -> None:
-    if row.runs and (result["seed"] in row.runs or not _alike(row.first, result)):
+def _add(row: Row, result: RunResult) -> None:
+    if row.runs and (result.seed in row.runs or not _alike(row.first, result)):
         raise UserError(
-            f"{result['folder']} and {row.first['folder']} are both condition {row.condition}, "
+            f"{result.folder.path} and {row.first.folder.path} are both condition {row.condition}, "
             "but are not two seeds of the same settings and data. Move one away, or run it again"
         )
-    row.runs[result["seed"]] = result
+    row.runs[result.seed] = result
 
 
 def _merge(rows: list[Row], new: Row, folder: Path) -> None:

@@ -39,8 +39,8 @@ def judge(results: Results) -> list[Verdict]:
         if not (seeds := sorted(row.runs.keys() & baseline.runs.keys())):
             continue
         pair = (baseline, row)
-        metric, split = row.first["metric"], results.split
-        scores = [[side.runs[s]["scores"][split][metric] for s in seeds] for side in pair]
+        metric, split = row.first.metric, results.split
+        scores = [[side.runs[s].scores[split][metric] for s in seeds] for side in pair]
         noise = _test_noise([side.counts(seeds) for side in pair]) if split == "test" else None
         verdicts.append(Verdict(row, significance.compare(*scores), noise))
     corrected = significance.holm([v.comparison.sign_flip_p for v in verdicts])

@@ -30,8 +30,8 @@ def source_name(path: StrPath) -> str:
     return "standard input" if str(path) == "-" else str(path)
 
 
-def place(path: StrPath, line: int) -> str:
-    """Where something stands, as every message names it."""
+def location(path: StrPath, line: int) -> str:
+    """A file and a line, as every message names it."""
     return f"{source_name(path)}, line {line}"
 
 
@@ -54,10 +54,10 @@ def read_lines(
                 _, line = within_limit((number, line.removesuffix("\n")), path, limit)
                 if bad := _UNDECODED.search(line):
                     cause = "it holds a NUL character, so " if bad[0] == "\0" else ""
-                    raise UserError(f"{place(path, number)}: {cause}{advice}")
+                    raise UserError(f"{location(path, number)}: {cause}{advice}")
                 yield number, line.removeprefix("\ufeff")
     except UnicodeError as error:
-        raise UserError(f"{place(path, number + 1)}: {advice}") from error
+        raise UserError(f"{location(path, number + 1)}: {advice}") from error
     except LookupError as error:
         raise UserError(f"--encoding {encoding}: no such text encoding") from error
     except OSError as error:
@@ -66,7 +66,7 @@ def read_lines(
 
 def within_limit(line: tuple[int, str], path: StrPath, limit: int = MAX_LINE) -> tuple[int, str]:
     if len(line[1]) > limit:
-        raise UserError(f"{place(path, line[0])}: longer than {limit:,} characters")
+        raise UserError(f"{location(path, line[0])}: longer than {limit:,} characters")
     return line
 
 
@@ -86,9 +86,9 @@ def from_first_filled(
 def read_texts(
     path: StrPath, encoding: str = "utf-8", limit: int = MAX_LINE
 ) -> Iterator[tuple[str, str]]:
-    """Stream (text, where it stands) from a file with one text a line. Blank lines are none."""
+    """Stream (text, its location) from a file with one text a line. Blank lines are none."""
     _, lines = from_first_filled(path, encoding, limit)
-    return ((line, place(path, number)) for number, line in lines if line.strip())
+    return ((line, location(path, number)) for number, line in lines if line.strip())
 
 
 def read_text(path: StrPath, encoding: str = "utf-8") -> str:
@@ -107,20 +107,22 @@ def join_lines(lines: Iterable[tuple[int, str]], path: StrPath) -> str:
 
 def parse_json(text: str, path: StrPath, line: int = 1) -> Any:
     """Parse JSON that starts on `line` of `path`."""
-    too_deep = f"{place(path, line)}: JSON nested more than {MAX_NESTING} levels deep"
+    too_deep = f"{location(path, line)}: JSON nested more than {MAX_NESTING} levels deep"
     try:
         value = json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        where = place(path, line + error.lineno - 1)
+        where = location(path, line + error.lineno - 1)
         raise UserError(f"{where}: broken JSON at column {error.colno}: {error.msg}") from error
     except RecursionError as error:
         raise UserError(too_deep) from error
     except ValueError as error:
-        raise UserError(f"{place(path, line)}: broken JSON: {error}") from error
+        raise UserError(f"{location(path, line)}: broken JSON: {error}") from error
     level = [value]
     for _ in range(MAX_NESTING + 1):
         if "\\u" in text and any(isinstance(v, str) and _UNDECODED.search(v) for v in level):
-            raise UserError(f"{place(path, line)}: a \\u escape stands for NUL or half a character")
+            raise UserError(
+                f"{location(path, line)}: a \\u escape stands for NUL or half a character"
+            )
         nested = [
             v.values() if isinstance(v, dict) else v for v in level if type(v) in (dict, list)
         ]
@@ -130,16 +132,16 @@ def parse_json(text: str, path: StrPath, line: int = 1) -> Any:
     raise UserError(too_deep)
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         raise ValueError("an object has the same key twice")
     return fields
 
 
-def json_lines(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[tuple[Any, str]]:
-    """(value, where it stands) for each line that is not blank."""
-    return ((parse_json(line, path, n), place(path, n)) for n, line in lines if line.strip())
+def json_lines(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[tuple[object, str]]:
+    """(value, its location) for each line that is not blank."""
+    return ((parse_json(line, path, n), location(path, n)) for n, line in lines if line.strip())
 
 
 def read_json(path: StrPath) -> Any:
@@ -153,7 +155,7 @@ def json_line(value: object) -> str:
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Give a scratch path for a file or folder, which becomes `path` if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch, old = (path.with_name(f".{uuid.uuid4().hex}.partial") for _ in range(2))
@@ -170,7 +172,7 @@ def whole(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
-    with whole(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_text(text, encoding=encoding, newline="")
 
 

@@ -1,6 +1,6 @@
 """The JSON files that say what a stored folder is."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,12 @@ CARD = "rolemask.json"
 """The file that makes a folder a model folder."""
 
 
-def stamp(program: str) -> dict[str, Any]:
+def stamp(program: str) -> dict[str, object]:
     return {"format_version": FORMAT_VERSION, "program": program}
 
 
 def check_stamp(
-    fields: Any, program: str, path: Path, keys: Collection[str] = ()
+    fields: object, program: str, path: Path, keys: Collection[str] = ()
 ) -> dict[str, Any]:
     if not isinstance(fields, dict) or not isinstance(fields.get("format_version"), int):
         raise UserError(f"{path}: not written by {program}, since it has no format_version")
@@ -33,8 +33,8 @@ def check_stamp(
     return fields
 
 
-def write_stamped(path: Path, program: str, fields: dict[str, Any]) -> None:
-    write_json(path, stamp(program) | fields)
+def write_stamped(path: Path, program: str, fields: Mapping[str, object]) -> None:
+    write_json(path, stamp(program) | dict(fields))
 
 
 def read_stamped(path: Path, program: str, keys: Collection[str] = ()) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from rolemask_common.errors import UserError
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
@@ -23,6 +22,10 @@ class RunFolder:
         return self.path / "last.ckpt"
 
     @property
+    def counts(self) -> Path:
+        return self.path / "counts.json"
+
+    @property
     def failure(self) -> Path:
         return self.path / "failure.json"
 
@@ -31,7 +34,7 @@ class RunFolder:
         """Written last: a run is finished when it is there."""
         return self.path / "result.json"
 
-    def changes(self, identity: dict[str, Any], defaults: dict[str, Any]) -> list[str]:
+    def changes(self, identity: dict[str, object], defaults: dict[str, object]) -> list[str]:
         """How the run that is stored here differs from `identity`.
 
         A setting that the stored run does not know was added since, and counts as its default.

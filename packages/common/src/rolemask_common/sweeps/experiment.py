@@ -2,17 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling import hardware
 from rolemask_common.program import Program
-from rolemask_common.training.configuration import Cli, locate, read_yaml, split_configs
+from rolemask_common.storage.config_files import locate, read_config, shipped, split_configs
+from rolemask_common.training.configuration import Configuration
 
-_KEYS: dict[str, Any] = {
+_KEYS: dict[str, type | tuple[type, ...]] = {
     "program": str,
     "title": str,
     "seeds": (str, int, list),
@@ -22,14 +21,6 @@ _KEYS: dict[str, Any] = {
     "published": str,
     "gpu_memory_gb": (int, float),
 }
-
-
-def shipped() -> Path:
-    """The experiments folder: inside an installed package, or at the top of a checkout."""
-    here = Path(__file__).resolve().parents[1]
-    return (
-        here / "experiments" if (here / "experiments").is_dir() else here.parents[3] / "experiments"
-    )
 
 
 def find(name: str, scale: str | None) -> Path:
@@ -45,7 +36,7 @@ def find(name: str, scale: str | None) -> Path:
         raise UserError(f"{name}: no such file, and none of the experiments {', '.join(names)}")
     if scale is None:
         device = hardware.pick_device()
-        needed = 1e9 * read_yaml(folder / "paper.yaml")["sweep"].get("gpu_memory_gb", 0)
+        needed = 1e9 * read_config(folder / "paper.yaml")[0]["sweep"].get("gpu_memory_gb", 0)
         scale = "paper" if device.type == "cuda" and hardware.memory(device) >= needed else "cpu"
     note(f"Scale: {scale}")
     return folder / f"{scale}.yaml"
@@ -55,7 +46,7 @@ def find(name: str, scale: str | None) -> Path:
 class Condition:
     group: str
     name: str
-    cli: Cli
+    configuration: Configuration
 
     @property
     def label(self) -> str:
@@ -65,7 +56,8 @@ class Condition:
 class Experiment:
     def __init__(self, program: Program, path: Path) -> None:
         self.program, self.path = program, path
-        self.sweep: Any = read_yaml(path).get("sweep")
+        config, self._files = read_config(path)
+        self.sweep = config.get("sweep", {})
         if not isinstance(self.sweep, dict) or not self.sweep.get("conditions"):
             raise UserError(f"{path}: an experiment needs a sweep section with conditions")
         for key, value in self.sweep.items():
@@ -85,7 +77,7 @@ class Experiment:
             raise self._error(f"the 'baseline' {self.baseline} is not one of the conditions")
 
     def _error(self, message: str) -> UserError:
-        located = locate(message, [self.path])
+        located = locate(message, self._files)
         return UserError(located if located != message else f"{self.path}: {message}")
 
     def conditions(self, overrides: list[str], only: list[str]) -> list[Condition]:
@@ -93,7 +85,7 @@ class Experiment:
         files, flags = split_configs(overrides)
         start = [f"--config={file}" for file in (self.path, *files)]
         own, chosen = (
-            Cli(self.program, "fit", arguments).model.backbone
+            Configuration(self.program, "fit", arguments).pipeline.model.backbone
             for arguments in (start[:1], start + flags)
         )
         named = chosen != own or any(flag.startswith("--model.backbone") for flag in flags)
@@ -112,24 +104,18 @@ class Experiment:
             for name in [c for c in self.overlays if c in only] or self.overlays
         ]
 
-    def _parse(self, start: list[str], backbone: str, name: str, flags: list[str]) -> Cli:
-        overlay = dict(_dotted(self.overlays[name]))
-        backbone = overlay.pop("model.backbone", backbone)
+    def _parse(self, start: list[str], backbone: str, name: str, flags: list[str]) -> Configuration:
+        overlay = dict(self.overlays[name])
+        backbone = str(overlay.pop("model.backbone", backbone))
         own = [
             f"--{key}={value if isinstance(value, str) else json.dumps(value)}"
             for key, value in overlay.items()
         ]
         try:
-            return Cli(self.program, "fit", [*start, *own, *flags, f"--model.backbone={backbone}"])
+            return Configuration(
+                self.program, "fit", [*start, *own, *flags, f"--model.backbone={backbone}"]
+            )
         except UserError as error:
             if unknown := [key for key in overlay if f"--{key}=" in str(error)]:
                 raise self._error(f"there is no option '{unknown[0]}'") from None
             raise
-
-
-def _dotted(overlay: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    for key, value in overlay.items():
-        if key in ("trainer", "model", "data") and isinstance(value, dict):
-            yield from ((f"{key}.{name}", inner) for name, inner in value.items())
-        else:
-            yield key, value

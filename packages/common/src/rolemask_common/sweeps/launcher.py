@@ -8,7 +8,7 @@ import threading
 import traceback
 from dataclasses import dataclass
 from multiprocessing.connection import wait
-from typing import Any
+from multiprocessing.process import BaseProcess
 
 import torch
 from lightning.fabric.plugins.environments.lightning import find_free_network_port
@@ -17,7 +17,7 @@ from rolemask_common.errors import explain, note
 from rolemask_common.modeling import hardware
 from rolemask_common.program import Program
 from rolemask_common.storage.run_folder import RunFolder
-from rolemask_common.training.configuration import Cli
+from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.runs import Run
 
 
@@ -25,7 +25,7 @@ from rolemask_common.training.runs import Run
 class Job:
     name: str
     names: dict[str, str]
-    config: dict[str, Any]
+    config: dict[str, object]
     folder: RunFolder
     said: tuple[str, ...]
     """What the sweep has already said about the data."""
@@ -35,10 +35,14 @@ def launch(program: Program, jobs: list[Job], slots: int, devices: int, on_gpu: 
     """Keep `slots` runs going. One that fails leaves failure.json, and the others go on."""
     # Forking from a server that has done the imports saves seconds a run, but CUDA forbids it.
     forking = sys.platform == "linux" and not torch.cuda.is_available()
-    context: Any = multiprocessing.get_context("forkserver" if forking else "spawn")
-    context.set_forkserver_preload([__name__, f"{program.package}.training.module"])
+    context = (
+        multiprocessing.get_context("forkserver")
+        if forking
+        else multiprocessing.get_context("spawn")
+    )
+    context.set_forkserver_preload([__name__, program.pipeline().__module__])
     waiting = list(enumerate(jobs, 1))
-    running: dict[int, tuple[Job, list[Any]]] = {}
+    running: dict[int, tuple[Job, list[BaseProcess]]] = {}
     try:
         while waiting or running:
             for slot in [s for s in range(slots) if s not in running][: len(waiting)]:
@@ -78,7 +82,7 @@ def _environments(slot: int, slots: int, devices: int, on_gpu: bool) -> list[dic
     return [shared | {"LOCAL_RANK": str(rank), "RANK": str(rank)} for rank in range(devices)]
 
 
-def _stop(ranks: list[Any]) -> None:
+def _stop(ranks: list[BaseProcess]) -> None:
     for process in ranks:
         process.kill()
         process.join()
@@ -97,9 +101,7 @@ def _work(program: Program, job: Job, environment: dict[str, str]) -> None:
     if threads := environment.get("OMP_NUM_THREADS"):
         torch.set_num_threads(int(threads))
     try:
-        cli = Cli(program, "fit", job.config)
-        cli.datamodule.notes += job.said
-        Run(cli, job.names).fit()
+        Run(Configuration(program, "fit", job.config), job.names, job.said).fit()
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except Exception as error:

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,14 +16,15 @@ from lightning import Callback, Trainer
 from lightning.fabric.plugins.environments import LightningEnvironment
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.fabric.utilities.warnings import PossibleUserWarning
-from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.cli import ArgsType, LightningArgumentParser, LightningCLI
 from lightning.pytorch.strategies import DDPStrategy
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
+from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.program import Program
-from rolemask_common.storage.files import place, read_lines
-from rolemask_common.training.data import Place
+from rolemask_common.storage.config_files import SECTIONS, locate, read_config, split_configs
+from rolemask_common.training.pipeline import SomePipeline
 
 _TRAINER_DEFAULTS = {
     "devices": 1,
@@ -48,21 +49,21 @@ _REFUSED = {
 }
 
 
-class Cli(LightningCLI):
-    """Parses a configuration and builds its light objects. No weights or data are touched yet."""
+class Configuration(LightningCLI):
+    """Parses a configuration and builds its pipeline. No weights or data are touched yet."""
 
-    model: Any
-    datamodule: Any
+    pipeline: SomePipeline
 
-    def __init__(self, program: Program, command: str, arguments: Sequence[str] | dict[str, Any]):
+    def __init__(
+        self, program: Program, command: str, arguments: Sequence[str] | dict[str, object]
+    ) -> None:
         self.program, self.command = program, command
         for name in ("lightning.pytorch", "lightning.fabric"):
             logging.getLogger(name).setLevel(logging.WARNING)
         warnings.filterwarnings("ignore", category=PossibleUserWarning)
+        warnings.filterwarnings("ignore", "predict returned None")
         warnings.filterwarnings("ignore", module=r"lightning\.pytorch\.utilities\._pytree")
         super().__init__(
-            program.module_class,
-            program.data_class,
             save_config_callback=None,
             trainer_defaults=_TRAINER_DEFAULTS,
             seed_everything_default=0,
@@ -77,8 +78,16 @@ class Cli(LightningCLI):
             load_from_checkpoint_support=False,
         )
 
+    def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        """`model` and `data` are plain settings. The modules are built later, in `assemble`."""
+        parser.add_lightning_class_args(Trainer, "trainer")
+        parser.set_defaults({f"trainer.{name}": v for name, v in self.trainer_defaults.items()})
+        pipeline = self.program.pipeline()
+        parser.add_class_arguments(pipeline.model_class, "model", sub_configs=True)
+        parser.add_class_arguments(pipeline.data_class, "data", sub_configs=True)
+
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        def add(name: str, kind: Any, default: Any, text: str) -> None:
+        def add(name: str, kind: object, default: object, text: str) -> None:
             parser.add_argument(f"--{name}", type=kind, default=default, help=text)
 
         add("output", str | None, None, "The run folder. By default it is named by the settings.")
@@ -90,17 +99,22 @@ class Cli(LightningCLI):
         add("encoding", str | None, None, "Short for --data.encoding.")
         add("sweep", dict | None, None, "An experiment's conditions. Only sweep reads them.")
 
-    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        files: list[str] = []
+    def parse_arguments(self, parser: LightningArgumentParser, args: ArgsType) -> None:
+        files: list[Path] = []
         try:
             if isinstance(args, dict):
                 self.config = parser.parse_object(args)
             else:
-                files, flags = split_configs(args)
-                for file in files:
-                    read_yaml(file)
+                assert isinstance(args, list)
+                named, flags = split_configs(args)
+                configs = []
+                for file in named:
+                    config, read = read_config(file)
+                    files += read
+                    resolved = yaml.safe_dump(config, sort_keys=False) if len(read) > 1 else file
+                    configs.append(f"--config={resolved}")
                 # Flags go last, because one that stands before --config would lose to the file.
-                self.config = parser.parse_args([*(f"--config={f}" for f in files), *flags])
+                self.config = parser.parse_args([*configs, *flags])
         except ArgumentError as error:
             raise UserError(locate(str(error), files)) from None
         if self.config.backbone and self.command == "fit":
@@ -117,8 +131,8 @@ class Cli(LightningCLI):
         if self.config.trainer.max_steps < 1 and (self.config.trainer.max_epochs or 0) < 1:
             raise UserError("trainer.max_epochs or trainer.max_steps must be above 0")
         self.config_init = self.parser.instantiate(self.config)
-        self.model, self.datamodule = self.config_init.model, self.config_init.data
-        self.model.seed = self.datamodule.seed = int(self.config.seed_everything)
+        self.pipeline = self.program.pipeline()(self.config_init.model, self.config_init.data)
+        self.seed = int(self.config.seed_everything)
 
     def plain(self) -> dict[str, Any]:
         """The whole configuration, as `fit --config` reads it."""
@@ -126,31 +140,32 @@ class Cli(LightningCLI):
         once = ("overwrite", "model_dir", "ckpt_path", "backbone", "encoding", "sweep")
         return {key: value for key, value in config.items() if key not in once}
 
-    def settings(self, defaults: bool = False) -> dict[str, Any]:
+    def settings(self, defaults: bool = False) -> dict[str, object]:
         """The options that decide a run's result, by dotted name; or those options' defaults."""
         config = self.parser.get_defaults().as_dict() if defaults else self.plain()
         flat = {
             f"{group}.{name}": value
-            for group in ("trainer", "model", "data")
+            for group in SECTIONS
             for name, value in config[group].items()
-            if not (group == "data" and name in self.datamodule.locations)
+            if not (group == "data" and name in self.pipeline.data.incidental)
         }
         kept = {name: value for name, value in flat.items() if not _NOT_SETTINGS.fullmatch(name)}
         return kept | {"run_test": config["run_test"]}
 
     @cached_property
-    def place(self) -> Place:
+    def runtime(self) -> Runtime:
+        """The device and the precision, before any rank is started."""
         device = hardware.pick_device(self.config.trainer.accelerator)
         precision = str(self.config.trainer.precision or hardware.suited_precision(device))
         named = [p for p in hardware.PRECISIONS if precision in (p, p.partition("-")[0])]
         if not named:
             raise UserError(f"trainer.precision must be one of {', '.join(hardware.PRECISIONS)}")
-        return Place(device, named[0])
+        return Runtime(device, named[0])
 
     @cached_property
     def devices(self) -> int:
         """How many devices a run takes on each machine."""
-        asked, device = self.config.trainer.devices, self.place.device
+        asked, device = self.config.trainer.devices, self.runtime.device
         if asked in ("auto", -1, "-1"):
             return torch.cuda.device_count() if device.type == "cuda" else 1
         if not str(asked).isdecimal() or int(asked) < 1:
@@ -158,7 +173,7 @@ class Cli(LightningCLI):
         hardware.check_count(device, int(asked))
         return int(asked)
 
-    def make_trainer(self, callbacks: list[Callback], **options: Any) -> Trainer:
+    def make_trainer(self, callbacks: list[Callback], **options: object) -> Trainer:
         config = self.config.trainer
         launched = hardware.launched_ranks()
         nodes, devices = launched or (config.num_nodes, self.devices)
@@ -176,11 +191,12 @@ class Cli(LightningCLI):
             if "OMP_NUM_THREADS" not in os.environ:
                 os.environ["OMP_NUM_THREADS"] = str(max(1, hardware.cores() // devices))
                 torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
-        options = {
+        arguments = {
             **self.config_init.trainer,
+            "max_epochs": config.max_epochs or -1,
             "strategy": "auto",
-            "accelerator": self.place.device.type,
-            "precision": self.place.precision,
+            "accelerator": self.runtime.device.type,
+            "precision": self.runtime.precision,
             "devices": devices,
             "num_nodes": nodes,
             "plugins": [*_listed(self.config_init.trainer.plugins), *environment],
@@ -188,47 +204,10 @@ class Cli(LightningCLI):
             **options,
         }
         try:
-            return Trainer(**options)
+            return Trainer(**arguments)
         except (MisconfigurationException, ValueError) as error:
             raise UserError(str(error)) from error
 
 
-def _listed(value: Any) -> list[Any]:
+def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) else [value] if value else []
-
-
-def split_configs(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The --config files, and the other arguments."""
-    files, flags = [], []
-    rest: Iterator[str] = iter(arguments)
-    for argument in rest:
-        name, equals, value = argument.partition("=")
-        if name in ("--config", "-c"):
-            files.append(value if equals else next(rest, ""))
-        else:
-            flags.append(argument)
-    return files, flags
-
-
-def read_yaml(path: str | Path) -> dict[str, Any]:
-    text = "\n".join(line for _, line in read_lines(path))
-    try:
-        config = yaml.safe_load(text)
-    except (yaml.YAMLError, RecursionError) as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
-        where = place(path, mark.line + 1) if mark else path
-        raise UserError(f"{where}: broken YAML: {problem}") from None
-    if not isinstance(config, dict):
-        raise UserError(f"{path}: expected YAML with keys such as model and data")
-    return config
-
-
-def locate(message: str, files: Sequence[str | Path]) -> str:
-    """Put the file and line in front of a message that quotes a key, where a file has that key."""
-    message = " ".join(message.split())
-    for key in reversed(re.findall(r"['\"](?:\w+\.)*([\w-]+)['\"]", message)):
-        for file in reversed(files):
-            for number, line in read_lines(file):
-                if re.search(rf"(^|[\s.{{]){re.escape(key)}:", line):
-                    return f"{place(file, number)}: {message}"
-    return message

@@ -1,184 +1,161 @@
-"""What both data modules share: global batches, and each rank's part of them."""
+"""What both data modules share: each step's examples, and this rank's micro-batches of them."""
 
 import math
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import torch
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset, Sampler
 
-from rolemask_common.errors import UserError, note
-from rolemask_common.modeling.batching import by_token_count
-from rolemask_common.modeling.hardware import frozen_dtype
+from rolemask_common.modeling.batching import by_token_count, default_batch_tokens
+from rolemask_common.modeling.collate import Batch
 from rolemask_common.seeds import generator
-from rolemask_common.storage.files import digest
+from rolemask_common.training.context import Context
+from rolemask_common.training.settings import DataSettings
 
-T = TypeVar("T")
-
-SPLITS = ("train", "validation", "test")
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where this process stands in a run."""
-
-    device: torch.device = torch.device("cpu")  # noqa: RUF009 (immutable)
-    precision: str = "32-true"
-    rank: int = 0
-    ranks: int = 1
-
-    @property
-    def dtype(self) -> torch.dtype:
-        return frozen_dtype(self.precision)
+ExampleT = TypeVar("ExampleT", bound=Sized)
+SizedT = TypeVar("SizedT", bound=Sized)
+BatchT = TypeVar("BatchT", bound=Batch)
+KeyT = TypeVar("KeyT")
 
 
-class Data(LightningDataModule):
-    """A subclass reads `splits`, and `bind` turns them into `examples` for one network.
+@dataclass
+class MicroBatches(Generic[BatchT]):
+    """This rank's part of a batch, which may be empty. Iterating gives it on the device."""
 
-    An example's `len` is its number of positions.
-    """
+    parts: Sequence[BatchT]
+    count: int
+    """What the loss is divided by: the examples or targets in the batch, over all ranks."""
+    move: Callable[[BatchT], BatchT] | None = None
 
-    locations: ClassVar[tuple[str, ...]] = ("corpus", *SPLITS, "encoding", "cache", "batch_tokens")
-    """Arguments that may change without changing a run, since the data's hash covers them."""
+    def __iter__(self) -> Iterator[BatchT]:
+        # Each part moves when its turn comes, so that a device holds one at a time.
+        return map(self.move, self.parts) if self.move else iter(self.parts)
 
-    splits: dict[str, list[Any]]
-    examples: dict[str, list[Any]]
+
+class StepBatches(Generic[BatchT]):
+    """One step's batches, by name. It is no dataclass, so that Lightning never walks through it."""
+
+    def __init__(self, named: Mapping[str, MicroBatches[BatchT]]) -> None:
+        self.named = named
+
+    def pin_memory(self) -> Self:
+        for batches in self.named.values():
+            batches.parts = [part.pin_memory() for part in batches.parts]
+        return self
+
+
+class Position(NamedTuple):
+    """Where a training step is in the run. Each counts from 0."""
+
+    stage: int
+    epoch: int
+    in_epoch: int
+
+
+class Data(LightningDataModule, ABC, Generic[ExampleT, BatchT]):
+    """Batches of finished examples. An example's `len` is its number of positions."""
 
     def __init__(
-        self,
-        corpus: str,
-        validation: str | None,
-        test: str | None,
-        batch_size: int,
-        batch_tokens: int | None,
+        self, examples: Mapping[str, list[ExampleT]], settings: DataSettings, context: Context
     ) -> None:
         super().__init__()
-        self.corpus = corpus
-        given = {"validation": validation, "test": test}
-        self.files = {name: file for name, file in given.items() if file}
-        self._prepared = False
-        require_positive("data", batch_size=batch_size, batch_tokens=batch_tokens)
-        self.batch_size, self.batch_tokens = batch_size, batch_tokens
-        self.seed = 0
-        self.notes: list[str] = []
-        self.place = Place()
+        self.examples, self.batch_size, self.context = examples, settings.batch_size, context
+        self.batch_tokens = settings.batch_tokens or default_batch_tokens(context.runtime)
 
-    def read(self, needed: Sequence[str] = SPLITS) -> None:
-        """Read and check the files, before any model is loaded."""
-        held = self.split_corpus() if set(needed) - set(self.files) else {}
-        self.splits = {
-            name: self.read_file(self.files[name]) if name in self.files else held[name]
-            for name in needed
-        }
-        for name, items in self.splits.items():
-            if not items:
-                raise UserError(
-                    f"{self.files.get(name, self.corpus)}: too little data to leave any for "
-                    f"the {name} split. Add more, or give the splits as files"
-                )
+    @abstractmethod
+    def collate(self, examples: Sequence[ExampleT]) -> BatchT: ...
 
-    def read_file(self, source: str) -> list[Any]:
-        raise NotImplementedError
-
-    def split_corpus(self) -> dict[str, list[Any]]:
-        """The training split, and each split that was not given as a file."""
-        raise NotImplementedError
-
-    def content(self) -> object:
-        """All that was read, as JSON, for the data's hash."""
-        raise NotImplementedError
-
-    def title(self) -> str:
-        """The data's name and how it was split, for a table's title."""
-        raise NotImplementedError
-
-    def prepare(self) -> None:
-        """Fill the caches. Every rank calls this, and they share the work."""
-
-    def collate(self, examples: list[Any]) -> Any:
-        raise NotImplementedError
-
-    def training_batch(self, epoch: int, index: int) -> Any:
-        raise NotImplementedError
-
-    def remark(self, message: str) -> None:
-        """Say something about the data now, and again in the report."""
-        if message not in self.notes:
-            self.notes.append(message)
-            note(message)
-
-    def summary(self) -> dict[str, Any]:
-        sizes = {name: len(items) for name, items in self.splits.items()}
-        return {"title": self.title(), "hash": digest(self.content()), "sizes": sizes}
+    @abstractmethod
+    def training_batches(self, position: Position) -> Mapping[str, MicroBatches[BatchT]]:
+        """A step's batches. They depend on the seed and the position alone."""
 
     @property
     def steps_per_epoch(self) -> int:
-        return math.ceil(len(self.splits["train"]) / self.batch_size)
+        return math.ceil(len(self.examples["train"]) / self.batch_size)
 
-    @property
-    def token_budget(self) -> int:
-        return self.batch_tokens or (1024 if self.place.device.type == "cpu" else 8192)
-
-    def global_batch(self, epoch: int, index: int) -> list[Any]:
+    def global_batch(self, epoch: int, index: int) -> list[ExampleT]:
         """A step's examples, drawn at random whatever the number of devices."""
         examples = self.examples["train"]
-        order = generator(self.seed, "order", epoch).permutation(len(examples))
+        order = generator(self.context.seed, "order", epoch).permutation(len(examples))
         return [examples[i] for i in order[index * self.batch_size :][: self.batch_size]]
 
-    def share(self, items: Sequence[T], length: Callable[[Any], int] = len) -> list[list[T]]:
-        """This rank's part of a global batch, in passes of similar length. It may be empty."""
-        mine = sorted(items, key=length)[self.place.rank :: self.place.ranks]
-        return by_token_count(mine, length, self.token_budget)
+    def for_this_rank(self, items: Sequence[SizedT]) -> list[list[SizedT]]:
+        """This rank's part of a global batch, cut into micro-batches."""
+        runtime = self.context.runtime
+        mine = sorted(items, key=len)[runtime.rank :: runtime.ranks]
+        return by_token_count(mine, len, self.batch_tokens)
 
-    def setup(self, stage: str) -> None:
-        assert self.trainer is not None
-        trainer = self.trainer
-        device, precision = trainer.strategy.root_device, str(trainer.precision)
-        self.place = Place(device, precision, trainer.global_rank, trainer.world_size)
-        if not self._prepared:
-            self.prepare()
-            self._prepared = True
+    def micro_batches(self, examples: Sequence[ExampleT]) -> MicroBatches[BatchT]:
+        return MicroBatches(list(map(self.collate, self.for_this_rank(examples))), len(examples))
 
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, _: int) -> Any:
-        """Build the batch only now, so that Lightning never walks through its records.
+    def to_device(self, batch: BatchT) -> BatchT:
+        return batch.to(self.context.runtime.device)
 
-        Each pass moves when its turn comes, so that a device holds one at a time.
-        """
-        return batch()
+    def transfer_batch_to_device(
+        self, batch: StepBatches[BatchT], device: torch.device, dataloader_idx: int
+    ) -> StepBatches[BatchT]:
+        for batches in batch.named.values():
+            batches.move = self.to_device
+        return batch
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        trainer = self.trainer
-        assert trainer is not None
-        return _loader(
-            self.steps_per_epoch, lambda i: self.training_batch(trainer.current_epoch, i)
-        )
+    def train_dataloader(self) -> DataLoader[StepBatches[BatchT]]:
+        positions = _Positions(self.context, self.steps_per_epoch)
+        if self.trainer:
+            # A resumed run starts its loader before Lightning tells the sampler the epoch.
+            positions.set_epoch(self.trainer.fit_loop.epoch_progress.current.ready)
+        return self._loader(self.training_batches, positions)
 
-    def val_dataloader(self) -> DataLoader[Any]:
+    def val_dataloader(self) -> DataLoader[StepBatches[BatchT]]:
         return self._evaluation("validation")
 
-    def test_dataloader(self) -> DataLoader[Any]:
+    def test_dataloader(self) -> DataLoader[StepBatches[BatchT]]:
         return self._evaluation("test")
 
-    def predict_dataloader(self) -> DataLoader[Any]:
+    def predict_dataloader(self) -> DataLoader[StepBatches[BatchT]]:
         return self._evaluation("test")
 
-    def _evaluation(self, split: str) -> DataLoader[Any]:
-        """Each step is a list of one batch, or of none where the ranks do not come out even."""
-        batches = by_token_count(self.examples[split], len, 2 * self.token_budget)
-        mine = batches[self.place.rank :: self.place.ranks]
-        steps = math.ceil(len(batches) / self.place.ranks)
-        return _loader(steps, lambda i: [self.collate(batch) for batch in mine[i : i + 1]])
+    def _evaluation(self, split: str) -> DataLoader[StepBatches[BatchT]]:
+        """Each step has one micro-batch, or none where the ranks do not come out even."""
+        runtime = self.context.runtime
+        groups = by_token_count(self.examples[split], len, 2 * self.batch_tokens)
+        mine = groups[runtime.rank :: runtime.ranks]
+
+        def build(index: int) -> dict[str, MicroBatches[BatchT]]:
+            parts = list(map(self.collate, mine[index : index + 1]))
+            return {split: MicroBatches(parts, len(self.examples[split]))}
+
+        return self._loader(build, range(math.ceil(len(groups) / runtime.ranks)))
+
+    def _loader(
+        self,
+        build: Callable[[KeyT], Mapping[str, MicroBatches[BatchT]]],
+        keys: Sampler[KeyT] | Sequence[KeyT],
+    ) -> DataLoader[StepBatches[BatchT]]:
+        return DataLoader(_Steps(build), batch_size=None, sampler=keys)
 
 
-def require_positive(section: str, **values: float | None) -> None:
-    for name, value in values.items():
-        if value is not None and not value > 0:
-            raise UserError(f"{section}.{name} must be above 0, not {value}")
+class _Steps(Dataset[StepBatches[BatchT]], Generic[KeyT, BatchT]):
+    def __init__(self, build: Callable[[KeyT], Mapping[str, MicroBatches[BatchT]]]) -> None:
+        self.build = build
+
+    def __getitem__(self, index: KeyT) -> StepBatches[BatchT]:
+        return StepBatches(self.build(index))
 
 
-def _loader(steps: int, make: Callable[[int], Any]) -> DataLoader[Any]:
-    recipes: Any = [partial(make, index) for index in range(steps)]
-    return DataLoader(recipes, batch_size=None, collate_fn=lambda recipe: recipe)
+class _Positions(Sampler[Position]):
+    def __init__(self, context: Context, steps: int) -> None:
+        self.timetable, self.steps, self.epoch = context.timetable, steps, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return self.steps
+
+    def __iter__(self) -> Iterator[Position]:
+        stage = self.timetable.stage_at(self.epoch)
+        return iter([Position(stage, self.epoch, index) for index in range(self.steps)])

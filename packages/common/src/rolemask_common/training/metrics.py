@@ -42,7 +42,10 @@ class ClassScores(ByExample):
     """Rows are (id, gold class, predicted class, 1 if training never saw the text)."""
 
     columns = 4
-    knows_training = True
+
+    def __init__(self, knows_training: bool = True) -> None:
+        super().__init__()
+        self.knows_training = knows_training
 
     def compute(self) -> dict[str, float]:
         parts = {"": (rows := self.distinct())}

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -42,7 +42,7 @@ def tracked(
     group: str,
     name: str,
     run_id: str | None,
-    config: dict[str, Any],
+    config: Mapping[str, object],
     enabled: bool = True,
     job_type: str = "fit",
 ) -> Iterator[WandbLogger | None]:
@@ -105,7 +105,7 @@ def _start(mode: str, folder: Path, options: dict[str, Any]) -> WandbLogger | No
     return None
 
 
-def log_summary(document: Document, folder: Path, config: dict[str, Any]) -> None:
+def log_summary(document: Document, folder: Path, config: Mapping[str, object]) -> None:
     """One run for a whole sweep, with its report's tables and figures."""
     name = f"summary of {document.title}"
     with tracked(folder, "summary", name, None, config, job_type="summary") as logger:

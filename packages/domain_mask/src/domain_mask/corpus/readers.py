@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from domain_mask.corpus.tables import read_table
 from rolemask_common.errors import UserError, excerpt
@@ -17,6 +16,8 @@ from rolemask_common.storage.downloads import fetch_corpus
 SAMPLES = Path(__file__).parents[1] / "samples"
 PUBLIC = {"acl-arc": "ACL-ARC", "scierc": "SciERC", "chemprot": "ChemProt"}
 NAMED = PUBLIC | {"sample": "the model-labelled sample"}
+TASK_TEXT = "task text"
+"""The name of the training texts as a corpus for masked language modelling."""
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
 
 _ENTITY = re.compile(r"<< (.+?) >>|\[\[ (.+?) \]\]")
@@ -55,7 +56,7 @@ def unify_labels(examples: list[Labelled], known: Sequence[str] = ()) -> list[La
 def read_unlabelled(
     path: files.StrPath, text_column: str | None = None, encoding: str = "utf-8"
 ) -> Iterator[tuple[str, str]]:
-    """(text, where it stands): lines, unless a column is named or the ending is a table's."""
+    """(text, its location): lines, unless a column is named or the ending is a table's."""
     if text_column is None and Path(path).suffix.lower() not in TABLE_SUFFIXES:
         return files.read_texts(path, encoding)
     rows = read_table(path, [text_column or "text"], encoding)
@@ -75,7 +76,7 @@ def read_public(name: str, split: str) -> list[Labelled]:
     with tempfile.TemporaryDirectory() as scratch:
         rows = datasets.Dataset.from_json(str(path), cache_dir=scratch, keep_in_memory=True)
     pairs = zip(rows["text"][:], rows["label"][:], strict=True)
-    return [Labelled(*pair, files.place(path, line)) for line, pair in enumerate(pairs, 1)]
+    return [Labelled(*pair, files.location(path, line)) for line, pair in enumerate(pairs, 1)]
 
 
 def read_domain_text(source: str, text_column: str, encoding: str) -> list[str]:
@@ -99,7 +100,7 @@ def read_terms(source: str, encoding: str = "utf-8") -> list[str]:
     return sorted({term.strip() for term, _ in files.read_texts(path, encoding)})
 
 
-def _text(value: Any, origin: str) -> str:
+def _text(value: object, origin: str) -> str:
     if value is None or (isinstance(value, str) and not value.strip()):
         raise UserError(f"{origin}: the text is missing")
     if not isinstance(value, str):
@@ -107,7 +108,7 @@ def _text(value: Any, origin: str) -> str:
     return value
 
 
-def _label(value: Any, origin: str) -> str:
+def _label(value: object, origin: str) -> str:
     if value is None or value != value or not str(value).strip():
         raise UserError(f"{origin}: the label is missing")
     if isinstance(value, list | dict):

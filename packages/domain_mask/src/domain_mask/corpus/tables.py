@@ -3,15 +3,14 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from rolemask_common.errors import UserError, excerpt, note
 from rolemask_common.labels import fold
-from rolemask_common.storage.files import MAX_LINE, StrPath, from_first_filled, json_lines, place
+from rolemask_common.storage.files import MAX_LINE, StrPath, from_first_filled, json_lines, location
 
 Lines = Iterator[tuple[int, str]]
-Row = tuple[list[Any], str]
-"""The wanted cells, and where the row stands."""
+Row = tuple[list[object], str]
+"""The wanted cells, and the row's location."""
 
 _DELIMITERS = ",\t;"
 _TITLE_LINES = 100
@@ -20,7 +19,7 @@ _TITLE_LINES = 100
 def read_table(path: StrPath, columns: Sequence[str], encoding: str = "utf-8") -> Iterator[Row]:
     first, lines = from_first_filled(path, encoding)
     if re.match(r"\s*\[\s*(\{|$)", first[1]):
-        raise UserError(f"{place(path, first[0])}: this is a JSON array. Save one object a line")
+        raise UserError(f"{location(path, first[0])}: this is a JSON array. Save one object a line")
     if first[1].lstrip().startswith("{"):
         return (_from_object(fields, columns, at) for fields, at in json_lines(lines, path))
     return _delimited(lines, columns, path)
@@ -44,11 +43,12 @@ def _no_columns(origin: str, columns: Sequence[str], seen: object) -> UserError:
     )
 
 
-def _from_object(fields: Any, columns: Sequence[str], origin: str) -> Row:
-    names = list(fields) if isinstance(fields, dict) else []
+def _from_object(fields: object, columns: Sequence[str], origin: str) -> Row:
+    cells = fields if isinstance(fields, dict) else {}
+    names = list(cells)
     if (found := _find(names, columns, origin)) is None:
         raise _no_columns(origin, columns, names or fields)
-    return [fields[names[index]] for index in found], origin
+    return [cells[names[index]] for index in found], origin
 
 
 def _header(
@@ -62,12 +62,12 @@ def _header(
             d: next(csv.reader([line], delimiter=d, skipinitialspace=True), []) for d in _DELIMITERS
         }
         for delimiter, names in splits.items():
-            if (found := _find(names, columns, place(path, number))) is not None:
+            if (found := _find(names, columns, location(path, number))) is not None:
                 return number, delimiter, names, found
         if number - first[0] >= _TITLE_LINES:
             break
     assert first
-    raise _no_columns(place(path, first[0]), columns, first[1])
+    raise _no_columns(location(path, first[0]), columns, first[1])
 
 
 def _delimited(lines: Lines, columns: Sequence[str], path: StrPath) -> Iterator[Row]:
@@ -77,7 +77,7 @@ def _delimited(lines: Lines, columns: Sequence[str], path: StrPath) -> Iterator[
         (line + "\n" for _, line in lines), delimiter=delimiter, strict=True, skipinitialspace=True
     )
     while True:
-        origin = place(path, above + rows.line_num + 1)
+        origin = location(path, above + rows.line_num + 1)
         try:
             cells = next(rows, None)
         except csv.Error as error:

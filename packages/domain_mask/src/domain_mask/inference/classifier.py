@@ -13,7 +13,7 @@ from domain_mask.model.network import TextNetwork
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.batching import by_token_count
 from rolemask_common.modeling.hardware import pick_device
-from rolemask_common.storage.files import StrPath, whole
+from rolemask_common.storage.files import StrPath, atomic_write
 
 _BATCH_TOKENS = 4096
 
@@ -62,10 +62,7 @@ def export(network: TextNetwork, folder: Path) -> None:
     config.id2label = dict(enumerate(network.labels))
     config.label2id = {label: index for index, label in config.id2label.items()}
     model = AutoModelForSequenceClassification.from_config(config)
-    if config.model_type == "bert":
-        dense, output = model.bert.pooler.dense, model.classifier
-    else:
-        dense, output = model.classifier.dense, model.classifier.out_proj
+    dense, output = map(model.get_submodule, network.pretrained.family.classifier)
     state = {name.replace(".base_layer.", "."): t for name, t in encoder.state_dict().items()}
     for name, parameter in model.base_model.named_parameters():
         if not name.startswith("pooler."):
@@ -75,6 +72,6 @@ def export(network: TextNetwork, folder: Path) -> None:
     tokenizer = copy.deepcopy(network.tokenizer.backend)
     tokenizer.model_max_length = network.tokenizer.max_length
     tokenizer.split_special_tokens = tokenizer.init_kwargs["split_special_tokens"] = True
-    with whole(folder) as scratch:
+    with atomic_write(folder) as scratch:
         model.save_pretrained(scratch)
         tokenizer.save_pretrained(scratch)

@@ -1,7 +1,9 @@
 """Our masking in transformers' own Trainer."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -10,18 +12,22 @@ from torch import Tensor
 from domain_mask.masks.likelihood import log_probs_from
 from domain_mask.masks.masking import Corrupter
 from domain_mask.model.tokens import Tokenizer, find_model
-from domain_mask.strategies import STRATEGIES, Strategy, check_rate, maskable_texts
+from domain_mask.strategies import STRATEGIES, MaskableCorpus, Strategy, check_rate
 from rolemask_common import plugins
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.collate import length_mask, pad
 from rolemask_common.modeling.hardware import pick_device
 from rolemask_common.plugins import Spec
 
+if TYPE_CHECKING:
+    from datasets import Dataset
+    from transformers import PreTrainedTokenizerBase
+
 IGNORED = -100
 
 
 def add_mask_probabilities(
-    dataset: Any,
+    dataset: Dataset,
     model: str,
     *,
     strategy: Spec = "plt",
@@ -30,7 +36,7 @@ def add_mask_probabilities(
     text_column: str = "text",
     max_length: int = 128,
     device: str | None = None,
-) -> Any:
+) -> Dataset:
     """A `datasets.Dataset` with the columns input_ids, mask_probs and mask_units added."""
     check_rate(mean)
     found = find_model(model)
@@ -40,7 +46,8 @@ def add_mask_probabilities(
         note(f"{cut:,} of {len(texts):,} texts are cut at {tokenizer.max_length} tokens.")
     chosen = plugins.build(strategy, Strategy, STRATEGIES)
     log_probs = log_probs_from(found, pick_device(device))
-    maskable = maskable_texts(chosen, texts, log_probs, mean, protect)
+    corpus = MaskableCorpus(chosen, texts, log_probs, mean, protect)
+    maskable = [corpus.text(index) for index in range(len(corpus))]
     return (
         dataset.add_column("input_ids", [list(text.ids) for text in texts])
         .add_column("mask_probs", [text.probabilities.tolist() for text in maskable])
@@ -54,10 +61,10 @@ class MaskingCollator:
     Masks are drawn anew each time, from torch's generator, which the Trainer seeds.
     """
 
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
         self._corrupt, self._padding = Corrupter(tokenizer), tokenizer.pad_token_id
 
-    def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
+    def __call__(self, rows: Sequence[Mapping[str, object]]) -> dict[str, Tensor]:
         if "mask_probs" not in rows[0]:
             raise UserError(
                 "the rows have no mask_probs. Call add_mask_probabilities, and give the Trainer "

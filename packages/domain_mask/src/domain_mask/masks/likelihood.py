@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from domain_mask.masks.masking import Floats
-from domain_mask.masks.passes import Pass, Variant, exact_passes, merge_passes
+from domain_mask.masks.passes import LogProbs, Pass, Variant, exact_passes, merge_passes
 from domain_mask.model.encoder import Encoder
 from domain_mask.model.tokens import Tokens
-from domain_mask.strategies import LogProbs
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.modeling.collate import length_mask, pad
@@ -96,7 +95,8 @@ class TokenScorer:
                 for row, (_, _, one) in zip(ids, batch, strict=True):
                     row[1:][one.masked] = self.model.tokenizer.mask_token_id
                 scored = [one.scored for _, _, one in batch]
-                hidden = self.encoder(ids.to(self.device), None, pad(scored).to(self.device) + 1)
+                hidden = self.encoder.lower(ids.to(self.device), None)
+                hidden = self.encoder.upper(hidden, None, pad(scored).to(self.device) + 1)
                 slots = [first + token for _, first, one in batch for token in one.scored]
                 features[slots] = hidden[length_mask([len(s) for s in scored])]
         targets = torch.tensor([t for text in texts for t in text.ids[1:-1]], dtype=torch.long)

@@ -1,10 +1,15 @@
 """From scores to mask probabilities (the paper's f), and from those to a masked text."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 Floats = NDArray[np.float64]
 
@@ -25,7 +30,7 @@ def rescale(scores: Floats, mean: float) -> Floats:
 class Corrupter:
     """Of the chosen tokens, 80% become the mask token, 10% a random token, and 10% stay."""
 
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
         self.mask_id: int = tokenizer.mask_token_id
         self.ordinary = np.setdiff1d(np.arange(len(tokenizer)), tokenizer.all_special_ids)
 

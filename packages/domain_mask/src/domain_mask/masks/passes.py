@@ -1,9 +1,23 @@
 """Which tokens each forward pass of the scorer masks, and which it scores."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from domain_mask.masks.masking import Floats
+    from domain_mask.model.tokens import Tokens
 
 Variant = Literal["original", "whole-word", "word-l2r"]
+
+
+class LogProbs(Protocol):
+    """Gives each text's log P(t) under the frozen pretrained model, which it loads on first use."""
+
+    def __call__(
+        self, texts: Sequence[Tokens], variant: Variant, spacing: int | None, /
+    ) -> list[Floats]: ...
 
 
 class Pass(NamedTuple):

@@ -11,7 +11,7 @@ from rolemask_common.modeling import collate
 from rolemask_common.modeling.collate import length_mask, pad, pad_states
 
 
-@dataclass
+@dataclass(frozen=True)
 class Example:
     index: int
     tokens: Tokens
@@ -34,43 +34,52 @@ class MaskedText:
 
 @dataclass
 class TextBatch(collate.Batch):
-    examples: Sequence[Example]
-    ids: Tensor
-    mask: Tensor
-    labels: Tensor
-    states: Tensor | None
-    """The frozen layers' output, where it is cached."""
+    """Shapes: B texts, L tokens in the longest, and N positions whose states are wanted.
 
+    Those are each text's first token or, in masked texts, the chosen tokens.
+    """
 
-@dataclass
-class MaskedBatch(collate.Batch):
     ids: Tensor
+    """[B, L]"""
     mask: Tensor
+    """[B, L]: real tokens."""
     positions: Tensor
-    """[batch, most chosen]"""
-    chosen: Tensor
-    """Which of `positions` are real."""
-    targets: Tensor
-    """The original ids at the real positions, flat."""
+    """[B, the most that a text has]: the wanted positions, padded."""
+    wanted: Tensor
+    """[N]: where the real ones are in `positions`, once it is flattened."""
+    labels: Tensor
+    """[N]: each text's class, or each chosen token's original id."""
+    indices: Tensor
+    """[B]: each example's index. Masked texts have none."""
+    examples: Sequence[Example] = ()
+    states: Tensor | None = None
+    """[B, L, hidden]: the frozen layers' output, where it is cached."""
 
 
 def text_batch(
     examples: Sequence[Example], padding: int, states: list[Tensor] | None = None
 ) -> TextBatch:
     return TextBatch(
-        examples,
-        pad([example.tokens.ids for example in examples], padding),
-        length_mask([len(example) for example in examples]),
-        torch.tensor([example.label for example in examples]),
-        pad_states(states) if states else None,
+        ids=pad([example.tokens.ids for example in examples], padding),
+        mask=length_mask([len(example) for example in examples]),
+        positions=torch.zeros(len(examples), 1, dtype=torch.long),
+        wanted=torch.arange(len(examples)),
+        labels=torch.tensor([example.label for example in examples]),
+        indices=torch.tensor([example.index for example in examples]),
+        examples=examples,
+        states=pad_states(states) if states else None,
     )
 
 
-def masked_batch(texts: Sequence[MaskedText], padding: int) -> MaskedBatch:
-    return MaskedBatch(
-        pad([text.ids for text in texts], padding),
-        length_mask([len(text) for text in texts]),
-        pad([text.chosen for text in texts]),
-        length_mask([len(text.chosen) for text in texts]),
-        torch.tensor([target for text in texts for target in text.targets]),
+def masked_batch(texts: Sequence[MaskedText], padding: int) -> TextBatch:
+    positions = pad([text.chosen for text in texts])
+    most = positions.shape[1]
+    wanted = [row * most + i for row, text in enumerate(texts) for i in range(len(text.chosen))]
+    return TextBatch(
+        ids=pad([text.ids for text in texts], padding),
+        mask=length_mask([len(text) for text in texts]),
+        positions=positions,
+        wanted=torch.tensor(wanted),
+        labels=torch.tensor([target for text in texts for target in text.targets]),
+        indices=torch.empty(0, dtype=torch.long),
     )

@@ -1,12 +1,12 @@
 """A BERT-family encoder that computes only what its caller will read."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AutoModelForMaskedLM
+from transformers.models.bert.modeling_bert import BertLayer
 
+from domain_mask.model.batch import TextBatch
 from rolemask_common.modeling.collate import take
 from rolemask_common.modeling.pretrained import Pretrained
 
@@ -20,7 +20,10 @@ class Encoder(nn.Module):
         super().__init__()
         rates = ("hidden_dropout_prob", "attention_probs_dropout_prob")
         options = {} if dropout is None else dict.fromkeys(rates, dropout)
-        self.mlm: Any = model.model(AutoModelForMaskedLM, dtype=torch.float32, **options)
+        self.family, self.mlm = (
+            model.family,
+            model.model(AutoModelForMaskedLM, dtype=torch.float32, **options),
+        )
         self.frozen_layers = frozen_layers
         self.width: int = self.mlm.config.hidden_size
         for module in self._frozen():
@@ -29,15 +32,19 @@ class Encoder(nn.Module):
         self.train()
 
     @property
-    def layers(self) -> Any:
-        return self.mlm.base_model.encoder.layer
+    def layers(self) -> nn.ModuleList:
+        return self.mlm.base_model.get_submodule(self.family.layers)
 
     @property
-    def vocabulary_head(self) -> Any:
-        return self.mlm.cls if self.mlm.config.model_type == "bert" else self.mlm.lm_head
+    def embeddings(self) -> nn.Module:
+        return self.mlm.base_model.get_submodule(self.family.embeddings)
+
+    @property
+    def vocabulary_head(self) -> nn.Module:
+        return self.mlm.get_submodule(self.family.vocabulary_head)
 
     def _frozen(self) -> list[nn.Module]:
-        below = [self.mlm.base_model.embeddings, *self.layers[: self.frozen_layers]]
+        below = [self.embeddings, *self.layers[: self.frozen_layers]]
         return below if self.frozen_layers else []
 
     def train(self, mode: bool = True) -> "Encoder":
@@ -49,7 +56,7 @@ class Encoder(nn.Module):
 
     def lower(self, ids: Tensor, mask: Tensor | None) -> Tensor:
         """ids [batch, length] → the input of the first trained layer [batch, length, hidden]."""
-        hidden = self.mlm.base_model.embeddings(input_ids=ids)
+        hidden = self.embeddings(input_ids=ids)
         for layer in self.layers[: self.frozen_layers]:
             hidden = _layer(layer, hidden, hidden, mask)
         return hidden
@@ -63,11 +70,14 @@ class Encoder(nn.Module):
             hidden = _layer(layer, hidden, hidden, mask)
         return _layer(self.layers[-1], take(hidden, positions), hidden, mask)
 
-    def forward(self, ids: Tensor, mask: Tensor | None, positions: Tensor) -> Tensor:
-        return self.upper(self.lower(ids, mask), mask, positions)
+    def forward(self, batch: TextBatch) -> Tensor:
+        """The last hidden states at the batch's wanted positions, [N, hidden]."""
+        hidden = self.lower(batch.ids, batch.mask) if batch.states is None else batch.states
+        hidden = self.upper(hidden, batch.mask, batch.positions)
+        return hidden.flatten(0, 1).index_select(0, batch.wanted)
 
 
-def _layer(layer: Any, queries: Tensor, hidden: Tensor, mask: Tensor | None) -> Tensor:
+def _layer(layer: BertLayer, queries: Tensor, hidden: Tensor, mask: Tensor | None) -> Tensor:
     """One transformer layer's output for `queries`, which attend to `hidden`."""
     attention = layer.attention.self
 

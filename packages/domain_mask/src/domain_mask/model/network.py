@@ -1,10 +1,13 @@
 """The trained network: one shared encoder, a classification head and the MLM head."""
 
+from dataclasses import replace
+from typing import NamedTuple, TypedDict, Unpack
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from domain_mask.model.batch import MaskedBatch, TextBatch
+from domain_mask.model.batch import TextBatch
 from domain_mask.model.encoder import Encoder
 from domain_mask.model.tartan import Head
 from domain_mask.model.tokens import Tokenizer, require_family
@@ -12,45 +15,69 @@ from rolemask_common.modeling.network import Network, add_lora
 from rolemask_common.modeling.pretrained import Pretrained
 
 
+class Design(TypedDict):
+    """A network as a model folder describes it."""
+
+    labels: list[str]
+    max_length: int
+    trained_layers: int | None
+    lora_rank: int | None
+    dropout: float
+    method: dict[str, object]
+    """How it was trained. Classifying needs none of that."""
+
+
+class Parts(NamedTuple):
+    """The trained parameters. The embeddings are the MLM head's output matrix, and are shared."""
+
+    shared: list[nn.Parameter]
+    vocabulary_head: list[nn.Parameter]
+    head: list[nn.Parameter]
+    objectives: list[nn.Parameter]
+
+
 class TextNetwork(Network):
     program = "domain-mask"
+    design: Design
 
-    def __init__(
-        self,
-        pretrained: Pretrained,
-        labels: list[str],
-        max_length: int,
-        trained_layers: int | None,
-        lora_rank: int | None,
-        dropout: float,
-        method: dict[str, object],
-    ) -> None:
-        """`method` records the regime and the strategy. Classifying needs neither."""
-        design = {"labels": labels, "max_length": max_length, "trained_layers": trained_layers}
-        super().__init__(
-            pretrained, design | {"lora_rank": lora_rank, "dropout": dropout, "method": method}
-        )
-        self.labels, self.tokenizer = labels, Tokenizer(require_family(pretrained), max_length)
-        self.encoder = Encoder(pretrained, count_frozen(pretrained, trained_layers), dropout)
-        if lora_rank:
+    def __init__(self, pretrained: Pretrained, **design: Unpack[Design]) -> None:
+        super().__init__(pretrained, design)
+        self.labels, dropout = design["labels"], design["dropout"]
+        self.tokenizer = Tokenizer(require_family(pretrained), design["max_length"])
+        frozen = count_frozen(pretrained, design["trained_layers"])
+        self.encoder = Encoder(pretrained, frozen, dropout)
+        self.width = self.encoder.width
+        if rank := design["lora_rank"]:
             self.encoder.mlm.base_model.requires_grad_(False)
-            add_lora(self.encoder.layers[self.encoder.frozen_layers :], lora_rank)
-        self.head = Head(self.encoder.width, len(labels), dropout)
+            add_lora(self.encoder.layers[frozen:], rank)
+        self.head = Head(self.width, len(self.labels), dropout)
+        self.objectives = nn.ModuleList()
 
-    def parts(self) -> tuple[list[nn.Parameter], ...]:
-        """The trained parameters of the shared encoder, the MLM head, and the classification head.
+    def load_trained(self, state: dict[str, Tensor], source: object) -> None:
+        """Objectives' own parameters are saved too, but classifying does not build or need them."""
+        if not self.objectives:
+            state = {name: t for name, t in state.items() if not name.startswith("objectives.")}
+        super().load_trained(state, source)
 
-        The MLM head's output matrix is the embedding matrix, so it counts as shared.
-        """
-        shared = [p for p in self.encoder.mlm.base_model.parameters() if p.requires_grad]
+    def parts(self) -> Parts:
+        def trained(module: nn.Module) -> list[nn.Parameter]:
+            return [parameter for parameter in module.parameters() if parameter.requires_grad]
+
+        shared = trained(self.encoder.mlm.base_model)
         taken = set(shared)
-        own = [p for p in self.encoder.mlm.parameters() if p.requires_grad and p not in taken]
-        return shared, own, list(self.head.parameters())
+        own = [parameter for parameter in trained(self.encoder.mlm) if parameter not in taken]
+        return Parts(shared, own, trained(self.head), trained(self.objectives))
 
     def features(self, batch: TextBatch) -> Tensor:
-        """The first token's last hidden state, [batch, hidden]."""
-        hidden = self.encoder.lower(batch.ids, batch.mask) if batch.states is None else batch.states
-        return self.encoder.upper(hidden, batch.mask, torch.zeros_like(batch.ids[:, :1]))[:, 0]
+        """The last hidden states at the batch's wanted positions, [N, hidden]."""
+        return self.encoder(batch)
+
+    def token_states(self, batch: TextBatch) -> Tensor:
+        """The last hidden states of all tokens, [B, L, hidden]."""
+        texts, length = batch.ids.shape
+        wanted = torch.arange(texts * length, device=batch.ids.device)
+        every = replace(batch, positions=wanted[:length].expand(texts, -1), wanted=wanted)
+        return self.encoder(every).unflatten(0, (texts, length))
 
     def forward(self, batch: TextBatch) -> Tensor:
         return self.head(self.features(batch))
@@ -60,10 +87,10 @@ class TextNetwork(Network):
         logits = (head or self.head)(self.features(batch))
         return F.cross_entropy(logits, batch.labels, reduction="sum")
 
-    def mlm_loss(self, batch: MaskedBatch) -> Tensor:
+    def mlm_loss(self, batch: TextBatch) -> Tensor:
         """Summed over the chosen tokens, which alone go through the vocabulary head."""
-        hidden = self.encoder(batch.ids, batch.mask, batch.positions)[batch.chosen]
-        return F.cross_entropy(self.encoder.vocabulary_head(hidden), batch.targets, reduction="sum")
+        logits = self.encoder.vocabulary_head(self.features(batch))
+        return F.cross_entropy(logits, batch.labels, reduction="sum")
 
     @torch.no_grad()
     def predict(self, batch: TextBatch) -> list[dict[str, object]]:
@@ -82,3 +109,15 @@ class TextNetwork(Network):
 def count_frozen(model: Pretrained, trained_layers: int | None) -> int:
     layers = model.config.num_hidden_layers
     return max(0, layers - (trained_layers or layers))
+
+
+def count_trained(model: Pretrained, design: Design) -> int:
+    """About how many numbers a model folder will hold. No weights are needed."""
+    config, rank = model.config, design["lora_rank"]
+    frozen = count_frozen(model, design["trained_layers"])
+    heads = (
+        config.hidden_size * (2 * config.hidden_size + len(design["labels"])) + config.vocab_size
+    )
+    tokens = config.vocab_size + config.max_position_embeddings
+    embeddings = 0 if frozen or rank else tokens * config.hidden_size
+    return heads + embeddings + model.layer_parameters(config.num_hidden_layers - frozen, rank)

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rolemask_common.errors import UserError
+from rolemask_common.modeling.families import ENCODERS
 from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.storage.files import digest
 from rolemask_common.words import segmenter
-
-FAMILIES = ("bert", "roberta", "xlm-roberta")
 
 _WITHOUT_SPACES = re.compile("[\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f]")
 
@@ -21,14 +20,14 @@ def find_model(name: str, revision: str | None = None) -> Pretrained:
 
 
 def require_family(model: Pretrained) -> Pretrained:
-    return model.require(FAMILIES, "The families that work here are")
+    return model.require(ENCODERS, "The families that work here are")
 
 
 @dataclass(frozen=True)
 class Tokens:
     """One text. `ids` has a special token at each end; `words` and `offsets` cover those between.
 
-    `cut` counts the tokens that the length limit took off.
+    `cut` counts the tokens that the length limit took off. An unlabelled text has no `label`.
     """
 
     text: str
@@ -36,6 +35,7 @@ class Tokens:
     words: tuple[int, ...]
     offsets: tuple[tuple[int, int], ...]
     cut: int = 0
+    label: str | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -52,10 +52,7 @@ class Tokenizer:
                 f"a length limit of {max_length} leaves no room between the special tokens"
             )
         self.backend = model.tokenizer
-        config = model.config
-        # RoBERTa's positions start after its padding index.
-        skipped = 0 if config.model_type == "bert" else config.pad_token_id + 1
-        self.max_length = min(max_length or 10**9, config.max_position_embeddings - skipped)
+        self.max_length = min(max_length or model.max_tokens, model.max_tokens)
         self.special_ids = set(self.backend.all_special_ids) - {self.backend.unk_token_id}
 
     def __call__(self, text: str) -> Tokens:

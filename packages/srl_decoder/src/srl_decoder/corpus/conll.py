@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 
 from rolemask_common.errors import UserError, excerpt
-from rolemask_common.storage.files import StrPath, json_line, place
+from rolemask_common.storage.files import StrPath, json_line, location
 from rolemask_common.words import Segmenter
 from srl_decoder.corpus import bio
 from srl_decoder.corpus.records import Argument, Record, Span, make_record
@@ -63,14 +63,14 @@ def _cells(line: str) -> list[str]:
 
 
 def _record(lines: list[tuple[int, str]], path: StrPath) -> Iterator[Record]:
-    origin = place(path, lines[0][0])
+    origin = location(path, lines[0][0])
     fields: dict[str, str] = {}
     rows: list[list[str]] = []
     for number, line in lines:
         if match := _FIELD.fullmatch(line):
             fields[match[1]] = _unquoted(match[2].strip(" \t"))
         elif is_row(line) or not line.startswith("#"):
-            rows.append(_row(_cells(line), rows[-1] if rows else None, place(path, number)))
+            rows.append(_row(_cells(line), rows[-1] if rows else None, location(path, number)))
     if not rows:
         if fields:
             raise UserError(f"{origin}: no words follow these comments")

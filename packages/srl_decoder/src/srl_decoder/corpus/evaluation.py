@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 from rolemask_common.errors import UserError
 from rolemask_common.reporting.scores import Counts, span_scores
@@ -20,7 +19,7 @@ def count(gold: Record | None, predicted: Record | None) -> Counts:
 def pair_records(gold: Sequence[Record], predicted: Sequence[Record]) -> list[Pair]:
     """By id where both sides have one, else by text and predicate, in order of occurrence."""
     partners: dict[int, int] = {}
-    keys: list[Callable[[Record], Any]] = [
+    keys: list[Callable[[Record], object]] = [
         lambda r: r.id and (r.id, r.text, r.predicate),
         lambda r: r.id,
         lambda r: (r.text, r.predicate),
@@ -53,15 +52,15 @@ def pair_found(gold: Sequence[Record], predicted: Sequence[Record]) -> list[Pair
     found = {key(record): record for record in predicted}
     wanted = {key(record) for record in gold}
     pairs: list[Pair] = [(record, found.get(key(record))) for record in gold]
-    return pairs + [(None, record) for place, record in found.items() if place not in wanted]
+    return pairs + [(None, record) for start, record in found.items() if start not in wanted]
 
 
-def score_pairs(pairs: Sequence[Pair]) -> dict[str, Any]:
+def score_pairs(pairs: Sequence[Pair]) -> dict[str, float]:
     records = [count(gold, predicted) for gold, predicted in pairs if gold]
     extra = [count(gold, predicted) for gold, predicted in pairs if not gold]
     missed = sum(predicted is None for _, predicted in pairs)
     found = Counts(len(records) - missed, len(pairs) - missed, len(records))
-    scores: dict[str, Any] = {
+    scores: dict[str, float] = {
         **span_scores(records, extra),
         "unpaired_gold": missed,
         "unpaired_predicted": len(extra),

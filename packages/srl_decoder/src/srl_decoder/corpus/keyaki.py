@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from rolemask_common.errors import UserError, excerpt
-from rolemask_common.storage.files import StrPath, place
+from rolemask_common.storage.files import StrPath, location
 from srl_decoder.corpus.records import Argument, Record, Span, make_record
 
 FUNCTIONS = frozenset({"SBJ", "SBJ2", "OB1", "OB2", "LGS", "TMP", "LOC", "MSR", "ADV"})
@@ -61,12 +61,14 @@ def _trees(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[tuple[No
         for token in _TOKEN.findall(line):
             if token == "(":
                 if not stack:
-                    text, origin = "", place(path, number)
+                    text, origin = "", location(path, number)
                 elif len(stack) >= MAX_DEPTH:
                     raise UserError(f"{origin}: a tree more than {MAX_DEPTH} levels deep")
                 stack.append(Node(len(text)))
             elif not stack:
-                raise UserError(f"{place(path, number)}: {excerpt(token)} stands outside any tree")
+                raise UserError(
+                    f"{location(path, number)}: {excerpt(token)} stands outside any tree"
+                )
             elif token == ")":
                 node = stack.pop()
                 node.end = len(text)

@@ -9,12 +9,12 @@ from rolemask_common.errors import UserError, note
 from srl_decoder.corpus.records import Argument, Record, Span, get, get_name, make_record
 
 
-def is_entry(fields: Any) -> bool:
+def is_entry(fields: object) -> bool:
     return isinstance(fields, dict) and "sentence" in fields and "text" not in fields
 
 
-def read_entries(entries: Iterable[tuple[Any, str]]) -> Iterator[Record]:
-    """`entries` pairs each JSON object with where it stands."""
+def read_entries(entries: Iterable[tuple[object, str]]) -> Iterator[Record]:
+    """`entries` pairs each JSON object with its location."""
     oddities: dict[str, list[str]] = {}
     for fields, origin in entries:
         record, found = _record(fields, origin)
@@ -35,7 +35,7 @@ def _record(fields: Any, origin: str) -> tuple[Record, set[str]]:
     text = "".join(pieces)
     oddities = set()
 
-    def offsets(span: Any) -> tuple[int, int]:
+    def offsets(span: object) -> tuple[int, int]:
         first, last = (get(span, key, int, origin) for key in ("word_start", "word_end"))
         if not 0 <= first <= last < len(tokens):
             raise UserError(

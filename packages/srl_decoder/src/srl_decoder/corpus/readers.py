@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from rolemask_common.errors import UserError, excerpt, note
 from rolemask_common.labels import unify
@@ -72,12 +71,12 @@ def _read_file(path: Path, encoding: str) -> Iterable[Record]:
     if opening[0] == "{":
         return _from_objects(files.json_lines(lines, path))
     raise UserError(
-        f"{files.place(path, first[0])}: {excerpt(opening)} opens none of the formats: "
+        f"{files.location(path, first[0])}: {excerpt(opening)} opens none of the formats: "
         "JSON Lines, a JSON array, bracketed trees, or CoNLL columns"
     )
 
 
-def _from_objects(objects: Iterator[tuple[Any, str]]) -> Iterable[Record]:
+def _from_objects(objects: Iterator[tuple[object, str]]) -> Iterable[Record]:
     first = next(objects, None)
     if first is None:
         return []
@@ -86,7 +85,7 @@ def _from_objects(objects: Iterator[tuple[Any, str]]) -> Iterable[Record]:
     return (from_json(fields, origin) for fields, origin in chain([first], objects))
 
 
-def _array(text: str, path: Path, line: int) -> Iterator[tuple[Any, str]]:
+def _array(text: str, path: Path, line: int) -> Iterator[tuple[object, str]]:
     """A JSON array's items, each with the line that it starts on."""
     items = files.parse_json(text, path, line)
     decoder, gap = json.JSONDecoder(), re.compile(r"[\s,]*")
@@ -94,5 +93,5 @@ def _array(text: str, path: Path, line: int) -> Iterator[tuple[Any, str]]:
     for number, item in enumerate(items, 1):
         start = gap.match(text, position).end()  # type: ignore[union-attr]
         line, counted = line + text.count("\n", counted, start), start
-        yield item, f"{files.place(path, line)} (record {number})"
+        yield item, f"{files.location(path, line)} (record {number})"
         position = decoder.raw_decode(text, start)[1]

@@ -46,12 +46,16 @@ class Record:
         return {k: v for k, v in fields.items() if v is not None or k == "predicate"}
 
 
-def _present(fields: dict[str, Any]) -> dict[str, Any]:
+def _present(fields: dict[str, object]) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
 def make_record(
-    text: str, predicate: Span | None, arguments: Iterable[Argument], origin: str, **names: Any
+    text: str,
+    predicate: Span | None,
+    arguments: Iterable[Argument],
+    origin: str,
+    **names: str | None,
 ) -> Record:
     """A record with its arguments in order, or an error that says what is wrong with it."""
     record = Record(text, predicate, tuple(sorted(arguments)), origin=origin, **names)
@@ -77,7 +81,7 @@ def make_record(
     return record
 
 
-def get(fields: Any, key: str, kind: type | tuple[type, ...], origin: str) -> Any:
+def get(fields: object, key: str, kind: type | tuple[type, ...], origin: str) -> Any:
     """One field of a JSON object, of the type that it must have."""
     if not isinstance(fields, dict):
         raise UserError(f"{origin}: expected an object with {key}, not {excerpt(fields)}")
@@ -90,18 +94,18 @@ def get(fields: Any, key: str, kind: type | tuple[type, ...], origin: str) -> An
     return value
 
 
-def get_name(fields: Any, key: str, origin: str) -> str | None:
+def get_name(fields: object, key: str, origin: str) -> str | None:
     """An optional field that names something, by a string or a number."""
     value = get(fields, key, (str, int, type(None)), origin)
     return None if value in (None, "") else str(value)
 
 
-def from_json(fields: Any, origin: str) -> Record:
-    def offsets(span: Any) -> tuple[int, int]:
+def from_json(fields: object, origin: str) -> Record:
+    def offsets(span: object) -> tuple[int, int]:
         return get(span, "start", int, origin), get(span, "end", int, origin)
 
     text = get(fields, "text", str, origin)
-    found = fields.get("predicate", "") is not None
+    found = isinstance(fields, dict) and fields.get("predicate", "") is not None
     predicate = Span(*offsets(get(fields, "predicate", dict, origin))) if found else None
     arguments = [
         Argument(

@@ -1,7 +1,6 @@
 """Splitting a backbone into frozen and trained layers, and loading either part alone."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 import transformers
@@ -9,25 +8,6 @@ from torch import Tensor, nn
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.pretrained import Pretrained
-
-
-@dataclass(frozen=True)
-class Family:
-    """Where a model class keeps its parts. A decoder has a final norm, and an encoder has none."""
-
-    model_class: str
-    embeddings: str = "embeddings"
-    layers: str = "encoder.layer"
-    norm: str | None = None
-
-
-FAMILIES = {
-    "gpt_neox": Family("GPTNeoXModel", "embed_in", "layers", "final_layer_norm"),
-    "llama": Family("LlamaModel", "embed_tokens", "layers", "norm"),
-    "xlm-roberta": Family("XLMRobertaModel"),
-    "roberta": Family("RobertaModel"),
-    "bert": Family("BertModel"),
-}
 
 
 @dataclass
@@ -46,7 +26,7 @@ class Plan:
 
     @classmethod
     def start(cls, model: Pretrained) -> "Plan":
-        encoder = FAMILIES[model.config.model_type].norm is None
+        encoder = not model.family.causal
         return cls(model.config.num_hidden_layers, encoder, bidirectional=encoder, words=encoder)
 
     @property
@@ -60,11 +40,11 @@ class Layers(nn.Module):
     def __init__(self, model: Pretrained, chosen: range, dtype: torch.dtype, lowest: bool) -> None:
         """The `lowest` part has the embeddings; the other has the final norm, which is frozen."""
         super().__init__()
-        family = FAMILIES[model.config.model_type]
-        whole: Any = getattr(transformers, family.model_class)
+        family = model.family
+        complete = getattr(transformers, family.model_class)
 
-        def init(part: Any, config: Any) -> None:
-            whole.__init__(part, config)
+        def init(part: transformers.PreTrainedModel, config: transformers.PretrainedConfig) -> None:
+            complete.__init__(part, config)
             part.pooler = None
             unused = [
                 f"{family.layers}.{i}" for i in range(config.num_hidden_layers) if i not in chosen
@@ -74,20 +54,21 @@ class Layers(nn.Module):
                 part.set_submodule(name, nn.Identity())
 
         # from_pretrained builds on the meta device, and then loads only what the class has kept.
-        pruned = type(whole.__name__, (whole,), {"__init__": init, "__module__": whole.__module__})
+        pruned = type(
+            complete.__name__, (complete,), {"__init__": init, "__module__": complete.__module__}
+        )
         # Flash attention would remove the tokens that ps-attn hides as keys.
         loaded = model.model(pruned, dtype=dtype, attn_implementation="sdpa")
-        if getattr(loaded.config, "is_decoder", False) and family.norm is None:
+        if getattr(loaded.config, "is_decoder", False) and not family.causal:
             raise UserError(
                 f"{model.name}: an encoder that was turned into a decoder cannot be used"
             )
         self.embeddings = loaded.get_submodule(family.embeddings) if lowest else nn.Identity()
         self.layers = loaded.get_submodule(family.layers)[chosen.start : chosen.stop]
         self.rotary = getattr(loaded, "rotary_emb", None)
-        has_norm = family.norm and not lowest
-        self.norm = (
-            loaded.get_submodule(family.norm).requires_grad_(False) if has_norm else nn.Identity()
-        )
+        self.norm = nn.Identity()
+        if family.final_norm and not lowest:
+            self.norm = loaded.get_submodule(family.final_norm).requires_grad_(False)
 
     def forward(self, hidden: Tensor, attends: Tensor, positions: Tensor | None = None) -> Tensor:
         """hidden [batch, length, H]; attends [batch, query, key].

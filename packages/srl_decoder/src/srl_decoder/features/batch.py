@@ -15,7 +15,7 @@ from srl_decoder.features.tokens import SPECIAL, Sentence
 NO_FRAME = -100
 
 
-@dataclass
+@dataclass(frozen=True)
 class Example:
     index: int
     record: Record
@@ -64,9 +64,13 @@ class Batch(collate.Batch):
     """[B, L], in training."""
     frames: Tensor
     """[B], in training."""
+    extras: dict[str, Tensor]
+    """What the options asked for."""
 
 
-def make_batch(examples: Sequence[Example], states: Sequence[Tensor]) -> Batch:
+def make_batch(
+    examples: Sequence[Example], states: Sequence[Tensor], extras: dict[str, Tensor]
+) -> Batch:
     row_words = pad([e.sentence.row_words for e in examples], SPECIAL)
     tagged = pad([e.sentence.tagged for e in examples])
     mask = length_mask([len(e.sentence.tagged) for e in examples])
@@ -87,4 +91,5 @@ def make_batch(examples: Sequence[Example], states: Sequence[Tensor]) -> Batch:
         predicate_last=torch.tensor([e.predicate[-1] for e in examples]),
         tags=pad([e.tags for e in examples]),
         frames=torch.tensor([e.frame for e in examples]),
+        extras=extras,
     )

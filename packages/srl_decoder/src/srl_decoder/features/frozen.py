@@ -10,11 +10,11 @@ from torch import Tensor
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
-from rolemask_common.modeling.batching import by_token_count, in_chunks
+from rolemask_common.modeling.batching import by_token_count, default_batch_tokens, in_chunks
 from rolemask_common.modeling.collate import pad
+from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.modeling.store import Store
-from rolemask_common.training.data import Place
 from srl_decoder.features.backbone import Layers, Plan
 from srl_decoder.features.batch import Example
 from srl_decoder.features.tokens import Sentence
@@ -31,7 +31,7 @@ class View:
 
     @classmethod
     def of(cls, example: Example) -> "View":
-        sentence = example.sentence.whole or example.sentence
+        sentence = example.sentence.full or example.sentence
         rows = len(sentence.row_words)
         if example.visible:
             rows = example.sentence.first_row + example.visible
@@ -45,7 +45,7 @@ class View:
         return len(self.sentence.row_words)
 
 
-class _Packed:
+class _Merged:
     """All views of one sentence in one sequence.
 
     A causal model gives the visible ids the same states in every view, so they are there once.
@@ -81,27 +81,29 @@ class _Packed:
 class FrozenLayers:
     """Gives each example its states, from the cache after `fill` and from the model otherwise."""
 
-    def __init__(self, model: Pretrained, plan: Plan, place: Place) -> None:
-        self.model, self.plan, self.place = model, plan, place
-        self.batch_tokens = 1024 if place.device.type == "cpu" else 8192
-        self.row_bytes: int = model.config.hidden_size * place.dtype.itemsize
+    def __init__(self, model: Pretrained, plan: Plan, runtime: Runtime) -> None:
+        self.model, self.plan, self.runtime = model, plan, runtime
+        self.batch_tokens = default_batch_tokens(runtime)
+        self.row_bytes: int = model.config.hidden_size * runtime.dtype.itemsize
         self._cached = False
 
     @cached_property
     def store(self) -> Store:
         # A view's key is its ids, which covers the text, the dictionary and the tokenizer.
         identity = {"revision": self.model.revision, "layers": self.plan.frozen}
-        return Store("states", identity | {"dtype": str(self.place.dtype)})
+        return Store("states", identity | {"dtype": str(self.runtime.dtype)})
 
     @cached_property
     def layers(self) -> Layers:
         self.check_fits()
-        layers = Layers(self.model, range(self.plan.frozen), self.place.dtype, lowest=True)
-        return layers.to(self.place.device).eval()
+        layers = Layers(self.model, range(self.plan.frozen), self.runtime.dtype, lowest=True)
+        return layers.to(self.runtime.device).eval()
 
     def check_fits(self) -> None:
-        size = hardware.count_parameters(self.model.config, self.plan.frozen)
-        hardware.check_fits(self.model.name, size * self.place.dtype.itemsize, self.place.device)
+        size = self.model.layer_parameters(self.plan.frozen) + self.model.embedding_parameters
+        hardware.check_fits(
+            self.model.name, size * self.runtime.dtype.itemsize, self.runtime.device
+        )
 
     def fill(self, examples: Sequence[Example]) -> None:
         sentences = sorted(_by_sentence(map(View.of, examples)), key=lambda views: -len(views[0]))
@@ -109,7 +111,7 @@ class FrozenLayers:
         views = [[view for views in chunk for view in views] for chunk in chunks]
         self.store.fill(views, self._compute, "Caching the frozen layers", self.row_bytes)
         self._cached = True
-        if vars(self).pop("layers", None) is not None and self.place.device.type == "cuda":
+        if vars(self).pop("layers", None) is not None and self.runtime.device.type == "cuda":
             torch.cuda.empty_cache()
 
     def __call__(self, examples: Sequence[Example]) -> list[Tensor]:
@@ -122,11 +124,11 @@ class FrozenLayers:
 
     @torch.no_grad()
     def _compute(self, views: list[View]) -> list[Tensor]:
-        causal, device = not self.plan.encoder, self.place.device
+        causal, device = not self.plan.encoder, self.runtime.device
         sequences = [
-            _Packed(part, causal)
+            _Merged(part, causal)
             for same in _by_sentence(views)
-            # Attention is quadratic in a sequence's length, so very many views are packed apart.
+            # Attention is quadratic in a sequence's length, so very many views are merged apart.
             for part in in_chunks(same, lambda v: len(v.sentence.ids) - v.visible, 512)
         ]
         found: dict[str, Tensor] = {}
@@ -140,7 +142,7 @@ class FrozenLayers:
                 found.update(sequence.unpack(states))
         if not all(states.isfinite().all() for states in found.values()):
             raise UserError(
-                f"{self.model.name} overflows in {self.place.precision}. "
+                f"{self.model.name} overflows in {self.runtime.precision}. "
                 "Use --trainer.precision bf16-mixed or 32-true"
             )
         return [found[view.key] for view in views]

@@ -30,7 +30,7 @@ class Sentence:
     """The rows that get tags."""
     analyses: tuple[Word, ...] = ()
     """What UniDic says of each word."""
-    whole: "Sentence | None" = None
+    full: "Sentence | None" = None
     """The sentence that this one is a window on, which starts at its row `first_row`."""
     first_row: int = 0
 
@@ -51,7 +51,7 @@ class Sentence:
         rows = self.tagged[bisect_left(words, first) : bisect_right(words, last)]
         kept = self.row_words[rows.start : rows.stop]
         return replace(
-            self, row_words=kept, tagged=range(len(kept)), whole=self, first_row=rows.start
+            self, row_words=kept, tagged=range(len(kept)), full=self, first_row=rows.start
         )
 
     def reaches(self, span: Span) -> bool:
@@ -70,8 +70,7 @@ class Tokenizer:
     def __init__(self, model: Pretrained, dictionary: str, plan: Plan) -> None:
         self.plan, self.segment = plan, segmenter(dictionary)
         self.backend = model.tokenizer
-        reserved = 2 if "roberta" in model.config.model_type else 0
-        self.limit = min(MAX_TOKENS, model.config.max_position_embeddings - reserved)
+        self.limit = min(MAX_TOKENS, model.max_tokens)
         start = self.backend.bos_token_id
         self.opening = (
             [start] if start is not None and self.backend("a").input_ids[0] == start else []
@@ -82,7 +81,7 @@ class Tokenizer:
         analyses = split_words(self.segment, text, origin)
         words = tuple((word.start, word.end) for word in analyses)
         sentence = (
-            self._whole(text, words) if self.plan.encoder else self._word_by_word(text, words)
+            self._at_once(text, words) if self.plan.encoder else self._word_by_word(text, words)
         )
         if (length := max(len(sentence.ids), len(sentence.row_words))) > self.limit:
             raise UserError(
@@ -111,7 +110,7 @@ class Tokenizer:
         count = (len(row_words) - len(self.opening)) // copies
         return Sentence(words, ids, pools, row_words, range(len(row_words) - count, len(row_words)))
 
-    def _whole(self, text: str, words: tuple[tuple[int, int], ...]) -> Sentence:
+    def _at_once(self, text: str, words: tuple[tuple[int, int], ...]) -> Sentence:
         """An encoder gets the sentence as it was pretrained; a word is the tokens that touch it."""
         encoding = self.backend(text, split_special_tokens=True, verbose=False).encodings[0]
         ids, offsets = tuple(encoding.ids), encoding.offsets

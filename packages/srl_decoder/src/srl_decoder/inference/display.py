@@ -36,6 +36,6 @@ def _pieces(record: Record) -> list[Piece]:
             piece = Piece(record.text[start:end], -0.45, tag=f"{span.role} {span.confidence:.2f}")
         else:
             piece = Piece(record.text[start:end], 0.55, tag=record.frame or "predicate")
-        pieces += [Piece(record.text[position:start]), *[piece] * (start < end)]
+        pieces += [Piece(record.text[position:start]), *([piece] if start < end else [])]
         position = end
     return [*pieces, Piece(record.text[position:])]

@@ -10,9 +10,8 @@ from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.batching import by_token_count, in_chunks
 from rolemask_common.storage.files import StrPath
-from rolemask_common.training.data import Place
 from srl_decoder.corpus.records import Record, Span, make_record
-from srl_decoder.features.batch import Example, make_batch
+from srl_decoder.features.batch import Example
 from srl_decoder.features.frozen import FrozenLayers
 from srl_decoder.features.tokens import check_length
 from srl_decoder.inference.predicates import find_predicates, split_sentences
@@ -29,9 +28,9 @@ class Labeller:
 
     def __init__(self, tagger: Tagger, device: str | None = None) -> None:
         chosen = hardware.pick_device(device)
-        self._place = Place(chosen, hardware.suited_precision(chosen))
+        self._runtime = hardware.Runtime(chosen, hardware.suited_precision(chosen))
         self._tagger = tagger.to(chosen).eval()
-        self._frozen = FrozenLayers(tagger.pretrained, tagger.recipe.plan, self._place)
+        self._frozen = FrozenLayers(tagger.pretrained, tagger.recipe.plan, self._runtime)
 
     @classmethod
     def load(
@@ -55,7 +54,7 @@ class Labeller:
         return list(self.stream((t, f"text {i}", given[i]) for i, t in enumerate(texts)))
 
     def stream(self, texts: Iterable[tuple[str, str, Offsets | None]]) -> Iterator[list[Record]]:
-        """(text, where it stands, its predicates) → its records, a chunk of texts at a time."""
+        """(text, its location, its predicates) → its records, a chunk of texts at a time."""
         prepared = ((text, self._examples(text, origin, given)) for text, origin, given in texts)
         for chunk in in_chunks(prepared, lambda item: len(item[0]), _CHUNK_CHARACTERS):
             labelled = iter(self._predict([e for _, found in chunk for _, e in found]))
@@ -85,11 +84,13 @@ class Labeller:
     def _predict(self, examples: list[Example]) -> list[Record]:
         states = self._frozen(examples)
         found: dict[int, Record] = {}
-        device, half = self._place.device, self._place.dtype.itemsize == 2
+        device, half = self._runtime.device, self._runtime.dtype.itemsize == 2
         budget = 2 * self._frozen.batch_tokens
         for part in by_token_count(range(len(examples)), lambda i: len(examples[i]), budget):
-            batch = make_batch([examples[i] for i in part], [states[i] for i in part]).to(device)
-            with torch.autocast(device.type, self._place.dtype if half else None, enabled=half):
+            batch = self._tagger.recipe.batch(
+                [examples[i] for i in part], [states[i] for i in part]
+            ).to(device)
+            with torch.autocast(device.type, self._runtime.dtype if half else None, enabled=half):
                 found.update(zip(part, self._tagger.predict(batch, confidence=True), strict=True))
         return [found[index] for index in range(len(examples))]
 

@@ -28,12 +28,12 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 class MuonAdamW(torch.optim.AdamW):
     """A group with `muon: True` steps along its orthogonalised Nesterov momentum."""
 
-    def __init__(self, groups: list[dict[str, Any]]) -> None:
+    def __init__(self, groups: list[dict[str, object]]) -> None:
         super().__init__(groups, fused=True)
         # The fused kernel would undo fp16's loss scale, and skip an overflow, for its part alone.
         self._step_supports_amp_scaling = False
 
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+    def step(self, closure: Callable[[], float] | None = None) -> Any:
         loss = closure() if closure else None
         for group in self.param_groups:
             for matrix in group["params"] if group.get("muon") else []:

@@ -1,0 +1,14 @@
+# The settings that Kimura, Komamizu and Hatano state.
+sweep:
+  seeds: 0-9
+  gpu_memory_gb: 10
+trainer:
+  max_epochs: 150
+model:
+  backbone: FacebookAI/roberta-base
+  lr: 1.0e-4
+  max_length: 128
+  dropout: 0.1
+  patience: 3
+data:
+  batch_size: 64

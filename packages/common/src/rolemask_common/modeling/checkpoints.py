@@ -1,0 +1,33 @@
+"""Opening a checkpoint, which may have come from anywhere."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rolemask_common.errors import UserError
+from rolemask_common.modeling.network import Network
+from rolemask_common.storage.formats import check_stamp
+
+
+def read_checkpoint(path: Path, program: str) -> dict[str, Any]:
+    if not path.is_file():
+        raise UserError(f"{path}: no such checkpoint. A finished run's model goes in --model_dir")
+    try:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError) as error:
+        raise UserError(
+            f"{path}: damaged, or holds more than weights. Delete it to start the run again"
+        ) from error
+    check_stamp(checkpoint.get("rolemask") if isinstance(checkpoint, dict) else None, program, path)
+    return checkpoint
+
+
+def network_from(path: Path, network_class: type[Network], backbone: str | None) -> Network:
+    checkpoint = read_checkpoint(path, network_class.program)
+    network = network_class.from_card(checkpoint["rolemask"], path.parent, backbone)
+    state = checkpoint["state_dict"].items()
+    weights = {n.removeprefix("network."): t for n, t in state if n.startswith("network.")}
+    network.load_trained(weights, path)
+    return network

@@ -1,0 +1,146 @@
+"""The steps of a run, which each program fills in. `assemble` shows their order."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+import torch
+
+from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.modeling.network import Network
+from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.training.context import Context
+from rolemask_common.training.corpus import Corpus
+from rolemask_common.training.data import Data
+from rolemask_common.training.schedule import Period, Timetable
+from rolemask_common.training.settings import SPLITS, DataSettings, ModelSettings
+from rolemask_common.training.task import Prediction, SomeTask
+
+
+class Noted(Protocol):
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know. It is said at once, and again in the report."""
+
+
+SomeCorpus = Corpus[Any]
+CorpusT = TypeVar("CorpusT", bound=SomeCorpus)
+RecipeT = TypeVar("RecipeT")
+ExamplesT = TypeVar("ExamplesT", bound=Noted)
+CachesT = TypeVar("CachesT")
+NetworkT = TypeVar("NetworkT", bound=Network)
+SomeData = Data[Any, Any]
+
+
+@dataclass(frozen=True)
+class Disk:
+    """Bytes that a run will write."""
+
+    weights: int
+    cache: dict[str, int]
+    """Each entry that is still to be made, by a name that other runs share if they need it too."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What the report shows besides scores."""
+
+    details: dict[str, object]
+    counts: list[list[int]]
+    """Rows of (test sentence, class, correct, predicted, gold), for the bootstrap."""
+    notes: list[str]
+
+
+class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
+    """Each step takes finished values, and returns a finished value."""
+
+    model_class: type[ModelSettings]
+    data_class: type[DataSettings]
+    network_class: type[NetworkT]
+
+    def __init__(self, model: ModelSettings, data: DataSettings) -> None:
+        self.model, self.data = model, data
+
+    @abstractmethod
+    def read(self, needed: Sequence[str] = SPLITS) -> CorpusT:
+        """Read and check the files."""
+
+    @abstractmethod
+    def backbone(self) -> Pretrained: ...
+
+    @abstractmethod
+    def input_hashes(self, corpus: CorpusT) -> dict[str, str]:
+        """Hashes of what the settings only name, such as a term list."""
+
+    @abstractmethod
+    def check_memory(self, corpus: CorpusT, runtime: Runtime) -> None:
+        """Refuse, without loading any weights, a model that cannot fit."""
+
+    @abstractmethod
+    def disk(self, corpus: CorpusT, runtime: Runtime) -> Disk: ...
+
+    @abstractmethod
+    def recipe(self, corpus: CorpusT, trained: NetworkT | None = None) -> RecipeT:
+        """All that examples depend on besides the corpus. A trained network brings its own."""
+
+    def periods(self, recipe: RecipeT) -> list[Period]:
+        return [Period()]
+
+    @abstractmethod
+    def encode(self, corpus: CorpusT, recipe: RecipeT) -> ExamplesT:
+        """Needs no weights, so a text past a limit is refused before any are downloaded."""
+
+    @abstractmethod
+    def network(self, recipe: RecipeT, examples: ExamplesT) -> NetworkT: ...
+
+    @abstractmethod
+    def fill_caches(self, recipe: RecipeT, examples: ExamplesT, runtime: Runtime) -> CachesT:
+        """Compute what is frozen. Every rank calls this, and they share the work."""
+
+    @abstractmethod
+    def batches(
+        self, recipe: RecipeT, examples: ExamplesT, caches: CachesT, context: Context
+    ) -> SomeData: ...
+
+    @abstractmethod
+    def task(self, recipe: RecipeT, network: NetworkT, context: Context) -> SomeTask: ...
+
+    @abstractmethod
+    def analyse(
+        self, recipe: RecipeT, examples: ExamplesT, caches: CachesT, predictions: list[Prediction]
+    ) -> Analysis: ...
+
+
+SomePipeline = Pipeline[Any, Any, Any, Any, Any]
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """What a Trainer needs, and how to analyse its predictions for the test split."""
+
+    task: SomeTask
+    data: SomeData
+    analyse: Callable[[list[Prediction]], Analysis]
+
+
+def assemble(
+    pipeline: Pipeline[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT],
+    corpus: CorpusT,
+    seed: int,
+    runtime: Runtime,
+    max_epochs: int | None,
+    tell: Callable[[Iterable[str]], None],
+    trained: NetworkT | None = None,
+) -> Assembly:
+    """corpus → recipe → examples → network → caches → batches → task."""
+    torch.manual_seed(seed)
+    recipe = pipeline.recipe(corpus, trained)
+    examples = pipeline.encode(corpus, recipe)
+    tell(examples.notes)
+    network = trained or pipeline.network(recipe, examples)
+    caches = pipeline.fill_caches(recipe, examples, runtime)
+    context = Context(seed, runtime, Timetable(pipeline.periods(recipe), max_epochs))
+    data = pipeline.batches(recipe, examples, caches, context)
+    task = pipeline.task(recipe, network, context)
+    return Assembly(task, data, lambda found: pipeline.analyse(recipe, examples, caches, found))

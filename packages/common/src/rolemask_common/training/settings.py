@@ -1,0 +1,56 @@
+"""What the `model` and `data` sections of both programs' configurations have in common."""
+
+from typing import ClassVar
+
+from rolemask_common.errors import UserError, require_positive
+
+SPLITS = ("train", "validation", "test")
+
+
+class ModelSettings:
+    """A subclass is a frozen dataclass, whose fields and docstring are the section's options."""
+
+    backbone: str
+    warmup: float
+    clip: float
+    patience: int | None
+
+    def __post_init__(self) -> None:
+        require_positive("model", clip=self.clip, patience=self.patience)
+        if not 0 <= self.warmup < 1:
+            raise UserError(
+                f"model.warmup is a share of the steps, from 0 to below 1: {self.warmup}"
+            )
+
+
+class DataSettings:
+    """A subclass is a frozen dataclass, whose fields and docstring are the section's options."""
+
+    incidental: ClassVar[tuple[str, ...]] = ("corpus", *SPLITS, "encoding", "cache", "batch_tokens")
+    """Options that may change without making another run. The data's hash covers the files."""
+
+    corpus: str
+    train: str | None
+    validation: str | None
+    test: str | None
+    max_train: int | None
+    max_eval: int | None
+    batch_size: int
+    batch_tokens: int | None
+
+    def __post_init__(self) -> None:
+        names = ("batch_size", "batch_tokens", "max_train", "max_eval")
+        require_positive("data", **{name: getattr(self, name) for name in names})
+
+    @property
+    def source(self) -> str:
+        """Where the training split comes from, and every split that has no file of its own."""
+        return self.train or self.corpus
+
+    @property
+    def files(self) -> dict[str, str]:
+        given = {"validation": self.validation, "test": self.test}
+        return {name: file for name, file in given.items() if file}
+
+    def limit(self, split: str) -> int | None:
+        return self.max_train if split == "train" else self.max_eval

@@ -1,0 +1,93 @@
+"""What a step's batches are drawn from. Every draw depends on the seed and the step alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from domain_mask.masks.masking import Corrupter
+from domain_mask.model.batch import Example, MaskedText, TextBatch, masked_batch, text_batch
+from domain_mask.training.caches import Caches
+from domain_mask.training.settings import MaskDataSettings
+from rolemask_common import seeds
+from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.training.context import Context
+from rolemask_common.training.data import Data, MicroBatches, Position
+
+
+class Texts(Data[Example, TextBatch]):
+    """The labelled texts and the maskable ones."""
+
+    def __init__(
+        self,
+        examples: Mapping[str, list[Example]],
+        model: Pretrained,
+        caches: Caches,
+        settings: MaskDataSettings,
+        context: Context,
+    ) -> None:
+        super().__init__(examples, settings, context)
+        self.caches, self.settings = caches, settings
+        self.corrupt, self.padding = Corrupter(model.tokenizer), model.tokenizer.pad_token_id
+
+    def collate(self, examples: Sequence[Example]) -> TextBatch:
+        store = self.caches.states
+        states = [store[example.tokens.key] for example in examples] if store else None
+        return text_batch(examples, self.padding, states)
+
+
+class Step:
+    """One training step, as an objective's or a weighting's `batch` sees it."""
+
+    def __init__(self, texts: Texts, position: Position) -> None:
+        self._texts, self._position = texts, position
+        self._seed = texts.context.seed
+        self.epoch = position.epoch
+        self.number = position.epoch * texts.steps_per_epoch + position.in_epoch
+
+    def random(self, *key: int | str) -> np.random.Generator:
+        """A generator for this seed, step and key, which is alike on every rank."""
+        return seeds.generator(self._seed, *key, self.number)
+
+    def examples(self, split: str = "train") -> list[Example]:
+        """A whole split: train or validation."""
+        return self._texts.examples[split]
+
+    def labelled(self) -> list[Example]:
+        """The end task's examples for this step. Pretraining does not change their order."""
+        timetable = self._texts.context.timetable
+        epoch = self.epoch - timetable.first_epoch(timetable.main)
+        return self._texts.global_batch(epoch, self._position.in_epoch)
+
+    def masked(self, corpus: str) -> list[MaskedText]:
+        """Texts of a corpus, drawn apart from the labelled ones and masked anew."""
+        corpora, size = self._texts.caches.corpora, self._texts.settings.mlm_texts_per_step
+        stream = (self._seed, "mlm", list(corpora).index(corpus))
+        indices = seeds.draw(len(corpora[corpus]), self.number * size, size, *stream)
+        masked = []
+        for slot, index in enumerate(indices):
+            text = corpora[corpus].text(index, self.epoch)
+            ids, random = text.tokens.ids, seeds.generator(*stream, "mask", self.number, slot)
+            corrupted, chosen = self._texts.corrupt(ids, text.probabilities, text.units, random)
+            masked.append(MaskedText(corrupted, chosen, [ids[i] for i in chosen]))
+        return masked
+
+    def validation_pair(self, *key: int | str) -> list[list[Example]]:
+        """Two batches that share no example, unless there is only one. Each is numbered from 0."""
+        examples = self.examples("validation")
+        order = self.random("meta", *key).permutation(len(examples))
+        size = max(2, min(len(order), 2 * self._texts.settings.meta_batch_size))
+        return [
+            [replace(examples[i], index=slot) for slot, i in enumerate(half)]
+            for half in np.array_split(np.resize(order, size), 2)
+        ]
+
+    def batch(self, examples: Sequence[Example]) -> MicroBatches[TextBatch]:
+        """The loss is divided by the number of examples."""
+        return self._texts.micro_batches(examples)
+
+    def masked_batch(self, texts: Sequence[MaskedText]) -> MicroBatches[TextBatch]:
+        """The loss is divided by the number of chosen tokens."""
+        parts = self._texts.for_this_rank([text for text in texts if text.chosen])
+        batches = [masked_batch(part, self._texts.padding) for part in parts]
+        return MicroBatches(batches, sum(len(text.chosen) for text in texts))

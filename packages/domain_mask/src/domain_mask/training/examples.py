@@ -1,0 +1,64 @@
+"""A corpus as token ids, and the recipe that says how."""
+
+from dataclasses import dataclass, replace
+
+from domain_mask.corpus.readers import TASK_TEXT
+from domain_mask.corpus.splits import same_text
+from domain_mask.model.batch import Example
+from domain_mask.model.network import Design
+from domain_mask.model.tokens import Tokenizer, Tokens
+from domain_mask.objectives import Objective
+from domain_mask.regimes import Stage
+from domain_mask.training.corpus import MaskCorpus, with_labels
+from rolemask_common.modeling.pretrained import Pretrained
+
+
+@dataclass(frozen=True)
+class Recipe:
+    model: Pretrained
+    design: Design
+    corpora: list[str]
+    """The names of the corpora that are masked."""
+    stages: list[Stage]
+
+    @property
+    def objectives(self) -> list[Objective]:
+        return list(dict.fromkeys(one for stage in self.stages for one in stage.objectives))
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.model, self.design["max_length"])
+
+
+@dataclass(frozen=True)
+class Examples:
+    splits: dict[str, list[Example]]
+    corpora: dict[str, list[Tokens]]
+    notes: list[str]
+
+
+def encode(corpus: MaskCorpus, recipe: Recipe) -> Examples:
+    tokenize, labels = recipe.tokenizer, recipe.design["labels"]
+    classes = {label: index for index, label in enumerate(labels)}
+    seen = {same_text(example.text) for example in corpus.splits.get("train", [])}
+    splits = {
+        name: [
+            Example(
+                index,
+                replace(tokenize(e.text), label=e.label),
+                classes[e.label],
+                unseen=same_text(e.text) not in seen,
+            )
+            for index, e in enumerate(part)
+        ]
+        for name, part in with_labels(corpus.splits, labels).items()
+    }
+    labelled = {name: [example.tokens for example in part] for name, part in splits.items()}
+    domain = {n: tokenize.each(corpus.texts[n]) for n in recipe.corpora if n != TASK_TEXT}
+    notes = [
+        f"{cut:,} of {len(texts):,} {name} texts are cut at {tokenize.max_length} tokens."
+        for name, texts in (*labelled.items(), *domain.items())
+        if (cut := sum(text.cut > 0 for text in texts))
+    ]
+    corpora = {n: labelled["train"] if n == TASK_TEXT else domain[n] for n in recipe.corpora}
+    return Examples(splits, corpora, notes)

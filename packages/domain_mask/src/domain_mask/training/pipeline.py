@@ -1,0 +1,162 @@
+"""The steps of a classifier's run."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from domain_mask.corpus.readers import TASK_TEXT
+from domain_mask.masks.likelihood import log_probs_from
+from domain_mask.model.network import Design, TextNetwork, count_frozen, count_trained
+from domain_mask.model.tokens import find_model
+from domain_mask.objectives import EndTask, MaskedLanguageModelling, Objective
+from domain_mask.regimes import REGIMES, Regime, Stage
+from domain_mask.strategies import STRATEGIES, MaskableCorpus, Strategy
+from domain_mask.training.analysis import analyse
+from domain_mask.training.caches import Caches, FrozenStates
+from domain_mask.training.corpus import MaskCorpus, read_corpus
+from domain_mask.training.data import MaskData
+from domain_mask.training.examples import Examples, Recipe, encode
+from domain_mask.training.module import MaskModule
+from domain_mask.training.settings import MaskDataSettings, MaskModelSettings
+from domain_mask.weightings import WEIGHTINGS, Weighting
+from rolemask_common import plugins
+from rolemask_common.errors import UserError
+from rolemask_common.modeling import hardware
+from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.storage.files import digest
+from rolemask_common.training.context import Context
+from rolemask_common.training.pipeline import Analysis, Disk, Pipeline
+from rolemask_common.training.schedule import Period
+from rolemask_common.training.settings import SPLITS
+from rolemask_common.training.task import Prediction
+
+
+class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
+    model_class, data_class, network_class = MaskModelSettings, MaskDataSettings, TextNetwork
+    model: MaskModelSettings
+    data: MaskDataSettings
+
+    def __init__(self, model: MaskModelSettings, data: MaskDataSettings) -> None:
+        super().__init__(model, data)
+        self.regime = plugins.build(model.regime, Regime, REGIMES)
+        self.strategy = self._new_strategy()
+
+    def _new_strategy(self) -> Strategy:
+        return plugins.build(self.model.strategy, Strategy, STRATEGIES)
+
+    def read(self, needed: Sequence[str] = SPLITS) -> MaskCorpus:
+        return read_corpus(self.data, needed)
+
+    def backbone(self) -> Pretrained:
+        return find_model(self.model.backbone, self.model.revision)
+
+    def _corpora(self, corpus: MaskCorpus) -> list[str]:
+        available = [name for name in corpus.texts if name != TASK_TEXT or self.data.task_text]
+        return self.regime.corpora(available)
+
+    def input_hashes(self, corpus: MaskCorpus) -> dict[str, str]:
+        used = [corpus.texts[name] for name in self._corpora(corpus)]
+        return {"the MLM text's hash": digest(used), **self.strategy.inputs()}
+
+    def check_memory(self, corpus: MaskCorpus, runtime: Runtime) -> None:
+        recipe = self.recipe(corpus)
+        model = recipe.model
+        # Two moments, a gradient for each objective and for validation, and the best weights.
+        copies = 4 + max(len(stage.objectives) for stage in recipe.stages)
+        size = model.layer_parameters(model.config.num_hidden_layers) + model.embedding_parameters
+        size += copies * count_trained(model, recipe.design)
+        hardware.check_fits(f"Training {model.name}", 4 * size, runtime.device)
+
+    def disk(self, corpus: MaskCorpus, runtime: Runtime) -> Disk:
+        recipe, missing = self.recipe(corpus), {}
+        if frozen := self._frozen_states(recipe, runtime):
+            texts = (e.tokens for part in encode(corpus, recipe).splits.values() for e in part)
+            missing = {
+                f"{frozen.store.folder}/{text.key}": len(text) * frozen.row_bytes
+                for text in texts
+                if text.key not in frozen.store
+            }
+        trained = count_trained(recipe.model, recipe.design)
+        return Disk(runtime.weight_dtype.itemsize * trained, missing)
+
+    def recipe(self, corpus: MaskCorpus, trained: TextNetwork | None = None) -> Recipe:
+        if trained:
+            return Recipe(trained.pretrained, trained.design, [], [])
+        model, corpora = self.model, self._corpora(corpus)
+        method: dict[str, object] = {"regime": model.regime, "strategy": model.strategy}
+        method |= {n: v for n in ("objectives", "weighting") if (v := getattr(model, n))}
+        design = Design(
+            labels=corpus.labels,
+            max_length=model.max_length,
+            trained_layers=model.trained_layers,
+            lora_rank=model.lora_rank,
+            dropout=model.dropout,
+            method=method,
+        )
+        return Recipe(self.backbone(), design, corpora, self._stages(corpus, corpora))
+
+    def _stages(self, corpus: MaskCorpus, corpora: list[str]) -> list[Stage]:
+        steps = math.ceil(len(corpus.splits["train"]) / self.data.batch_size)
+        size = self.data.mlm_texts_per_step
+        mlm = [MaskedLanguageModelling(n, len(corpus.texts[n]), size, steps) for n in corpora]
+        added = [plugins.build(spec, Objective, {}) for spec in self.model.objectives or []]
+        stages = list(self.regime.stages(EndTask(), mlm, added))
+        main = [index for index, stage in enumerate(stages) if stage.epochs is None]
+        if len(main) != 1 or not all(stage.objectives and stage.epochs != 0 for stage in stages):
+            raise UserError(
+                "a regime needs one stage whose epochs are None, and no stage may be empty"
+            )
+        if self.model.weighting:
+            weighting = plugins.build(self.model.weighting, Weighting, WEIGHTINGS)
+            stages[main[0]] = replace(stages[main[0]], weighting=weighting)
+        for stage in stages:
+            names = [objective.name for objective in stage.objectives]
+            if len(set(names)) < len(names):
+                raise UserError(f"two objectives have the same name: {', '.join(names)}")
+            stage.weighting.build(names)
+        return stages
+
+    def periods(self, recipe: Recipe) -> list[Period]:
+        return [Period(stage.epochs) for stage in recipe.stages] or [Period()]
+
+    def encode(self, corpus: MaskCorpus, recipe: Recipe) -> Examples:
+        return encode(corpus, recipe)
+
+    def network(self, recipe: Recipe, examples: Examples) -> TextNetwork:
+        network = TextNetwork(recipe.model, **recipe.design)
+        for objective in recipe.objectives:
+            objective.build(network)
+            network.objectives.append(objective)
+        return network
+
+    def _frozen_states(self, recipe: Recipe, runtime: Runtime) -> FrozenStates | None:
+        layers = count_frozen(recipe.model, recipe.design["trained_layers"])
+        if not (layers and self.data.cache):
+            return None
+        return FrozenStates(recipe.model, layers, runtime, self.data.batch_tokens)
+
+    def fill_caches(self, recipe: Recipe, examples: Examples, runtime: Runtime) -> Caches:
+        log_probs = log_probs_from(recipe.model, runtime.device, self.data.cache)
+        rate, protect = self.model.mask_rate, self.model.protect or []
+        corpora = {
+            name: MaskableCorpus(self._new_strategy(), texts, log_probs, rate, protect)
+            for name, texts in examples.corpora.items()
+        }
+        frozen = self._frozen_states(recipe, runtime)
+        labelled = (example.tokens for part in examples.splits.values() for example in part)
+        return Caches(corpora, frozen.fill(labelled) if frozen else None)
+
+    def batches(
+        self, recipe: Recipe, examples: Examples, caches: Caches, context: Context
+    ) -> MaskData:
+        return MaskData(examples.splits, recipe, caches, self.data, context)
+
+    def task(self, recipe: Recipe, network: TextNetwork, context: Context) -> MaskModule:
+        return MaskModule(network, recipe.stages, self.model, context)
+
+    def analyse(
+        self, recipe: Recipe, examples: Examples, caches: Caches, predictions: list[Prediction]
+    ) -> Analysis:
+        predicted = [recipe.design["labels"].index(str(one["label"])) for one in predictions]
+        return analyse(examples.splits["test"], predicted, caches.corpora, self.model)

@@ -1,0 +1,121 @@
+"""The `model` and `data` sections of domain-mask's configuration."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from domain_mask.strategies import check_rate
+from rolemask_common.errors import UserError, require_positive
+from rolemask_common.plugins import Spec
+from rolemask_common.training.settings import DataSettings, ModelSettings
+
+
+@dataclass(frozen=True)
+class MaskModelSettings(ModelSettings):
+    """The classifier.
+
+    Args:
+        backbone: A BERT, RoBERTa or XLM-R model, by hub name or folder.
+        revision: The backbone's branch, tag or commit on the hub.
+        regime: fine-tuning, tapt, dapt, mt-tartan, meta-tartan, or a class path.
+        strategy: random, plt, surprisal, whole-word, knowledge, pmi, or a class path.
+        objectives: Class paths of your own objectives, which train beside the end task.
+        weighting: equal, meta-tartan, or a class path. By default, the regime's own.
+        mask_rate: The mean mask probability of a text's tokens.
+        protect: Strings that are never masked.
+        metric: What early stopping and the best epoch follow. f1 is macro-F1.
+        max_length: Texts are cut at this many tokens, and counted.
+        trained_layers: Train only this many top layers. By default all, with the embeddings.
+        lora_rank: Train those layers through LoRA of this rank.
+        dropout: In the trained layers and the classification head.
+        lr: The encoder's peak learning rate.
+        head_lr: The classification head's.
+        weight_decay: The encoder's. The classification head's is 0.1.
+        warmup: The share of the steps over which the rates rise, before they fall linearly.
+        clip: The largest norm that a step's gradient may have.
+        patience: Stop after this many epochs without a gain on validation data.
+        stop_in_warmup: Whether early stopping may end a run before its warm-up has.
+    """
+
+    backbone: str = "distilbert/distilroberta-base"
+    revision: str | None = None
+    regime: Spec = "meta-tartan"
+    strategy: Spec = "plt"
+    objectives: list[Spec] | None = None
+    weighting: Spec | None = None
+    mask_rate: float = 0.15
+    protect: list[str] | None = None
+    metric: Literal["f1", "accuracy"] = "f1"
+    max_length: int = 128
+    trained_layers: int | None = None
+    lora_rank: int | None = None
+    dropout: float = 0.1
+    lr: float = 1e-4
+    head_lr: float = 1e-3
+    weight_decay: float = 0.01
+    warmup: float = 0.06
+    clip: float = 1.0
+    patience: int | None = 3
+    stop_in_warmup: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = ("lr", "head_lr", "trained_layers", "lora_rank")
+        require_positive("model", **{name: getattr(self, name) for name in names})
+        check_rate(self.mask_rate)
+        if not 0 <= self.dropout < 1:
+            raise UserError(f"model.dropout must be from 0 to below 1, not {self.dropout}")
+
+
+@dataclass(frozen=True)
+class MaskDataSettings(DataSettings):
+    """The texts.
+
+    Args:
+        corpus: acl-arc, scierc, chemprot, sample, or a CSV, TSV or JSON Lines file.
+        train: A training file, in place of the corpus.
+        validation: A validation file. Without one, a tenth of a file is held out.
+        test: A test file. Without one, a tenth of a file is held out.
+        text_column: The column or key that holds the text.
+        label_column: The one that holds the label.
+        encoding: The files' encoding.
+        split_seed: Decides the split. It is not the run's seed, so that all runs share a split.
+        max_train: Use this many training texts.
+        max_eval: Use this many of the corpus's texts for validation, and for the test.
+        task_text: Whether the training texts are an MLM corpus in the TARTAN regimes.
+        unlabelled: More MLM corpora, each with its own task weight.
+        batch_size: Labelled texts in a step, over all devices.
+        mlm_batch_size: Texts from each MLM corpus in a step. By default, batch_size.
+        meta_batch_size: Texts in each of META-TARTAN's two validation batches.
+        batch_tokens: Most tokens in one micro-batch. It bounds memory; the step stays the same.
+        cache: Keep token scores, and any frozen layers' output, on disk.
+    """
+
+    incidental: ClassVar[tuple[str, ...]] = (*DataSettings.incidental, "unlabelled")
+
+    corpus: str = "acl-arc"
+    train: str | None = None
+    validation: str | None = None
+    test: str | None = None
+    text_column: str = "text"
+    label_column: str = "label"
+    encoding: str = "utf-8"
+    split_seed: int = 0
+    max_train: int | None = None
+    max_eval: int | None = None
+    task_text: bool = True
+    unlabelled: list[str] | None = None
+    batch_size: int = 64
+    mlm_batch_size: int | None = None
+    meta_batch_size: int = 32
+    batch_tokens: int | None = None
+    cache: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive(
+            "data", mlm_batch_size=self.mlm_batch_size, meta_batch_size=self.meta_batch_size
+        )
+
+    @property
+    def mlm_texts_per_step(self) -> int:
+        return self.mlm_batch_size or self.batch_size

@@ -1,0 +1,30 @@
+"""What a labeller's report shows besides its scores."""
+
+from collections import Counter
+
+from rolemask_common.training.pipeline import Analysis
+from rolemask_common.training.task import Prediction
+from srl_decoder.corpus import evaluation
+from srl_decoder.corpus.records import Argument, Record, from_json
+from srl_decoder.training.examples import Examples
+
+
+def analyse(examples: Examples, predictions: list[Prediction]) -> Analysis:
+    every = examples.every
+    sentences = {example.record.text: example.sentence for example in every}
+
+    def distance(record: Record, argument: Argument) -> int:
+        assert record.predicate
+        word_at = sentences[record.text].word_at
+        return word_at(argument.start) - word_at(record.predicate.start)
+
+    gold = [example.record for example in examples.splits["test"]]
+    pairs = [(g, from_json(p, g.origin)) for g, p in zip(gold, predictions, strict=True)]
+    details: dict[str, object] = {
+        "by_role": evaluation.breakdown(pairs, lambda _, argument: argument.role),
+        "by_distance": evaluation.breakdown(pairs, distance),
+        "positions": Counter(distance(e.record, a) for e in every for a in e.record.arguments),
+        "frame_accuracy": evaluation.score_pairs(pairs).get("frame_accuracy"),
+    }
+    numbers = {text: index for index, text in enumerate(dict.fromkeys(g.text for g in gold))}
+    return Analysis(details, [[numbers[g.text], 0, *evaluation.count(g, p)] for g, p in pairs], [])

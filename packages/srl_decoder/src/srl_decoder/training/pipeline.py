@@ -1,0 +1,99 @@
+"""The steps of a role labeller's run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.modeling.pretrained import Pretrained, resolve
+from rolemask_common.training.context import Context
+from rolemask_common.training.pipeline import Analysis, Disk, Pipeline
+from rolemask_common.training.settings import SPLITS
+from rolemask_common.training.task import Prediction
+from rolemask_common.words import DEFAULT_DICTIONARY, segmenter
+from srl_decoder.features.frozen import FrozenLayers, View
+from srl_decoder.recipe import Recipe
+from srl_decoder.tagger import Tagger, count_trained
+from srl_decoder.training.analysis import analyse
+from srl_decoder.training.corpus import SrlCorpus, read_corpus
+from srl_decoder.training.data import SrlData
+from srl_decoder.training.examples import Examples, encode
+from srl_decoder.training.module import SrlModule
+from srl_decoder.training.settings import SrlDataSettings, SrlModelSettings
+
+
+class SrlPipeline(Pipeline[SrlCorpus, Recipe, Examples, FrozenLayers, Tagger]):
+    model_class, data_class, network_class = SrlModelSettings, SrlDataSettings, Tagger
+    model: SrlModelSettings
+    data: SrlDataSettings
+
+    def read(self, needed: Sequence[str] = SPLITS) -> SrlCorpus:
+        return read_corpus(self.data, needed)
+
+    def backbone(self) -> Pretrained:
+        return resolve(self.model.backbone, self.model.revision)
+
+    @property
+    def _dictionary(self) -> str:
+        name = self.model.dictionary
+        return name if name in (DEFAULT_DICTIONARY, "unidic") else str(Path(name).resolve())
+
+    def input_hashes(self, corpus: SrlCorpus) -> dict[str, str]:
+        return {"the dictionary's hash": segmenter(self._dictionary).fingerprint()}
+
+    def check_memory(self, corpus: SrlCorpus, runtime: Runtime) -> None:
+        recipe = self.recipe(corpus)
+        frozen = FrozenLayers(recipe.model, recipe.plan, runtime)
+        # A cache that was built on a larger machine may be all that is needed.
+        if not (self.data.cache and len(frozen.store)):
+            frozen.check_fits()
+
+    def disk(self, corpus: SrlCorpus, runtime: Runtime) -> Disk:
+        recipe = self.recipe(corpus)
+        frozen = FrozenLayers(recipe.model, recipe.plan, runtime)
+        views = map(View.of, encode(corpus, recipe).every if self.data.cache else [])
+        missing = {
+            f"{frozen.store.folder}/{view.key}": len(view) * frozen.row_bytes
+            for view in views
+            if view.key not in frozen.store
+        }
+        return Disk(runtime.weight_dtype.itemsize * count_trained(recipe), missing)
+
+    def recipe(self, corpus: SrlCorpus, trained: Tagger | None = None) -> Recipe:
+        if trained:
+            return trained.recipe
+        method, options = self.model.method, self.model.options or []
+        return Recipe(
+            self.backbone(), self._dictionary, method, options, corpus.roles, corpus.frames
+        )
+
+    def encode(self, corpus: SrlCorpus, recipe: Recipe) -> Examples:
+        return encode(corpus, recipe)
+
+    def network(self, recipe: Recipe, examples: Examples) -> Tagger:
+        tagger = Tagger(recipe.model, **recipe.design)
+        for option in tagger.recipe.options:
+            option.observe(examples.splits["train"])
+        return tagger
+
+    def fill_caches(self, recipe: Recipe, examples: Examples, runtime: Runtime) -> FrozenLayers:
+        frozen = FrozenLayers(recipe.model, recipe.plan, runtime)
+        if self.data.cache:
+            frozen.fill(examples.every)
+        return frozen
+
+    def batches(
+        self, recipe: Recipe, examples: Examples, caches: FrozenLayers, context: Context
+    ) -> SrlData:
+        return SrlData(examples.splits, recipe, caches, self.data, context)
+
+    def task(self, recipe: Recipe, network: Tagger, context: Context) -> SrlModule:
+        return SrlModule(network, self.model, context)
+
+    def analyse(
+        self,
+        recipe: Recipe,
+        examples: Examples,
+        caches: FrozenLayers,
+        predictions: list[Prediction],
+    ) -> Analysis:
+        return analyse(examples, predictions)

@@ -1,0 +1,95 @@
+"""The `model` and `data` sections of srl-decoder's configuration."""
+
+from dataclasses import dataclass
+
+from rolemask_common.errors import UserError, require_positive
+from rolemask_common.plugins import Spec
+from rolemask_common.training.settings import DataSettings, ModelSettings
+from rolemask_common.words import DEFAULT_DICTIONARY
+from srl_decoder.corpus.splits import SplitBy
+from srl_decoder.options import BiLSTM
+from srl_decoder.recipe import build_parts
+
+
+@dataclass(frozen=True)
+class SrlModelSettings(ModelSettings):
+    """The role labeller.
+
+    Args:
+        backbone: A GPT-NeoX or Llama model, or an encoder, by hub name or folder.
+        revision: The backbone's branch, tag or commit on the hub.
+        method: base, eos, la, ps, ps-attn, or a class path.
+        options: Any of position, bidirectional, bilstm, prior, frames, repeat, depth, words,
+            window and morphology.
+        dictionary: unidic-lite, unidic, or a dictionary's folder.
+        lr: The peak learning rate of the trained layers.
+        head_lr: That of the linear map and the options.
+        crf_lr: That of the CRF's transitions.
+        weight_decay: AdamW's, on all but the CRF.
+        warmup: The share of the steps over which the rates rise, before they fall linearly.
+        clip: The largest norm that a step's gradient may have.
+        patience: Stop after this many epochs without a gain on validation data.
+        muon_lr: Train the BiLSTM's matrices with Muon, at this peak rate.
+    """
+
+    backbone: str = "EleutherAI/pythia-70m"
+    revision: str | None = None
+    method: Spec = "ps"
+    options: list[Spec] | None = None
+    dictionary: str = DEFAULT_DICTIONARY
+    lr: float = 4e-4
+    head_lr: float = 2e-3
+    crf_lr: float = 3e-2
+    weight_decay: float = 0.01
+    warmup: float = 0.1
+    clip: float = 1.0
+    patience: int | None = None
+    muon_lr: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive("model", **self.rates)
+        _, options = build_parts(self.method, self.options or [])
+        if self.muon_lr and not any(isinstance(option, BiLSTM) for option in options):
+            raise UserError("model.muon_lr is for the bilstm option, which model.options lacks")
+
+    @property
+    def rates(self) -> dict[str, float | None]:
+        return {name: getattr(self, name) for name in ("lr", "head_lr", "crf_lr", "muon_lr")}
+
+
+@dataclass(frozen=True)
+class SrlDataSettings(DataSettings):
+    """The records.
+
+    Args:
+        corpus: keyaki, sample, or a file or folder. It is split 8:1:1.
+        train: A training file, in place of the corpus.
+        validation: A validation file. Without one, a tenth of the corpus is held out.
+        test: A test file. Without one, a tenth of the corpus is held out.
+        encoding: The files' encoding.
+        split_by: sentence keeps a sentence's records together; record is the paper's split.
+        max_words: Use only the corpus's sentences of at most this many words.
+        max_train: Use this many sentences for training.
+        max_eval: Use this many of the corpus's sentences for validation, and for the test.
+        batch_size: Records in a step, over all devices.
+        batch_tokens: Most tokens in one micro-batch. It bounds memory; the step stays the same.
+        cache: Keep the frozen layers' output on disk, instead of running them for each batch.
+    """
+
+    corpus: str = "keyaki"
+    train: str | None = None
+    validation: str | None = None
+    test: str | None = None
+    encoding: str = "utf-8"
+    split_by: SplitBy = "sentence"
+    max_words: int | None = None
+    max_train: int | None = None
+    max_eval: int | None = None
+    batch_size: int = 32
+    batch_tokens: int | None = None
+    cache: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive("data", max_words=self.max_words)

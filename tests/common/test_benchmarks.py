@@ -1,0 +1,62 @@
+"""Every benchmark runs at a tiny size, and its two sides agree. No time is looked at."""
+
+import importlib
+import json
+from contextlib import nullcontext
+
+import pytest
+
+from benchmarks import __main__ as bench
+from benchmarks import race, score, tfidf
+from domain_mask.corpus.readers import SAMPLES, read_labelled
+from support import ROOT
+
+
+class HereSide:
+    """A side in this process, which saves its imports. minicons is not installed for tests."""
+
+    def __init__(self, name, settings, python=None):
+        module, function = name.replace("score.minicons", "score.ours").split(".")
+        self.work = getattr(importlib.import_module(f"benchmarks.{module}"), function)(settings)
+        self.seconds, self.values, self.last = [], [], {"peak": 0}
+
+    def run(self, number):
+        self.seconds.append(1.0)
+        self.values.append(self.work(number))
+        return self.values[-1]
+
+
+@pytest.fixture
+def rows(models, capsys, monkeypatch):
+    def run(*names):
+        monkeypatch.chdir(ROOT)
+        tiny = ["--decoder", models["llama"], "--encoder", models["roberta"], "--sample-data"]
+        bench.main([*names, "--json", *tiny])
+        return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+    return run
+
+
+@pytest.mark.parametrize("name", bench.NAMES)
+def test_a_benchmark_runs_to_its_end(rows, srl, models, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(race.Side, "start", lambda *given: nullcontext(HereSide(*given)))
+    monkeypatch.setattr(score, "minicons_python", str)
+    monkeypatch.setattr("benchmarks.crf._REPEATS", 1)
+    if name == "labeller":
+        srl.fit(tmp_path, models["llama"])
+    found = rows(name, "--labeller", str(tmp_path))
+    assert found
+    assert all(row["name"].startswith(name.removesuffix("s")) for row in found)
+
+
+@pytest.mark.slow
+def test_sides_race_in_processes_of_their_own(rows):
+    (row,) = rows("crf-decode")
+    assert min(row["peak_mb"]) > 0
+
+
+def test_the_tfidf_yardstick_learns_its_training_set(monkeypatch, capsys):
+    monkeypatch.setattr(tfidf, "read_public", lambda *_: read_labelled(SAMPLES / "citations.jsonl"))
+    monkeypatch.setattr("sys.argv", ["tfidf"])
+    tfidf.main()
+    assert capsys.readouterr().out.splitlines()[-1].endswith("100.0000,100.0000")
