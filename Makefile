@@ -9,16 +9,17 @@ export RUNS SCALE SEEDS DEVICES DATA TORCH_INDEX
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.rolemask-installed
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/python -m pytest -q --numprocesses 2 --dist worksteal
 SWEEP = --runs "$$RUNS" $(if $(SCALE),--scale "$$SCALE") $(if $(SEEDS),--seeds "$$SEEDS") \
 	$(if $(DEVICES),--trainer.devices "$$DEVICES") $(if $(DATA),--data.corpus "$$DATA")
 SRL := srl-table1 srl-beyond
 MASK := mask-acl-arc mask-scierc mask-chemprot mask-beyond
 
-.PHONY: help install demo test check bench srl-labeller $(SRL) $(MASK)
+.PHONY: help install demo test test-slow check bench srl-labeller $(SRL) $(MASK)
 
 help:
 	@echo "Start with make demo and make test."
-	@echo "Experiments: $(SRL) srl-labeller $(MASK). Also: install check bench."
+	@echo "Experiments: $(SRL) srl-labeller $(MASK). Also: install test-slow check bench."
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -54,7 +55,10 @@ $(MASK): $(INSTALLED)
 	@$(BIN)/domain-mask sweep $@ $(SWEEP) $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -q --numprocesses 2 --dist worksteal $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: $(INSTALLED)
+	$(PYTEST) -m slow $(ARGS)
 
 check: $(INSTALLED)
 	$(BIN)/ruff check .
