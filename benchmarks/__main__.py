@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from scipy.stats import spearmanr
 
-from benchmarks import real_sizes, score
+from benchmarks import counts, real_sizes, score
 from benchmarks.race import Side, race, summary
 from domain_mask.corpus.readers import PUBLIC, SAMPLES, read_labelled, read_public
 from domain_mask.model.tokens import find_model
@@ -33,7 +33,7 @@ RACES = {
     "tartan-step": ("tartan.step", "tartan.plain_step", 2, 5e-3, 2.5),
     "label": ("srl.label", "srl.plain_label", 2, 0, 2),
 }
-NAMES = [*RACES, "score", "growth", "rates", "labeller"]
+NAMES = [*RACES, "score", "growth", "rates", "counts", "labeller"]
 SPACINGS = (6, 8, 12)
 
 
@@ -93,12 +93,14 @@ def _settings(options: argparse.Namespace, scratch: Path) -> Row:
     }
     if options.real_sizes:
         japanese = [record.text for record in records]
-        for key, family, lines in (
-            ("decoder", "gpt_neox", japanese),
-            ("encoder", "roberta", texts),
+        depth = {"num_hidden_layers": options.layers} if options.layers else {}
+        for key, family, shape, lines in (
+            ("decoder", "gpt_neox", real_sizes.OPEN_CALM_7B, japanese),
+            ("encoder", "roberta", real_sizes.ROBERTA_BASE, texts),
         ):
+            tokenizer = real_sizes.train_tokenizer(family, lines)
             settings[key] = real_sizes.build(
-                family, lines, scratch / family, options.layers, device.type
+                family, shape | depth, tokenizer, scratch / family, device.type
             )
         settings["small_decoder"] = settings["decoder"]
         torch.cuda.empty_cache()
@@ -128,6 +130,8 @@ def _run(name: str, settings: Row) -> Iterator[Row]:
                 "ratio": ratio,
                 "mb" if index == 2 else "seconds": values,
             }
+    elif name == "counts":
+        yield from counts.rows(settings)
     elif name == "rates":
         product, *passes = _alone("scaling.rates", settings)
         for part, rate in zip(("score", "cache"), passes, strict=True):

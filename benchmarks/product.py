@@ -36,11 +36,14 @@ class Setup:
         runtime, epochs = configuration.runtime, configuration.config.trainer.max_epochs
         return assemble(configuration.pipeline, self.corpus, 0, runtime, epochs, lambda _: None)
 
-    def train(self, assembly: Assembly, *callbacks: Callback) -> dict[str, list[float]]:
-        """Each step's logged values."""
+    def train(
+        self, assembly: Assembly, *callbacks: Callback, **options: object
+    ) -> dict[str, list[float]]:
+        """Each step's logged values. `options` are the Trainer's."""
         history = History()
         trainer = self.configuration.make_trainer(
-            [history, *callbacks], logger=False, limit_val_batches=0
+            [history, *callbacks], **{"logger": False, "limit_val_batches": 0} | options
         )
+        trainer.fit_loop.max_epochs = assembly.task.timetable.epochs
         trainer.fit(assembly.task, assembly.data)
         return {name: [value for _, value in series] for name, series in history.steps.items()}

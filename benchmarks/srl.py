@@ -3,6 +3,7 @@
 import copy
 import os
 import tempfile
+from dataclasses import replace
 
 import torch
 import torchcrf
@@ -103,10 +104,6 @@ class Plain:
         runtime, name = setup.configuration.runtime, setup.configuration.pipeline.model.backbone
         return cls(AutoModel.from_pretrained(name, dtype=runtime.dtype), runtime)
 
-    def autocast(self) -> torch.autocast:
-        half = self.runtime.dtype.itemsize == 2
-        return torch.autocast(self.runtime.device.type, self.runtime.dtype if half else None, half)
-
     def features(self, examples: list[Example], method: str) -> tuple[torch.Tensor, torch.Tensor]:
         device, skip = self.runtime.device, examples[0].sentence.tagged.start
         ids = pad([e.sentence.ids for e in examples]).to(device)
@@ -151,7 +148,7 @@ class Plain:
             gold = [
                 bio.expand(w, e.sentence.tagged_words) for w, e in zip(words, examples, strict=True)
             ]
-            with self.autocast():
+            with self.runtime.autocast():
                 features, mask = self.features(examples, method)
                 emissions = head(features)
             wanted = pad([list(map(tags.index, row)) for row in gold]).to(mask.device)
@@ -209,8 +206,10 @@ def plain_label(settings: Settings) -> Run:
     def run(_: int) -> list[float]:
         examples = [e for text in texts for _, e in labeller._examples(text, "", None)]
         spans = {}
-        for part in by_token_count(examples, len, labeller._frozen.batch_tokens):
-            with plain.autocast():
+        for part in by_token_count(
+            examples, len, replace(plain.runtime, packing=False).batch_tokens
+        ):
+            with plain.runtime.autocast():
                 features, mask = plain.features(part, "ps")
                 emissions = tagger.head(features)
             words = pad([e.sentence.tagged_words for e in part], -1).to(mask.device)

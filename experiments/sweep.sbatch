@@ -5,7 +5,7 @@
 #   sbatch experiments/sweep.sbatch domain-mask mask-acl-arc --scale paper
 #
 # Submit it again after a time limit or a failure: finished runs are skipped, and the others
-# resume from their last finished epoch.
+# resume from their last checkpoint.
 #SBATCH --job-name=rolemask
 #SBATCH --array=1-5
 #SBATCH --nodes=1

@@ -7,8 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import torch
 import yaml
 from lightning import Trainer
+from lightning.pytorch.plugins import MixedPrecision
 from safetensors.torch import load_file
 
 from domain_mask.training.draws import Step
@@ -131,3 +133,13 @@ def write_experiment(path, backbone, conditions, seeds="0", **sections):
     }
     path.write_text(yaml.safe_dump(config, sort_keys=False))
     return path
+
+
+def scaled(scale):
+    """A real gradient scaler. The arithmetic stays fp32, so results can be compared closely."""
+
+    class ScalerOnly(MixedPrecision):
+        def autocast_context_manager(self):
+            return torch.autocast("cpu", enabled=False)
+
+    return ScalerOnly("16-mixed", "cpu", torch.amp.GradScaler("cpu", init_scale=scale))

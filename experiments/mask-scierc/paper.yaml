@@ -5,5 +5,6 @@ sweep:
     plt-protected:
       model.strategy: plt
       model.protect: ["<<", ">>", "[[", "]]"]
+    fine-tuning: {model.regime: fine-tuning, model.strategy: random}
 data:
   corpus: scierc

@@ -12,7 +12,7 @@ from transformers import AutoModelForMaskedLM
 from domain_mask.corpus.readers import SAMPLES, read_labelled
 from domain_mask.model import tartan
 from rolemask_common.seeds import derive
-from support import draws, train, weights, write_lines
+from support import draws, scaled, train, weights, write_lines
 
 RATES = {"lr", "head_lr"}
 SMALL = ["--data.batch_size=6", "--data.meta_batch_size=4", "--data.batch_tokens=100"]
@@ -106,16 +106,6 @@ def test_a_task_that_helps_gains_weight_and_one_that_harms_loses_it(mask, models
     assert history["weight/Harms"][-1] < 1 / 3 - 0.01
 
 
-def scaled(scale):
-    """A real gradient scaler. The arithmetic stays fp32, so results can be compared closely."""
-
-    class ScalerOnly(MixedPrecision):
-        def autocast_context_manager(self):
-            return torch.autocast("cpu", enabled=False)
-
-    return ScalerOnly("16-mixed", "cpu", torch.amp.GradScaler("cpu", init_scale=scale))
-
-
 def test_loss_scaling_changes_neither_the_cosines_nor_the_step(mask, models):
     plain, under_scaler = (mask.build(models["roberta"], *SMALL) for _ in range(2))
     expected, found = train(*plain, 3), train(*under_scaler, 3, plugins=scaled(2.0**16))
@@ -133,8 +123,8 @@ def test_a_step_that_overflows_is_skipped_and_leaves_the_task_weights(mask, mode
         plugin = MixedPrecision("16-mixed", "cpu", torch.amp.GradScaler("cpu", init_scale=2.0**30))
     else:
         weighting = module.weightings[0]
-        plugin, gradient = scaled(2.0**30), weighting._validation_gradient
-        weighting._validation_gradient = lambda *given: gradient(*given) * 1e38
+        plugin, gradient = scaled(2.0**30), weighting._validation_gradients
+        weighting._validation_gradients = lambda given: (g * 1e38 for g in gradient(given))
     before = copy.deepcopy(module.state_dict())
     train(module, data, 1, plugins=plugin)
     torch.testing.assert_close(module.state_dict(), before, atol=0, rtol=0)
@@ -273,3 +263,20 @@ def test_a_model_that_gives_one_label_where_there_are_two_is_pointed_out(
     result = mask.fit(tmp_path / "run", models["bert"], *flags)
     assert result["scores"]["validation"]["accuracy"] == 100
     assert any("one label" in note for note in result["notes"]) == said
+
+
+@pytest.mark.parametrize("spread", [1.0, 0.01])
+def test_the_fresh_head_is_the_one_at_which_a_plain_loop_stops(spread):
+    torch.manual_seed(1)
+    features, labels = spread * torch.randn(8, 16), torch.arange(8) % 2
+    torch.manual_seed(5)
+    plain, losses = tartan.Head(16, 2), [float("inf")]
+    optimizer = torch.optim.AdamW(plain.parameters(), lr=1e-3, weight_decay=0.1)
+    while len(losses) < 3 or (len(losses) <= 10 and abs(losses[-1] - losses[-2]) >= 1e-3):
+        optimizer.zero_grad()
+        (loss := F.cross_entropy(plain(features), labels)).backward()
+        optimizer.step()
+        losses.append(loss.item())
+    assert (len(losses) == 11) == (spread == 1)
+    found = tartan.fresh_head(features, labels, 2, 5)
+    torch.testing.assert_close(found.state_dict(), plain.state_dict(), atol=1e-6, rtol=0)

@@ -9,7 +9,7 @@ from lightning.fabric.plugins.environments.lightning import find_free_network_po
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
-from rolemask_common.sweeps.launcher import _environments
+from rolemask_common.sweeps.sharing import environments, runs_that_fit
 from support import finish, read_json, read_lines, weights, write_experiment
 
 # The last of five batches has one example, so the second rank has none.
@@ -67,10 +67,12 @@ def assert_same(run, expected):
     assert texts[0] == texts[1]
 
 
-def test_a_two_device_sweep_inside_a_batch_job(alone, tmp_path):
+@pytest.mark.parametrize("packing", [False, True])
+def test_a_two_device_sweep_inside_a_batch_job(alone, tmp_path, packing):
     shell, file, expected = alone
     os.environ.update(SLURM, ROLEMASK_CACHE=str(tmp_path / "new"))
-    shell("sweep", file, "--output", tmp_path / "sweep", "--trainer.devices=2")
+    flags = [f"--data.packing={packing}", f"--data.workers={int(packing)}"]
+    shell("sweep", file, "--output", tmp_path / "sweep", "--trainer.devices=2", *flags)
     assert_same(next(tmp_path.glob("sweep/*/only/seed-0")), expected)
 
 
@@ -107,11 +109,31 @@ def test_fit_starts_its_own_ranks_inside_a_batch_job(alone, tmp_path):
 
 def test_each_job_gets_its_own_gpus(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
-    ranks = _environments(slot=1, slots=2, devices=2, on_gpu=True)
+    ranks = environments(slot=1, slots=2, devices=2, on_gpu=True)
     assert [(r["CUDA_VISIBLE_DEVICES"], r["LOCAL_RANK"]) for r in ranks] == [
         ("6,7", "0"),
         ("6,7", "1"),
     ]
+
+
+def test_more_jobs_than_gpus_go_round_them(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5")
+    runs = [environments(slot, slots=5, devices=1, on_gpu=True)[0] for slot in range(5)]
+    assert [run["CUDA_VISIBLE_DEVICES"] for run in runs] == list("45454")
+    assert runs[0][hardware.RUNS_PER_DEVICE] == "3"
+
+
+@pytest.mark.parametrize(
+    ("gpus", "card", "cores", "devices", "expected"),
+    [(1, 80, 16, 1, 10), (2, 80, 64, 1, 20), (4, 16, 64, 2, 4), (1, 80, 4, 1, 4), (2, 6, 8, 1, 2)],
+)
+def test_auto_fills_the_cards_as_far_as_the_cores_allow(
+    monkeypatch, gpus, card, cores, devices, expected
+):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(hardware, "cores", lambda: cores)
+    monkeypatch.setattr(hardware, "memory", lambda d: 10**9 * (card if d.type == "cuda" else 128))
+    assert runs_that_fit(49 * 10**8, torch.device("cuda"), devices) == expected
 
 
 @pytest.mark.parametrize(("card", "precision"), [((7, 0), "16-mixed"), ((8, 0), "bf16-mixed")])

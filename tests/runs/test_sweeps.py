@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from domain_mask.corpus.readers import SAMPLES
+from rolemask_common.sweeps.forecast import Forecast
 from srl_decoder import Labeller, read_records
 from support import (
     finish,
@@ -99,7 +100,8 @@ def test_finished_runs_are_skipped_and_changed_ones_refused(srl, models, tmp_pat
     def stamps():
         return [path.stat().st_mtime_ns for path in sorted(out.rglob("result.json"))]
 
-    table, before = srl(*start, "--jobs=2"), stamps()
+    table, before = srl(*start, "--jobs=auto"), stamps()
+    assert "Runs at once: " in srl.err
     assert srl(*start) == table
     assert "model.lr was 0.0004 and is 0.1" in srl.refuses(*start, "--model.lr=0.1")
     assert "same settings" in srl.refuses(*start, "--model.method=la")
@@ -236,3 +238,20 @@ def test_after_download_a_sweep_needs_no_network(srl, models, tmp_path):
     offline = srl.start("download", file, env=environment)
     assert "network" in offline.communicate(timeout=120)[1]
     assert offline.returncode == 2
+
+
+def test_a_sweep_says_how_long_it_will_take(srl, models, tmp_path):
+    file = write_experiment(tmp_path / "e.yaml", models["llama"], {"a": {}}, data={"batch_size": 8})
+    srl("sweep", file, "--output", tmp_path)
+    assert "the whole sweep takes about" in srl.err
+
+
+def test_the_forecast_follows_each_conditions_pace_and_then_its_real_time(capsys):
+    forecast = Forecast(["slow", "quick"] * 10, at_once=2)
+    forecast.paced("slow", 3600)
+    forecast.paced("quick", 720)
+    forecast.paced("slow", 3700)
+    forecast.finished("slow", 240)
+    said = [line.partition("about ")[2] for line in capsys.readouterr().err.splitlines()]
+    early = ", or less if runs stop early."
+    assert said == [f"10.0 hours{early}", f"6.0 hours{early}", "80 minutes."]

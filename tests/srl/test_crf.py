@@ -5,6 +5,7 @@ import pytest
 import torch
 import torchcrf
 
+from benchmarks import counts
 from srl_decoder.corpus import bio
 from srl_decoder.crf import CRF
 from srl_decoder.tagger import _confidence
@@ -117,3 +118,43 @@ def test_half_precision_emissions_do_not_overflow():
         likelihood = CRF(TAGS)(emissions, torch.zeros(1, 900, dtype=torch.long))
     assert likelihood.dtype == torch.float32
     assert math.isfinite(likelihood.item())
+
+
+@pytest.mark.parametrize("length", [1, 2, 5, 37, 300])
+@pytest.mark.parametrize("reach", [1, 49])
+def test_the_scan_by_halves_gives_the_same_likelihood_and_gradients(length, reach):
+    torch.manual_seed(length)
+    crf, _ = problem(length, 1)
+    emissions = (
+        reach * torch.randn(4, length, 5, dtype=torch.float64).clamp(-1, 1)
+    ).requires_grad_()
+    mask = torch.arange(length) < torch.tensor([[length], [1], [(length + 1) // 2], [length]])
+    gold, inputs = torch.zeros(4, length, dtype=torch.long), [emissions, *crf.parameters()]
+    plain, halves = (crf(emissions, gold, mask, "none", by_halves) for by_halves in (False, True))
+    torch.testing.assert_close(halves, plain)
+    torch.testing.assert_close(
+        torch.autograd.grad(halves.sum(), inputs), torch.autograd.grad(plain.sum(), inputs)
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_scan_stays_finite_however_far_apart_the_emissions_are(seed):
+    crf, _ = problem(seed, 1)
+    emissions = (5000 * torch.randn(6, 200, 5, dtype=torch.float64)).requires_grad_()
+    emissions.data[0, ::2, 2] = emissions.data[0, 1::2, 4] = 30_000
+    gold, mask = torch.zeros(6, 200, dtype=torch.long), torch.ones(6, 200, dtype=torch.bool)
+    likelihood = crf(emissions, gold, mask, by_halves=True)
+    likelihood.backward()
+    assert -math.inf < likelihood <= crf(emissions, gold, mask) + 1e-6
+    assert emissions.grad.sum(2).abs().max() < 1e-6
+
+
+def test_the_scan_takes_a_few_more_operations_for_twice_the_length():
+    def operations(length):
+        emissions, found = torch.zeros(2, length, 5, requires_grad=True), counts.Counts()
+        gold, mask = torch.zeros(2, length, dtype=torch.long), torch.ones(2, length).bool()
+        with counts._Operations(found):
+            CRF(TAGS)(emissions, gold, mask, by_halves=True).backward()
+        return found.operations
+
+    assert operations(512) - operations(256) == operations(16) - operations(8) < 10

@@ -217,3 +217,15 @@ def test_an_outside_option_is_trained_saved_and_reloaded(srl, models, tmp_path):
     assert weights(tmp_path)["options.0.factor"] != 1
     predicted = srl.lines("predict", "--config", tmp_path / "config.yaml")
     assert predicted == read_lines(tmp_path / "test-predictions.jsonl")
+
+
+def test_under_bf16_the_bilstm_runs_outside_autocast(build):
+    tagger, batch, _ = build({"class_path": "bilstm", "init_args": {"residual": True}})
+    seen = []
+    tagger.options[0].rightward[0].register_forward_hook(
+        lambda _, given, found: seen.append((torch.is_autocast_enabled("cpu"), found[0].dtype))
+    )
+    given = batch()
+    with torch.autocast("cpu", torch.bfloat16):
+        tagger.features(given)
+    assert seen == [(False, torch.float32)]

@@ -111,6 +111,10 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def _jobs(text: str) -> int | str:
+    return text if text == "auto" else positive(text)
+
+
 def add_encoding_option(parser: Parser) -> None:
     parser.add_argument("--encoding", default="utf-8", help="the input's encoding, such as cp932")
 
@@ -135,7 +139,7 @@ def add_sweep_options(parser: Parser) -> None:
     add("--only", nargs="+", default=[], metavar="NAME", help="these conditions or backbones")
     add("--rerun", nargs="+", default=[], metavar="CONDITION", help="train these again, or all")
     add("--shard", default="1/1", metavar="I/N", help="run share I of N, counting from 1")
-    add("--jobs", type=positive, default=1, help="runs at once, each on its own GPUs")
+    add("--jobs", type=_jobs, default=1, help="runs at once, or auto for as many as fit")
     add("--dry-run", action="store_true", help="list the runs and the disk that they need")
     add("--keep-model", type=Path, metavar="DIR", help="copy the best model on validation here")
 

@@ -25,3 +25,9 @@ def progress(title: str, total: float, shown: bool = True) -> "tqdm[NoReturn]":
 def human_size(size: float) -> str:
     unit, name = (1e9, "GB") if size >= 1e9 else (1e6, "MB") if size >= 1e5 else (1e3, "kB")
     return f"{size / unit:,.1f} {name}"
+
+
+def human_time(seconds: float) -> str:
+    if seconds >= 5400:
+        return f"{seconds / 3600:,.1f} hours"
+    return f"{seconds / 60:.0f} minutes" if seconds >= 90 else f"{max(seconds, 2):.0f} seconds"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from domain_mask.corpus.readers import TASK_TEXT
 from domain_mask.objectives import MaskedLanguageModelling, Objective
@@ -17,6 +18,10 @@ class Stage:
     weighting: Weighting = field(default_factory=Weighting)
     epochs: int | None = None
     """In epochs of the labelled data. None marks the main stage, which lasts trainer.max_epochs."""
+    lr: float | None = None
+    """One constant learning rate for all parameters, in place of the schedule."""
+    patience: int | None = None
+    """For a stage after the main one: it ends after this many epochs without a gain."""
 
 
 class Regime:
@@ -73,15 +78,21 @@ class MtTartan(Regime):
 
 
 class MetaTartan(MtTartan):
-    """`meta-tartan`: the same, with weights that follow the validation gradient at rate `lr`."""
+    """`meta-tartan`: the same, with weights that it learns. `MetaWeighting` has the arguments."""
 
-    def __init__(self, lr: float = 0.01) -> None:
-        self.lr = lr
+    def __init__(
+        self,
+        lr: float = 0.01,
+        batches: list[int] | None = None,
+        dropout: bool = False,
+        delayed: bool = False,
+    ) -> None:
+        self._weighting = partial(MetaWeighting, lr, batches, dropout, delayed)
 
     def stages(
         self, end_task: Objective, mlm: list[MaskedLanguageModelling], added: list[Objective]
     ) -> list[Stage]:
-        return [Stage([end_task, *mlm, *added], MetaWeighting(self.lr))]
+        return [Stage([end_task, *mlm, *added], self._weighting())]
 
 
 REGIMES: dict[str, type[Regime]] = {

@@ -23,6 +23,9 @@ class Strategy:
     Arrays cover the tokens between a text's special ones.
     """
 
+    shares_excess = True
+    """Whether what a probability has above 1 goes to the other tokens, or is dropped."""
+
     def fit(self, texts: Sequence[Tokens], log_probs: LogProbs) -> None:
         """See the whole corpus, before any text is asked about."""
 
@@ -61,12 +64,21 @@ class PseudoLikelihood(Strategy):
 
 
 class Surprisal(PseudoLikelihood):
-    """`surprisal`: −log P(t), min-max normalised, as in the authors' released code."""
+    """`surprisal`: −log P(t), less the smallest such value in the text."""
 
     def scores(self, text: Tokens) -> Floats:
         log_probs = self.log_probs[text.key]
         # f divides by the sum, so dividing by the range first would change nothing.
         return log_probs.max(initial=-np.inf) - log_probs
+
+
+class SurprisalFromZero(PseudoLikelihood):
+    """`surprisal-from-zero`: −log P(t), as in the authors' code. What passes 1 is dropped."""
+
+    shares_excess = False
+
+    def scores(self, text: Tokens) -> Floats:
+        return -self.log_probs[text.key]
 
 
 class WholeWord(Strategy):
@@ -201,7 +213,7 @@ def mask_probabilities(
         for found in re.finditer(f"(?={re.escape(string)})", text.text):
             maskable &= (ends <= found.start()) | (starts >= found.start() + len(string))
     probabilities = np.zeros(len(scores))
-    probabilities[maskable] = rescale(scores[maskable], rate)
+    probabilities[maskable] = rescale(scores[maskable], rate, strategy.shares_excess)
     return probabilities
 
 
@@ -209,6 +221,7 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "random": Strategy,
     "plt": PseudoLikelihood,
     "surprisal": Surprisal,
+    "surprisal-from-zero": SurprisalFromZero,
     "whole-word": WholeWord,
     "knowledge": Knowledge,
     "pmi": Collocations,

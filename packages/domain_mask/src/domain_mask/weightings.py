@@ -1,6 +1,6 @@
 """Weightings: how the objectives' gradients become one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -10,6 +10,7 @@ from domain_mask.model import tartan
 from domain_mask.model.batch import TextBatch
 from domain_mask.model.network import TextNetwork
 from domain_mask.training.draws import Step
+from rolemask_common.errors import UserError
 from rolemask_common.seeds import derive
 from rolemask_common.training.data import MicroBatches
 from rolemask_common.training.gradients import sum_over_ranks
@@ -69,48 +70,76 @@ class Weighting(nn.Module):
 
 
 class MetaWeighting(Weighting):
-    """`meta-tartan`: weights that follow the validation gradient, at rate `lr`."""
+    """`meta-tartan`: weights that follow the validation gradient g_val, at rate `lr`.
+
+    The other arguments are for the authors' code. `batches` has the size of each validation batch
+    that gives a g_val, and their cosines are averaged. `dropout` stays on for g_val. With
+    `delayed`, a step uses the weights from before its own update.
+    """
 
     logits: Tensor
 
-    def __init__(self, lr: float = 0.01) -> None:
+    def __init__(
+        self,
+        lr: float = 0.01,
+        batches: list[int] | None = None,
+        dropout: bool = False,
+        delayed: bool = False,
+    ) -> None:
         super().__init__()
-        self.lr = lr
+        if batches is not None and min(batches, default=0) < 1:
+            raise UserError(f"meta-tartan: batches lists sizes above 0, and cannot be {batches}")
+        self.lr, self.sizes, self.dropout, self.delayed = lr, batches, dropout, delayed
 
     def build(self, names: Sequence[str]) -> None:
         self.register_buffer("logits", torch.zeros(len(names)))
 
     def batches(self, step: Step) -> dict[str, MicroBatches[TextBatch]]:
-        fitting, validation = step.validation_pair()
-        return {"fitting": step.batch(fitting), "validation": step.batch(validation)}
+        fitting, *others = step.validation_pair()
+        if self.sizes:
+            examples = step.examples("validation")
+            others = [
+                [examples[i] for i in step.random("g_val", n).permutation(len(examples))[:size]]
+                for n, size in enumerate(self.sizes)
+            ]
+        named = {f"validation {n}": step.batch(examples) for n, examples in enumerate(others)}
+        return named | {"fitting": step.batch(fitting)}
 
     def weights(self, gradients: Gradients) -> Tensor:
-        similarity = tartan.cosines(gradients.shared, self._validation_gradient(gradients))
+        found = [tartan.cosines(gradients.shared, g) for g in self._validation_gradients(gradients)]
+        similarity = torch.stack(found).mean(0)
         finite = similarity.isfinite().all()
         # Whichever gradient overflowed, the scaler has to see it and skip the step.
         gradients.flat[0][:1].masked_fill_(~finite, torch.inf)
-        self.logits = tartan.update_logits(self.logits, similarity.where(finite, 0), self.lr)
+        before = self.logits
+        self.logits = tartan.update_logits(before, similarity.where(finite, 0), self.lr)
         for name, cosine in zip(gradients.names, similarity, strict=True):
             gradients.logged[f"cosine/{name}"] = cosine
-        return self.logits.softmax(0)
+        return (before if self.delayed else self.logits).softmax(0)
 
-    def _validation_gradient(self, gradients: Gradients) -> Tensor:
-        """g_val. Without dropout, the fresh head's features need computing only once."""
-        network, fitting = gradients.network, gradients.batches["fitting"]
-        network.eval()
-        table = self.logits.new_zeros(fitting.count, network.width + 1)
-        with torch.no_grad():
-            for batch in fitting:
-                rows = torch.cat([network.features(batch).to(table), batch.labels[:, None]], 1)
-                table.index_copy_(0, batch.indices, rows)
-        sum_over_ranks(table, gradients.ranks)
-        seed = derive(gradients.seed, "head", gradients.step)
-        head = tartan.fresh_head(table[:, :-1], table[:, -1].long(), len(network.labels), seed)
-        gradient, _ = gradients.of(
-            gradients.batches["validation"], lambda batch: network.task_loss(batch, head)
-        )
+    def _validation_gradients(self, gradients: Gradients) -> Iterator[Tensor]:
+        network = gradients.network.eval()
+        head = _fresh_head(gradients)
+        if self.dropout:
+            network.train()
+        for number in range(len(self.sizes) if self.sizes else 1):
+            batches = gradients.batches[f"validation {number}"]
+            gradient, _ = gradients.of(batches, lambda batch: network.task_loss(batch, head))
+            yield gradient[: gradients.shared_size]
         network.train()
-        return gradient[: gradients.shared_size]
+
+
+def _fresh_head(gradients: Gradients) -> tartan.Head:
+    """Without dropout, the features that it is fitted on need computing only once."""
+    network, fitting = gradients.network, gradients.batches["fitting"]
+    table = gradients.losses.new_zeros(fitting.count, network.width + 1)
+    with torch.no_grad():
+        for batch in fitting:
+            rows = torch.cat([network.features(batch).to(table), batch.labels[:, None]], 1)
+            table.index_copy_(0, batch.indices, rows)
+    sum_over_ranks(table, gradients.ranks)
+    seed = derive(gradients.seed, "head", gradients.step)
+    return tartan.fresh_head(table[:, :-1], table[:, -1].long(), len(network.labels), seed)
 
 
 WEIGHTINGS: dict[str, type[Weighting]] = {"equal": Weighting, "meta-tartan": MetaWeighting}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 import torchcrf
 from torch import Tensor
+from torch.nn import functional as F
 
 from srl_decoder.corpus import bio
 
@@ -14,6 +15,11 @@ FORBIDDEN = -1e20
 
 _LOG_RANGE = 650.0
 """A little less than float64 holds on either side of 1."""
+
+_FLOOR = 100.0
+"""The scan by halves lets no tag fall further than this below the best one at its position."""
+_HALVES_LIMIT = 2**26
+"""The scan holds a tags × tags matrix for each position, and gives way past this many numbers."""
 
 
 class PathProbabilities(NamedTuple):
@@ -48,16 +54,27 @@ class CRF(torchcrf.CRF):
             self.register_buffer(name, torch.tensor(table), persistent=False)
 
     def forward(
-        self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None, reduction: str = "sum"
+        self,
+        emissions: Tensor,
+        tags: Tensor,
+        mask: Tensor | None = None,
+        reduction: str = "sum",
+        by_halves: bool = False,
     ) -> Tensor:
-        """The log-likelihood of `tags`, among legal paths alone."""
-        emissions, mask = self._inputs(emissions, mask)
+        """The log-likelihood of `tags`, among legal paths alone.
+
+        `by_halves` suits a GPU: it reads nothing back, so it does not check the mask either.
+        """
+        if by_halves and mask is not None and mask.numel() * self.num_tags**2 <= _HALVES_LIMIT:
+            emissions, log_partition = emissions.to(self.transitions.dtype), self._by_halves
+        else:
+            (emissions, mask), log_partition = self._inputs(emissions, mask), self._log_partition
         start, moves = self._potentials()
         last = tags.gather(1, mask.sum(1, keepdim=True) - 1)[:, 0]
         steps = emissions.gather(2, tags[..., None])[..., 0]
         steps = steps + torch.cat([start[tags[:, :1]], moves[tags[:, :-1], tags[:, 1:]]], dim=1)
         score = steps.where(mask, 0).sum(1) + self.end_transitions[last]
-        likelihood = score - self._log_partition(emissions, mask, start, moves)
+        likelihood = score - log_partition(emissions, mask, start, moves)
         divisors = {"sum": 1, "mean": len(tags), "token_mean": mask.sum()}
         return likelihood if reduction == "none" else likelihood.sum() / divisors[reduction]
 
@@ -151,6 +168,29 @@ class CRF(torchcrf.CRF):
             step = (alpha[:, :, None] + moves).logsumexp(1) + emissions[:, t]
             alpha = step.where(mask[:, t, None], alpha)
         return (alpha + self.end_transitions).logsumexp(1)
+
+    def _by_halves(self, emissions: Tensor, mask: Tensor, start: Tensor, moves: Tensor) -> Tensor:
+        """log Z as a product of one matrix a position, taken in pairs: log₂(length) rounds."""
+        (batch, length), tags = mask.shape, self.num_tags
+        filler = 2 ** (length - 1).bit_length() - length
+        scores = F.pad(emissions.double().where(mask[..., None], 0), (0, 0, 0, filler))
+        peak = scores.detach().amax(2, keepdim=True)
+        scores = scores - peak
+        # The floor keeps every product within float64, and the gradient passes through it.
+        weights = (scores + (-_FLOOR - scores.detach()).clamp_min(0)).exp()
+        into = torch.cat([start.expand(1, tags, tags), moves.expand(length + filler - 1, -1, -1)])
+        identity = torch.eye(tags, dtype=weights.dtype, device=weights.device)
+        real = F.pad(mask, (0, filler))[..., None, None]
+        matrices = (into.double().exp() * weights[:, :, None]).where(real, identity).flatten(0, 1)
+        norms = [matrices.new_ones(batch, 1)]
+        while len(matrices) > batch:
+            matrices = torch.bmm(*matrices.view(-1, 2, tags, tags).unbind(1))
+            norm = matrices.detach().amax((1, 2), keepdim=True)
+            matrices = matrices / norm
+            norms.append(norm.view(batch, -1))
+        closing = matrices[:, 0] @ self.end_transitions.double().exp()
+        total = peak.sum((1, 2)) + torch.cat(norms, 1).log().sum(1) + closing.log()
+        return total.to(emissions.dtype)
 
 
 class _ScaledForward(torch.autograd.Function):

@@ -226,9 +226,24 @@ class BiLSTM(Option):
         for right, left in zip(self.rightward, self.leftward, strict=True):
             inputs = F.layer_norm(features, features.shape[-1:]) if self.norm else features
             inputs = F.dropout(inputs, self.dropout, self.training)
-            outputs = torch.cat([right(inputs)[0], take(left(take(inputs, flip))[0], flip)], -1)
+            outputs = torch.cat(
+                [_run(right, inputs), take(_run(left, take(inputs, flip)), flip)], -1
+            )
             features = features + outputs if self.residual else outputs
         return features
+
+
+def _run(lstm: nn.Module, inputs: Tensor) -> Tensor:
+    """The LSTM gets fp32 wherever half precision fails it.
+
+    Under bf16 autocast, cuDNN would run it in fp16 with no loss scale. Few CPUs can run it in fp16.
+    """
+    device = inputs.device.type
+    scaled = device == "cuda" and torch.get_autocast_dtype(device) == torch.float16
+    if torch.is_autocast_enabled(device) and not scaled:
+        with torch.autocast(device, enabled=False):
+            return lstm(inputs.float())[0]
+    return lstm(inputs)[0]
 
 
 class Prior(Option):

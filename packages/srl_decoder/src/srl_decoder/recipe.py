@@ -101,6 +101,6 @@ class Recipe:
         tags = [self._tag_ids[tag] for tag in bio.expand(word_tags, sentence.tagged_words)]
         return replace(example, tags=tags, frame=self._frame_ids.get(record.frame or "", NO_FRAME))
 
-    def batch(self, examples: Sequence[Example], states: Sequence[Tensor]) -> Batch:
+    def batch(self, examples: Sequence[Example], states: Sequence[Tensor], packed: bool) -> Batch:
         extras = {n: t for option in self.options for n, t in option.extras(examples).items()}
-        return make_batch(examples, states, extras)
+        return make_batch(examples, states, extras, packed)

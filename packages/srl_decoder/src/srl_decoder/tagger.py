@@ -1,5 +1,6 @@
 """The trained network: the top layers, a method's features, a linear map and the CRF."""
 
+import copy
 from dataclasses import replace
 from math import prod
 from pathlib import Path
@@ -16,7 +17,7 @@ from rolemask_common.plugins import Spec
 from srl_decoder.corpus import bio
 from srl_decoder.corpus.records import Argument, Record
 from srl_decoder.crf import CRF
-from srl_decoder.features.backbone import Layers, attention_mask
+from srl_decoder.features.backbone import Layers, reach_of
 from srl_decoder.features.batch import Batch, Example
 from srl_decoder.options import Sizes
 from srl_decoder.recipe import Recipe
@@ -50,12 +51,16 @@ class Tagger(Network):
         for spec in (design["method"], *design["options"]):
             plugins.refuse_code_in(folder, spec)
 
+    def compile_layers(self) -> None:
+        for layer in self.top.layers:
+            layer.compile()
+
     def features(self, batch: Batch) -> Tensor:
         states = batch.states.to(self.head.weight.dtype)
         for option in self.recipe.options:
             states = option.inputs(states, batch)
-        hidden = self.top(states, attention_mask(batch.keys, not self.recipe.plan.bidirectional))
-        hidden = take(hidden, batch.tagged)
+        reach = reach_of(batch.keys, causal=not self.recipe.plan.bidirectional)
+        hidden = take(self.top.within_reach(states, reach, batch.packing), batch.tagged)
         for option in self.recipe.options:
             hidden = option.outputs(hidden, batch)
         features = self.method.features(hidden, batch)
@@ -75,16 +80,20 @@ class Tagger(Network):
         """The negative log-likelihood, summed over the batch's records."""
         features, emissions = self(batch)
         others = sum(option.loss(features, batch) for option in self.recipe.options)
-        return others - self.crf(emissions, batch.tags, batch.mask)
+        return others - self.crf(
+            emissions, batch.tags, batch.mask, by_halves=batch.packing is not None
+        )
 
     @torch.no_grad()
     def predict(self, batch: Batch, confidence: bool = False) -> list[Record]:
         features, emissions = self(batch)
-        paths = self.crf.decode(emissions, batch.mask, batch.inside)
+        # Decoding takes small steps along the sentence, for each of which a GPU needs launches.
+        crf = copy.deepcopy(self.crf).cpu()
+        emissions, mask, inside = emissions.cpu(), batch.mask.cpu(), batch.inside.cpu()
+        paths = crf.decode(emissions, mask, inside)
         odds: list[list[list[float]] | None] = [None] * len(paths)
         if confidence:
-            padded = pad(paths).to(emissions.device)
-            found = self.crf.probabilities(emissions, padded, batch.mask, batch.inside)
+            found = crf.probabilities(emissions, pad(paths), mask, inside)
             odds = torch.stack(list(found), dim=1).tolist()
         records = [
             replace(example.record, frame=None, arguments=self._arguments(example, path, along))

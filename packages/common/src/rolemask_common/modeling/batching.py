@@ -1,21 +1,11 @@
 """Grouping sequences so that little is padded."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from rolemask_common.errors import UserError
 
-if TYPE_CHECKING:
-    from rolemask_common.modeling.hardware import Runtime
-
 T = TypeVar("T")
-
-
-def default_batch_tokens(runtime: Runtime) -> int:
-    """A CPU is fastest on micro-batches that fit its own cache."""
-    return 1024 if runtime.device.type == "cpu" else 8192
 
 
 def by_token_count(

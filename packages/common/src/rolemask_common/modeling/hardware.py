@@ -2,14 +2,26 @@
 
 import os
 import platform
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import TypeVar
 
 import psutil
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from rolemask_common.errors import UserError
+from rolemask_common.modeling.batching import by_token_count
+from rolemask_common.modeling.packing import by_rows
 from rolemask_common.progress import human_size
+
+T = TypeVar("T")
+
+RUNS_PER_DEVICE = "ROLEMASK_RUNS_PER_DEVICE"
+"""The variable in which a sweep tells a run how many share its device."""
+STATES_SHARE = 0.2
+"""The share of a device's memory that its runs' cached states may take together."""
 
 _DTYPES = {"16": torch.float16, "bf16": torch.bfloat16, "32": torch.float32, "64": torch.float64}
 PRECISIONS = ("32-true", "16-mixed", "bf16-mixed", "64-true")
@@ -23,6 +35,27 @@ class Runtime:
     precision: str = "32-true"
     rank: int = 0
     ranks: int = 1
+    packing: bool = False
+
+    @classmethod
+    def suited(cls, device: torch.device) -> "Runtime":
+        return cls(device, suited_precision(device), packing=device.type == "cuda")
+
+    @property
+    def batch_tokens(self) -> int:
+        """A micro-batch's size by default. A CPU is fastest on those that fit its own cache."""
+        return 16384 if self.packing else 1024 if self.device.type == "cpu" else 8192
+
+    def autocast(self) -> torch.autocast:
+        half = self.dtype.itemsize == 2
+        return torch.autocast(self.device.type, self.dtype if half else None, enabled=half)
+
+    def micro_batches(
+        self, items: Iterable[T], length: Callable[[T], int], budget: int | None = None
+    ) -> list[list[T]]:
+        """Cut items into groups of at most `budget` tokens, once they are packed or padded."""
+        cut = by_rows if self.packing else by_token_count
+        return cut(items, length, budget or self.batch_tokens)
 
     @property
     def dtype(self) -> torch.dtype:
@@ -82,6 +115,16 @@ def suited_precision(device: torch.device) -> str:
     return "bf16-mixed" if torch.cuda.get_device_capability(device)[0] >= 8 else "16-mixed"
 
 
+def attention_without_plans() -> AbstractContextManager[None]:
+    """On an H100, torch prefers cuDNN's attention, which spends a second on each new shape.
+
+    This leaves it out within a block, and then gives the caller's own settings back.
+    """
+    return sdpa_kernel(
+        [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    )
+
+
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -90,6 +133,12 @@ def memory(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
     return psutil.virtual_memory().total
+
+
+def room_for_states(device: torch.device) -> float:
+    on_gpu = device.type == "cuda"
+    free = torch.cuda.mem_get_info(device)[0] if on_gpu else psutil.virtual_memory().available
+    return min(free / 2, STATES_SHARE * memory(device) / int(os.environ.get(RUNS_PER_DEVICE, 1)))
 
 
 def check_fits(what: str, size: int, device: torch.device) -> None:

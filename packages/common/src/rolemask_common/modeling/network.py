@@ -44,6 +44,10 @@ class Network(nn.Module):
             raise UserError(f"{source}: {odd[0]} does not fit this backbone and these settings")
         self.load_state_dict(state, strict=False)
 
+    def compile_layers(self) -> None:
+        """Have torch.compile take the trained transformer layers, whose packed shapes are few."""
+        raise NotImplementedError
+
     def card(self) -> dict[str, object]:
         return {"backbone": self.pretrained.identity, "design": self.design}
 

@@ -1,22 +1,24 @@
 """Running a sweep's runs, each in processes of its own."""
 
-import multiprocessing
 import os
 import signal
 import sys
 import threading
+import time
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.connection import wait
+from multiprocessing import get_context, parent_process
+from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
 import torch
-from lightning.fabric.plugins.environments.lightning import find_free_network_port
 
 from rolemask_common.errors import explain, note
-from rolemask_common.modeling import hardware
 from rolemask_common.program import Program
 from rolemask_common.storage.run_folder import RunFolder
+from rolemask_common.sweeps.forecast import Forecast, Pace
+from rolemask_common.sweeps.sharing import environments
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.runs import Run
 
@@ -30,56 +32,66 @@ class Job:
     said: tuple[str, ...]
     """What the sweep has already said about the data."""
 
+    @property
+    def condition(self) -> str:
+        return f"{self.names['group']}/{self.names['condition']}"
+
+
+@dataclass(frozen=True)
+class _Running:
+    job: Job
+    ranks: list[BaseProcess]
+    pace: Connection
+    started: float
+
 
 def launch(program: Program, jobs: list[Job], slots: int, devices: int, on_gpu: bool) -> None:
     """Keep `slots` runs going. One that fails leaves failure.json, and the others go on."""
     # Forking from a server that has done the imports saves seconds a run, but CUDA forbids it.
     forking = sys.platform == "linux" and not torch.cuda.is_available()
-    context = (
-        multiprocessing.get_context("forkserver")
-        if forking
-        else multiprocessing.get_context("spawn")
-    )
+    context = get_context("forkserver") if forking else get_context("spawn")
     context.set_forkserver_preload([__name__, program.pipeline().__module__])
+    slots = min(slots, len(jobs))
+    forecast = Forecast([job.condition for job in jobs], slots)
     waiting = list(enumerate(jobs, 1))
-    running: dict[int, tuple[Job, list[BaseProcess]]] = {}
+    running: dict[int, _Running] = {}
     try:
         while waiting or running:
             for slot in [s for s in range(slots) if s not in running][: len(waiting)]:
                 number, job = waiting.pop(0)
                 note(f"[{number}/{len(jobs)}] {job.name}")
                 job.folder.failure.unlink(missing_ok=True)
-                running[slot] = (job, [])
-                for environment in _environments(slot, slots, devices, on_gpu):
-                    process = context.Process(target=_work, args=(program, job, environment))
+                pace, sender = context.Pipe(duplex=False)
+                run = running[slot] = _Running(job, [], pace, time.monotonic())
+                for environment in environments(slot, slots, devices, on_gpu):
+                    process = context.Process(
+                        target=_work, args=(program, job, environment, sender)
+                    )
                     process.start()
-                    running[slot][1].append(process)
-            alive = [p.sentinel for _, ranks in running.values() for p in ranks if p.is_alive()]
+                    run.ranks.append(process)
+            alive = [p.sentinel for run in running.values() for p in run.ranks if p.is_alive()]
             wait(alive, timeout=1 if alive else 0)
-            for slot, (job, ranks) in list(running.items()):
-                codes = [process.exitcode for process in ranks]
-                if any(codes) or None not in codes:
-                    _stop(running.pop(slot)[1])
-                    if not job.folder.result.exists() and not job.folder.failure.exists():
-                        job.folder.record_failure(_ending(next(filter(None, codes), 0)))
+            for slot, run in list(running.items()):
+                if _has_ended(run, forecast):
+                    del running[slot]
     finally:
-        for _, ranks in running.values():
-            _stop(ranks)
+        for run in running.values():
+            _stop(run.ranks)
 
 
-def _environments(slot: int, slots: int, devices: int, on_gpu: bool) -> list[dict[str, str]]:
-    shared = {name: value for name, value in os.environ.items() if not name.startswith("SLURM_")}
-    if slots * devices > 1:
-        shared.setdefault("OMP_NUM_THREADS", str(max(1, hardware.cores() // (slots * devices))))
-    if on_gpu:
-        every = ",".join(map(str, range(slots * devices)))
-        visible = shared.get("CUDA_VISIBLE_DEVICES", every).split(",")
-        shared["CUDA_VISIBLE_DEVICES"] = ",".join(visible[slot * devices :][:devices])
-    if devices == 1:
-        return [shared]
-    shared |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(find_free_network_port())}
-    shared |= {"NODE_RANK": "0", "WORLD_SIZE": str(devices)}
-    return [shared | {"LOCAL_RANK": str(rank), "RANK": str(rank)} for rank in range(devices)]
+def _has_ended(run: _Running, forecast: Forecast) -> bool:
+    folder, codes = run.job.folder, [process.exitcode for process in run.ranks]
+    with suppress(EOFError):
+        if run.pace.poll():
+            forecast.paced(run.job.condition, run.pace.recv())
+    if None in codes and not any(codes):
+        return False
+    _stop(run.ranks)
+    if folder.result.exists():
+        forecast.finished(run.job.condition, time.monotonic() - run.started)
+    elif not folder.failure.exists():
+        folder.record_failure(_ending(next(filter(None, codes), 0)))
+    return True
 
 
 def _stop(ranks: list[BaseProcess]) -> None:
@@ -94,14 +106,14 @@ def _ending(code: int) -> str:
     return f"ended with status {code} and no result"
 
 
-def _work(program: Program, job: Job, environment: dict[str, str]) -> None:
+def _work(program: Program, job: Job, environment: dict[str, str], pace: Connection) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.environ.clear()
     os.environ.update(environment)
     if threads := environment.get("OMP_NUM_THREADS"):
         torch.set_num_threads(int(threads))
     try:
-        Run(Configuration(program, "fit", job.config), job.names, job.said).fit()
+        Run(Configuration(program, "fit", job.config), job.names, job.said).fit(Pace(pace.send))
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
@@ -113,7 +125,7 @@ def _work(program: Program, job: Job, environment: dict[str, str]) -> None:
 
 
 def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
+    parent = parent_process()
     assert parent is not None
     parent.join()
     os._exit(1)

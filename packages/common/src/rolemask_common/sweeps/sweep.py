@@ -19,6 +19,7 @@ from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.sweeps.experiment import Condition, Experiment, find
 from rolemask_common.sweeps.launcher import Job, launch
+from rolemask_common.sweeps.sharing import runs_that_fit
 from rolemask_common.training import tracking
 from rolemask_common.training.pipeline import SomeCorpus
 from rolemask_common.training.runs import identify
@@ -48,8 +49,7 @@ def sweep(options: argparse.Namespace) -> int:
     output = options.output or options.runs / path.resolve().parent.name / path.stem
     conditions = experiment.conditions(options.overrides, options.only)
     first = conditions[0].configuration
-    if first.runtime.device.type == "cuda":
-        hardware.check_count(first.runtime.device, options.jobs * first.devices)
+    devices = first.devices
     known = {"all", *(name for c in conditions for name in (c.name, c.label))}
     if unknown := set(options.rerun) - known:
         raise UserError(f"--rerun {unknown.pop()}: no such condition")
@@ -72,8 +72,9 @@ def sweep(options: argparse.Namespace) -> int:
         if run not in again:
             _refuse_changed(run)
     todo = [run for run in mine if run in again or not run.job.folder.result.exists()]
+    at_once = _runs_that_fit(todo) if options.jobs == "auto" else options.jobs
     if options.dry_run:
-        _list(mine, todo, options.jobs)
+        _list(mine, todo, at_once)
         return 0
 
     about = {"title": experiment.title, "baseline": experiment.baseline}
@@ -85,7 +86,7 @@ def sweep(options: argparse.Namespace) -> int:
     if len(todo) < len(mine):
         note(f"{len(mine) - len(todo)} of {len(mine)} runs are finished already")
     on_gpu = first.runtime.device.type == "cuda"
-    launch(program, [run.job for run in todo], options.jobs, first.devices, on_gpu)
+    launch(program, [run.job for run in todo], at_once, devices, on_gpu)
 
     failed = [run.job for run in mine if not run.job.folder.result.exists()]
     for job in failed:
@@ -142,6 +143,17 @@ def _plan(condition: Condition, corpus: SomeCorpus, seed: int, output: Path) -> 
     names = {"group": condition.group, "condition": condition.name}
     folder = RunFolder(output / name, configuration.program.name)
     return _Planned(condition, corpus, Job(name, names, config, folder, tuple(corpus.notes)))
+
+
+def _runs_that_fit(todo: list[_Planned]) -> int:
+    if not todo:
+        return 1
+    kinds = {run.condition.label: (run.condition.configuration, run.corpus) for run in todo}
+    needed = max(one.pipeline.memory(corpus, one.runtime) for one, corpus in kinds.values())
+    first = todo[0].condition.configuration
+    count = min(len(todo), runs_that_fit(needed, first.runtime.device, first.devices))
+    note(f"Runs at once: {count}, each estimated at {human_size(needed)} of memory or less")
+    return count
 
 
 def _refuse_changed(run: _Planned) -> None:

@@ -14,6 +14,8 @@ from rolemask_common.progress import progress
 from rolemask_common.storage.files import atomic_write
 from rolemask_common.training.task import SomeTask, Task
 
+_STEPS_PER_READ = 50
+
 
 def task_of(trainer: Trainer) -> SomeTask:
     assert isinstance(trainer.lightning_module, Task)
@@ -33,6 +35,17 @@ class History(Callback):
         return time.monotonic() - self._started
 
     def on_train_batch_end(self, trainer: Trainer, *_: object) -> None:
+        # Reading makes the host wait for the device, so packed steps are read many at a time.
+        if not task_of(trainer).runtime.packing or trainer.global_step % _STEPS_PER_READ == 0:
+            self._read(trainer)
+
+    def on_validation_start(self, trainer: Trainer, *_: object) -> None:
+        self._read(trainer)
+
+    def on_train_epoch_end(self, trainer: Trainer, *_: object) -> None:
+        self._read(trainer)
+
+    def _read(self, trainer: Trainer) -> None:
         for step, values in task_of(trainer).read_values().items():
             for name, value in values.items():
                 self.steps.setdefault(name, []).append([step, value])
@@ -58,14 +71,15 @@ def _log(trainer: Trainer, values: dict[str, float], step: int) -> None:
 
 
 class BestEpoch(Callback):
-    """Remembers the weights that did best on validation data, and stops when they stay best."""
+    """Remembers the weights that did best on validation data. If they stay best, a stage ends."""
 
     def __init__(self) -> None:
         self.score: float | None = None
-        self.epoch = 0
+        self.epoch = self.step = 0
         self.weights: dict[str, Tensor] = {}
         self.stopped = False
         self.stopped_in_warmup = False
+        self.shortened: dict[int, int] = {}
 
     def on_train_batch_end(self, trainer: Trainer, *_: object) -> None:
         # Lightning validates a part of an epoch only when it is told to stop.
@@ -76,21 +90,46 @@ class BestEpoch(Callback):
         task = task_of(trainer)
         if trainer.state.fn != "fit" or trainer.sanity_checking:
             return
-        if task.stage < task.timetable.main:
+        if task.stage < task.timetable.main or task.stage in self.shortened:
             return
         score, epoch = task.latest[task.metric], trainer.current_epoch + 1
-        if self.score is None or score > self.score:
-            self.score, self.epoch = score, epoch
+        wins_tie = (
+            score == self.score and task.later_wins_ties and task.stage == task.timetable.main
+        )
+        if self.score is None or score > self.score or wins_tie:
+            self.score, self.epoch, self.step = score, epoch, trainer.global_step
             state = task.network.trained_state()
             self.weights = {name: tensor.to("cpu", copy=True) for name, tensor in state.items()}
-        warming = task.warming_up
-        may_stop = (task.stop_in_warmup or not warming) and epoch >= (trainer.min_epochs or 0)
-        if may_stop and task.patience and epoch - self.epoch >= task.patience:
-            self.stopped = trainer.should_stop = True
-            self.stopped_in_warmup = warming
+        may_stop = task.stop_in_warmup or not task.warming_up
+        if may_stop and epoch >= (trainer.min_epochs or 0) and self._out_of_patience(task):
+            if task.stage == task.timetable.main:
+                self.stopped_in_warmup = task.warming_up
+            if task.stage == len(task.timetable.periods) - 1:
+                self.stopped = trainer.should_stop = True
+            else:
+                self.shortened[task.stage] = epoch - task.timetable.first_epoch(task.stage)
+                self._shorten_timetable(trainer)
+
+    def _out_of_patience(self, task: SomeTask) -> bool:
+        if steps := task.period.validation_steps:
+            waited = (task.global_step - self.step) // steps
+        else:
+            since = max(self.epoch, task.timetable.first_epoch(task.stage))
+            waited = task.current_epoch + 1 - since
+        return task.period.patience is not None and waited >= task.period.patience
+
+    def _shorten_timetable(self, trainer: Trainer) -> None:
+        timetable = task_of(trainer).timetable
+        timetable.shortened.update(self.shortened)
+        trainer.fit_loop.max_epochs = timetable.epochs
+
+    def on_train_epoch_end(self, trainer: Trainer, *_: object) -> None:
+        task = task_of(trainer)
+        if self.weights and task.timetable.stage_at(trainer.current_epoch + 1) > task.stage:
+            task.network.load_trained(self.weights, "the best epoch")
 
     def state_dict(self) -> dict[str, object]:
-        names = ("score", "epoch", "weights", "stopped", "stopped_in_warmup")
+        names = ("score", "epoch", "step", "weights", "stopped", "stopped_in_warmup", "shortened")
         return {name: getattr(self, name) for name in names}
 
     def load_state_dict(self, state: dict[str, object]) -> None:
@@ -99,22 +138,32 @@ class BestEpoch(Callback):
     def on_load_checkpoint(
         self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        trainer.should_stop = checkpoint["callbacks"][self.state_key]["stopped"]
+        state = checkpoint["callbacks"][self.state_key]
+        trainer.should_stop = state["stopped"]
+        # Now, because the loader asks for the epoch's stage before training starts.
+        self.shortened = state.get("shortened", {})
+        if self.shortened:
+            self._shorten_timetable(trainer)
 
 
 class LastEpoch(Callback):
-    """Writes the checkpoint that an interrupted run resumes from."""
+    """Writes the checkpoint to resume from at an epoch's end, if `seconds` have passed."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, seconds: float = 0) -> None:
+        self.path, self.seconds = path, seconds
+        self._written = time.monotonic()
 
     def on_train_epoch_end(self, trainer: Trainer, *_: object) -> None:
+        # The ranks' clocks differ, so rank 0 decides.
+        if not trainer.strategy.broadcast(time.monotonic() - self._written >= self.seconds):
+            return
         if trainer.is_global_zero:
             with atomic_write(self.path) as scratch:
                 trainer.save_checkpoint(scratch, weights_only=False)
         else:
             # Only rank 0 writes, but every rank has to take part.
             trainer.save_checkpoint(self.path, weights_only=False)
+        self._written = time.monotonic()
 
 
 class Progress(Callback):

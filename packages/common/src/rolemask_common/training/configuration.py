@@ -4,14 +4,16 @@ import logging
 import os
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import torch
 import yaml
 from jsonargparse import ArgumentError
+from jsonargparse.typing import NonNegativeFloat
 from lightning import Callback, Trainer
 from lightning.fabric.plugins.environments import LightningEnvironment
 from lightning.fabric.utilities.exceptions import MisconfigurationException
@@ -37,13 +39,13 @@ _TRAINER_DEFAULTS = {
 }
 _NOT_SETTINGS = re.compile(
     r"trainer\.(accelerator|strategy|devices|num_nodes|logger|profiler|default_root_dir"
-    r"|enable_\w+|log_every_n_steps)|model\.(backbone|revision)"
+    r"|enable_\w+|log_every_n_steps)|model\.(backbone|revision|compile)"
 )
 _REFUSED = {
     "accumulate_grad_batches": "data.batch_size is the whole step; data.batch_tokens bounds memory",
     "gradient_clip_val": "set model.clip",
     "use_distributed_sampler": "the ranks already share each batch",
-    "val_check_interval": "validation and resuming go by whole epochs",
+    "val_check_interval": "domain-mask has model.validation_steps; srl-decoder goes by epochs",
     "overfit_batches": "set data.max_train",
     "fast_dev_run": "set trainer.max_steps",
 }
@@ -60,6 +62,8 @@ class Configuration(LightningCLI):
         self.program, self.command = program, command
         for name in ("lightning.pytorch", "lightning.fabric"):
             logging.getLogger(name).setLevel(logging.WARNING)
+        # Texts are tokenised one at a time, and a loader's worker would warn about the threads.
+        os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
         warnings.filterwarnings("ignore", category=PossibleUserWarning)
         warnings.filterwarnings("ignore", "predict returned None")
         warnings.filterwarnings("ignore", module=r"lightning\.pytorch\.utilities\._pytree")
@@ -93,6 +97,12 @@ class Configuration(LightningCLI):
         add("output", str | None, None, "The run folder. By default it is named by the settings.")
         add("overwrite", bool, False, "Replace a run that has other settings.")
         add("run_test", bool, True, "Whether fit scores the test split. Turn it off to tune.")
+        add(
+            "checkpoint_minutes",
+            NonNegativeFloat | None,
+            None,
+            "The least time between checkpoints. By default 5 on a GPU, and 0 on a CPU.",
+        )
         add("model_dir", str | None, None, "The model to evaluate. By default, the one in output.")
         add("ckpt_path", str | None, None, "A checkpoint to resume from or to evaluate.")
         add("backbone", str | None, None, "Where the evaluated model's backbone has moved to.")
@@ -112,9 +122,9 @@ class Configuration(LightningCLI):
                     config, read = read_config(file)
                     files += read
                     resolved = yaml.safe_dump(config, sort_keys=False) if len(read) > 1 else file
-                    configs.append(f"--config={resolved}")
+                    configs += [*_forgetting(config.get("model")), f"--config={resolved}"]
                 # Flags go last, because one that stands before --config would lose to the file.
-                self.config = parser.parse_args([*configs, *flags])
+                self.config = parser.parse_args([*configs, *_replacing(flags)])
         except ArgumentError as error:
             raise UserError(locate(str(error), files)) from None
         if self.config.backbone and self.command == "fit":
@@ -160,7 +170,18 @@ class Configuration(LightningCLI):
         named = [p for p in hardware.PRECISIONS if precision in (p, p.partition("-")[0])]
         if not named:
             raise UserError(f"trainer.precision must be one of {', '.join(hardware.PRECISIONS)}")
-        return Runtime(device, named[0])
+        packing = self.pipeline.data.packing
+        return Runtime(
+            device, named[0], packing=device.type == "cuda" if packing is None else packing
+        )
+
+    @property
+    def checkpoint_seconds(self) -> float:
+        """On a GPU, writing a checkpoint can take longer than an epoch does."""
+        minutes = self.config.checkpoint_minutes
+        if minutes is None:
+            minutes = 5 if self.runtime.device.type == "cuda" else 0
+        return 60 * minutes
 
     @cached_property
     def devices(self) -> int:
@@ -207,6 +228,22 @@ class Configuration(LightningCLI):
             return Trainer(**arguments)
         except (MisconfigurationException, ValueError) as error:
             raise UserError(str(error)) from error
+
+
+def _forgetting(model: object) -> list[str]:
+    """jsonargparse fails where one class's init_args replace another's, so a name goes between."""
+    options = model.items() if isinstance(model, dict) else ()
+    specs = (name for name, value in options if isinstance(value, dict) and "class_path" in value)
+    return [f"--model.{name}=replaced" for name in specs]
+
+
+def _replacing(flags: list[str]) -> Iterator[str]:
+    """The same for flags."""
+    for flag, following in pairwise([*flags, ""]):
+        name, equals, value = flag.partition("=")
+        if name.startswith("--model.") and re.match(r"\s*{", value if equals else following):
+            yield f"{name}=replaced"
+        yield flag
 
 
 def _listed(value: object) -> list[object]:

@@ -1,6 +1,7 @@
 """What both data modules share: each step's examples, and this rank's micro-batches of them."""
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, Sampler
 
-from rolemask_common.modeling.batching import by_token_count, default_batch_tokens
 from rolemask_common.modeling.collate import Batch
 from rolemask_common.seeds import generator
 from rolemask_common.training.context import Context
@@ -64,7 +64,11 @@ class Data(LightningDataModule, ABC, Generic[ExampleT, BatchT]):
     ) -> None:
         super().__init__()
         self.examples, self.batch_size, self.context = examples, settings.batch_size, context
-        self.batch_tokens = settings.batch_tokens or default_batch_tokens(context.runtime)
+        self.batch_tokens = settings.batch_tokens or context.runtime.batch_tokens
+        self.on_gpu = context.runtime.device.type == "cuda"
+        workers = int(self.on_gpu) if settings.workers is None else settings.workers
+        # A worker inherits the caches by forking.
+        self.workers = workers if sys.platform == "linux" else 0
 
     @abstractmethod
     def collate(self, examples: Sequence[ExampleT]) -> BatchT: ...
@@ -87,7 +91,7 @@ class Data(LightningDataModule, ABC, Generic[ExampleT, BatchT]):
         """This rank's part of a global batch, cut into micro-batches."""
         runtime = self.context.runtime
         mine = sorted(items, key=len)[runtime.rank :: runtime.ranks]
-        return by_token_count(mine, len, self.batch_tokens)
+        return runtime.micro_batches(mine, len, self.batch_tokens)
 
     def micro_batches(self, examples: Sequence[ExampleT]) -> MicroBatches[BatchT]:
         return MicroBatches(list(map(self.collate, self.for_this_rank(examples))), len(examples))
@@ -121,7 +125,7 @@ class Data(LightningDataModule, ABC, Generic[ExampleT, BatchT]):
     def _evaluation(self, split: str) -> DataLoader[StepBatches[BatchT]]:
         """Each step has one micro-batch, or none where the ranks do not come out even."""
         runtime = self.context.runtime
-        groups = by_token_count(self.examples[split], len, 2 * self.batch_tokens)
+        groups = runtime.micro_batches(self.examples[split], len, 2 * self.batch_tokens)
         mine = groups[runtime.rank :: runtime.ranks]
 
         def build(index: int) -> dict[str, MicroBatches[BatchT]]:
@@ -135,7 +139,15 @@ class Data(LightningDataModule, ABC, Generic[ExampleT, BatchT]):
         build: Callable[[KeyT], Mapping[str, MicroBatches[BatchT]]],
         keys: Sampler[KeyT] | Sequence[KeyT],
     ) -> DataLoader[StepBatches[BatchT]]:
-        return DataLoader(_Steps(build), batch_size=None, sampler=keys)
+        return DataLoader(
+            _Steps(build),
+            batch_size=None,
+            sampler=keys,
+            num_workers=self.workers,
+            multiprocessing_context="fork" if self.workers else None,
+            persistent_workers=self.workers > 0,
+            pin_memory=self.on_gpu,
+        )
 
 
 class _Steps(Dataset[StepBatches[BatchT]], Generic[KeyT, BatchT]):

@@ -78,6 +78,10 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
         """Refuse, without loading any weights, a model that cannot fit."""
 
     @abstractmethod
+    def memory(self, corpus: CorpusT, runtime: Runtime) -> int:
+        """A generous estimate of a run's peak on its device, without cached states."""
+
+    @abstractmethod
     def disk(self, corpus: CorpusT, runtime: Runtime) -> Disk: ...
 
     @abstractmethod
@@ -85,7 +89,7 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
         """All that examples depend on besides the corpus. A trained network brings its own."""
 
     def periods(self, recipe: RecipeT) -> list[Period]:
-        return [Period()]
+        return [Period(patience=self.model.patience)]
 
     @abstractmethod
     def encode(self, corpus: CorpusT, recipe: RecipeT) -> ExamplesT:
@@ -139,6 +143,8 @@ def assemble(
     examples = pipeline.encode(corpus, recipe)
     tell(examples.notes)
     network = trained or pipeline.network(recipe, examples)
+    if pipeline.model.compile:
+        network.compile_layers()
     caches = pipeline.fill_caches(recipe, examples, runtime)
     context = Context(seed, runtime, Timetable(pipeline.periods(recipe), max_epochs))
     data = pipeline.batches(recipe, examples, caches, context)

@@ -82,6 +82,9 @@ def start(
     )
     pipeline, seed, epochs = configuration.pipeline, configuration.seed, trainer.max_epochs
     assembly = assemble(pipeline, corpus, seed, runtime, epochs, notes.tell, trained)
+    by_steps = any(period.validation_steps for period in assembly.task.timetable.periods)
+    if by_steps and trainer.check_val_every_n_epoch != 1:
+        raise UserError("model.validation_steps cannot be combined with check_val_every_n_epoch")
     if epochs and epochs > 0:
         trainer.fit_loop.max_epochs = assembly.task.timetable.epochs
     return assembly
@@ -128,8 +131,9 @@ class Run:
         """Train, or go on from the last checkpoint. Rank 0 returns the result."""
         configuration, seed = self.configuration, self.configuration.seed
         progress = Progress(f"{self.names['condition']}, seed {seed}")
+        checkpoints = LastEpoch(self.folder.checkpoint, configuration.checkpoint_seconds)
         trainer = configuration.make_trainer(
-            [self.history, self.best, progress, LastEpoch(self.folder.checkpoint), *callbacks],
+            [self.history, self.best, progress, checkpoints, *callbacks],
             logger=configuration.config_init.trainer.logger or False,
         )
         if not trainer.is_global_zero:
@@ -227,7 +231,7 @@ class Run:
             metric=task.metric,
             scores=scores,
             best_epoch=self.best.epoch,
-            epochs=len(self.history.epochs),
+            epochs=int(self.history.epochs[-1]["epoch"]) if self.history.epochs else 0,
             notes=self.notes.messages,
             backbone=task.network.pretrained.identity,
             data=self.corpus.summary,

@@ -13,18 +13,29 @@ class Period:
 
     epochs: int | None = None
     """None marks the main stage, which lasts `trainer.max_epochs`."""
+    patience: int | None = None
+    """The stage ends after this many epochs, or validations if they go by steps, with no gain."""
+    validation_steps: int | None = None
+    """Validate after this many steps, in place of each epoch."""
+    lr: float | None = None
+    """One constant learning rate for all parameters, in place of the schedule."""
 
 
 class Timetable:
-    """The stages in order. Those before the main one are pretraining, and have no best epoch."""
+    """The stages in order. Those before the main one are pretraining, and have no best epoch.
+
+    Each one after it starts from the best weights so far.
+    """
 
     def __init__(self, periods: Sequence[Period], max_epochs: int | None) -> None:
         self.periods = periods
         self.main = [period.epochs for period in periods].index(None)
         self._max_epochs = max_epochs if max_epochs and max_epochs > 0 else _UNLIMITED
+        self.shortened: dict[int, int] = {}
+        """The length of each stage that ran out of patience."""
 
     def length(self, stage: int) -> int:
-        return self.periods[stage].epochs or self._max_epochs
+        return self.shortened.get(stage) or self.periods[stage].epochs or self._max_epochs
 
     def first_epoch(self, stage: int) -> int:
         return sum(map(self.length, range(stage)))

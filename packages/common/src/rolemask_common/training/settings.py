@@ -6,6 +6,8 @@ from rolemask_common.errors import UserError, require_positive
 
 SPLITS = ("train", "validation", "test")
 
+_MAX_WORKERS = 32
+
 
 class ModelSettings:
     """A subclass is a frozen dataclass, whose fields and docstring are the section's options."""
@@ -14,6 +16,7 @@ class ModelSettings:
     warmup: float
     clip: float
     patience: int | None
+    compile: bool
 
     def __post_init__(self) -> None:
         require_positive("model", clip=self.clip, patience=self.patience)
@@ -26,7 +29,15 @@ class ModelSettings:
 class DataSettings:
     """A subclass is a frozen dataclass, whose fields and docstring are the section's options."""
 
-    incidental: ClassVar[tuple[str, ...]] = ("corpus", *SPLITS, "encoding", "cache", "batch_tokens")
+    incidental: ClassVar[tuple[str, ...]] = (
+        *SPLITS,
+        "corpus",
+        "encoding",
+        "cache",
+        "batch_tokens",
+        "packing",
+        "workers",
+    )
     """Options that may change without making another run. The data's hash covers the files."""
 
     corpus: str
@@ -37,10 +48,14 @@ class DataSettings:
     max_eval: int | None
     batch_size: int
     batch_tokens: int | None
+    packing: bool | None
+    workers: int | None
 
     def __post_init__(self) -> None:
         names = ("batch_size", "batch_tokens", "max_train", "max_eval")
         require_positive("data", **{name: getattr(self, name) for name in names})
+        if self.workers is not None and not 0 <= self.workers <= _MAX_WORKERS:
+            raise UserError(f"data.workers must be from 0 to {_MAX_WORKERS}, not {self.workers}")
 
     @property
     def source(self) -> str:

@@ -24,7 +24,7 @@ from rolemask_common.training import gradients
 from rolemask_common.training.context import Context
 from rolemask_common.training.data import StepBatches
 from rolemask_common.training.metrics import ByExample
-from rolemask_common.training.schedule import Schedule, linear_schedule
+from rolemask_common.training.schedule import Period, Schedule, linear_schedule
 from rolemask_common.training.settings import ModelSettings
 
 NetworkT = TypeVar("NetworkT", bound=Network)
@@ -51,6 +51,7 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
 
     metric = "f1"
     stop_in_warmup = True
+    later_wins_ties = False
 
     def __init__(
         self, network: NetworkT, scores: ByExample, settings: ModelSettings, context: Context
@@ -59,8 +60,8 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
         self.automatic_optimization = False
         self.strict_loading = False
         self.network, self.scores = network, scores
-        self.warmup, self.clip, self.patience = settings.warmup, settings.clip, settings.patience
-        self.seed, self.timetable = context.seed, context.timetable
+        self.warmup, self.clip = settings.warmup, settings.clip
+        self.seed, self.timetable, self.runtime = context.seed, context.timetable, context.runtime
         self.latest: dict[str, float] = {}
         self._predictions: dict[int, Prediction] = {}
         self._unread: list[_Unread] = []
@@ -89,6 +90,10 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
         return self.timetable.stage_at(self.current_epoch)
 
     @property
+    def period(self) -> Period:
+        return self.timetable.periods[self.stage]
+
+    @property
     def stage_steps(self) -> range:
         trainer = self.trainer
         return self.timetable.steps(
@@ -98,11 +103,12 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
     @property
     def warming_up(self) -> bool:
         steps = self.stage_steps
-        return self.global_step - steps.start < int(self.warmup * len(steps))
+        rising = 0 if self.period.lr else int(self.warmup * len(steps))
+        return self.global_step - steps.start < rising
 
     def _rate(self, step: int, peak: float) -> float:
         steps = self.stage_steps
-        return peak * linear_schedule(step - steps.start, len(steps), self.warmup)
+        return self.period.lr or peak * linear_schedule(step - steps.start, len(steps), self.warmup)
 
     @property
     def scaler(self) -> GradScaler | None:
@@ -110,12 +116,22 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
 
     def on_train_batch_start(self, batch: StepBatches[BatchT], batch_idx: int) -> None:
         torch.manual_seed(derive(self.seed, "dropout", self.global_step, self.global_rank))
+        if any(period.validation_steps for period in self.timetable.periods):
+            # Lightning's own interval cannot change from one stage to the next.
+            every = self.period.validation_steps or self.trainer.num_training_batches
+            done, steps = self.global_step + 1, self.stage_steps
+            due = (done - steps.start) % every == 0 or done == steps.stop
+            self.trainer.val_check_batch = batch_idx + (1 if due else 2)
 
     def gradient(self, losses: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
         """The flat gradient of the sum of `losses` over all ranks, and that sum."""
         return gradients.flat_gradient(
             losses, self.trained_parameters, self.scaler, self.trainer.world_size
         )
+
+    def clipped_parts(self, gradient: Tensor) -> Sequence[Tensor]:
+        """The parts of a flat gradient that are each clipped alone."""
+        return [gradient]
 
     def update(
         self, gradient: Tensor, values: Mapping[str, Tensor], idle: Collection[nn.Parameter] = ()
@@ -125,7 +141,9 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
         `idle` parameters are left as they are. Under fp16, a step that overflowed is skipped.
         """
         scale = self.scaler.scale(gradient.new_ones(())) if self.scaler else 1.0
-        norm = gradients.clip(gradient, self.clip, scale)
+        norm = torch.stack(
+            [gradients.clip(part, self.clip, scale) for part in self.clipped_parts(gradient)]
+        ).max()
         gradients.set_gradients(self.trained_parameters, gradient)
         for parameter in idle:
             parameter.grad = None

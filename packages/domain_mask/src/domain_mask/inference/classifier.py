@@ -11,8 +11,7 @@ from transformers import AutoModelForSequenceClassification
 from domain_mask.model.batch import Example, text_batch
 from domain_mask.model.network import TextNetwork
 from rolemask_common.errors import UserError
-from rolemask_common.modeling.batching import by_token_count
-from rolemask_common.modeling.hardware import pick_device
+from rolemask_common.modeling.hardware import Runtime, pick_device
 from rolemask_common.storage.files import StrPath, atomic_write
 
 _BATCH_TOKENS = 4096
@@ -30,7 +29,8 @@ class Prediction:
 
 class Classifier:
     def __init__(self, network: TextNetwork, device: str | None = None) -> None:
-        self._network = network.to(pick_device(device)).eval()
+        self._runtime = Runtime.suited(pick_device(device))
+        self._network = network.to(self._runtime.device).eval()
         self.labels = list(network.labels)
 
     @classmethod
@@ -44,8 +44,10 @@ class Classifier:
         network = self._network
         examples = [Example(i, tokens) for i, tokens in enumerate(network.tokenizer.each(texts))]
         found: dict[int, Any] = {}
-        for part in by_token_count(examples, len, _BATCH_TOKENS):
-            batch = text_batch(part, network.tokenizer.backend.pad_token_id).to(network.device)
+        for part in self._runtime.micro_batches(examples, len, _BATCH_TOKENS):
+            batch = text_batch(
+                part, network.tokenizer.backend.pad_token_id, self._runtime.packing
+            ).to(network.device)
             found.update(zip((e.index for e in part), network.predict(batch), strict=True))
         return [Prediction(**found[index]) for index in range(len(examples))]
 

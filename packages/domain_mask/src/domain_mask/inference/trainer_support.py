@@ -11,6 +11,7 @@ from torch import Tensor
 
 from domain_mask.masks.likelihood import log_probs_from
 from domain_mask.masks.masking import Corrupter
+from domain_mask.model.batch import IGNORED
 from domain_mask.model.tokens import Tokenizer, find_model
 from domain_mask.strategies import STRATEGIES, MaskableCorpus, Strategy, check_rate
 from rolemask_common import plugins
@@ -22,8 +23,6 @@ from rolemask_common.plugins import Spec
 if TYPE_CHECKING:
     from datasets import Dataset
     from transformers import PreTrainedTokenizerBase
-
-IGNORED = -100
 
 
 def add_mask_probabilities(

@@ -2,31 +2,33 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import groupby
-from typing import get_args
+from itertools import accumulate, groupby
+from typing import NamedTuple, get_args
 
 import torch
 from torch import Tensor
 
 from domain_mask.masks.masking import Floats
 from domain_mask.masks.passes import LogProbs, Pass, Variant, exact_passes, merge_passes
+from domain_mask.model.batch import MaskedText, masked_batch
 from domain_mask.model.encoder import Encoder
 from domain_mask.model.tokens import Tokens
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.batching import in_chunks
-from rolemask_common.modeling.collate import length_mask, pad
+from rolemask_common.modeling.packing import by_rows
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.modeling.store import Store
 
 _SHARD_TOKENS = 2048
-_HEAD_ROWS = 256
 
 
-def log_probs_from(model: Pretrained, device: torch.device, cache: bool = True) -> LogProbs:
+def log_probs_from(
+    model: Pretrained, device: torch.device, cache: bool = True, packing: bool | None = None
+) -> LogProbs:
     """What a strategy calls if it wants P(t). Nothing is loaded until then."""
 
     def log_probs(texts: Sequence[Tokens], variant: Variant, spacing: int | None) -> list[Floats]:
-        found = TokenScorer(model, variant, spacing, device, cache)(texts)
+        found = TokenScorer(model, variant, spacing, device, cache, packing)(texts)
         return [values.double().numpy() for values in found]
 
     return log_probs
@@ -42,6 +44,7 @@ class TokenScorer:
         spacing: int | None = None,
         device: torch.device | str = "cpu",
         cache: bool = True,
+        packing: bool | None = None,
     ) -> None:
         if variant not in get_args(Variant):
             raise UserError(f"variant {variant!r} is none of {', '.join(get_args(Variant))}")
@@ -50,7 +53,9 @@ class TokenScorer:
         self.model, self.variant, self.spacing = model, variant, spacing
         self.device = torch.device(device)
         # A CPU is fastest on batches that fit its own cache.
-        self.batch_tokens = 1536 if self.device.type == "cpu" else 32768
+        on_cpu = self.device.type == "cpu"
+        self.batch_tokens, self._head_rows = (1536, 512) if on_cpu else (32768, 2048)
+        self.packing = not on_cpu if packing is None else packing
         identity = {"revision": model.revision, "variant": variant, "spacing": spacing}
         self.store = Store("scores", identity) if cache else None
 
@@ -78,34 +83,54 @@ class TokenScorer:
 
     def _score(self, texts: list[Tokens]) -> Iterator[Tensor]:
         """Score texts that are sorted by length, a few at a time so that the head runs full."""
-        for group in in_chunks(texts, len, _HEAD_ROWS):
+        for group in in_chunks(texts, len, self._head_rows // 2):
             yield from self._score_group(group)
 
     @torch.no_grad()
     def _score_group(self, texts: list[Tokens]) -> Sequence[Tensor]:
-        sizes = [len(text.words) for text in texts]
-        features = torch.empty(sum(sizes), self.encoder.width, device=self.device)
-        rows = [
-            (text, sum(sizes[:i]), one) for i, text in enumerate(texts) for one in self.passes(text)
+        sizes, tokenizer = [len(text.words) for text in texts], self.model.tokenizer
+        copies = [
+            _Copy(_masked(text, one, tokenizer.mask_token_id), [first + t for t in one.scored])
+            for text, first in zip(texts, accumulate(sizes, initial=0), strict=False)
+            for one in self.passes(text)
         ]
-        # Copies of texts that are equally long need no padding and no attention mask.
-        for _, same in groupby(rows, key=lambda row: len(row[0])):
-            for batch in in_chunks(same, lambda row: len(row[0]), self.batch_tokens):
-                ids = torch.tensor([text.ids for text, _, _ in batch])
-                for row, (_, _, one) in zip(ids, batch, strict=True):
-                    row[1:][one.masked] = self.model.tokenizer.mask_token_id
-                scored = [one.scored for _, _, one in batch]
-                hidden = self.encoder.lower(ids.to(self.device), None)
-                hidden = self.encoder.upper(hidden, None, pad(scored).to(self.device) + 1)
-                slots = [first + token for _, first, one in batch for token in one.scored]
-                features[slots] = hidden[length_mask([len(s) for s in scored])]
+        features = torch.empty(sum(sizes), self.encoder.width, device=self.device)
+        for part in self._micro_batches(copies):
+            batch = masked_batch([copy.text for copy in part], tokenizer.pad_token_id, self.packing)
+            slots = torch.tensor([slot for copy in part for slot in copy.slots], device=self.device)
+            features[slots] = self.encoder(batch.to(self.device))[: len(slots)]
         targets = torch.tensor([t for text in texts for t in text.ids[1:-1]], dtype=torch.long)
         log_probs = [
             self.encoder.vocabulary_head(part).log_softmax(-1).gather(1, wanted[:, None])[:, 0]
             for part, wanted in zip(
-                features.split(2 * _HEAD_ROWS),
-                targets.to(self.device).split(2 * _HEAD_ROWS),
+                features.split(self._head_rows),
+                targets.to(self.device).split(self._head_rows),
                 strict=True,
             )
         ]
         return torch.cat(log_probs).cpu().split(sizes)
+
+    def _micro_batches(self, copies: list["_Copy"]) -> list[list["_Copy"]]:
+        if self.packing:
+            return by_rows(copies, _Copy.length, self.batch_tokens)
+        # Copies of texts that are equally long need no padding and no attention mask.
+        groups = groupby(copies, key=_Copy.length)
+        return [b for _, same in groups for b in in_chunks(same, _Copy.length, self.batch_tokens)]
+
+
+class _Copy(NamedTuple):
+    """A text with one pass's masks, and where its scored tokens are among all that are scored."""
+
+    text: MaskedText
+    slots: list[int]
+
+    def length(self) -> int:
+        return len(self.text)
+
+
+def _masked(text: Tokens, one: Pass, mask_id: int) -> MaskedText:
+    ids = list(text.ids)
+    for token in one.masked:
+        ids[token + 1] = mask_id
+    chosen = [token + 1 for token in one.scored]
+    return MaskedText(ids, chosen, [text.ids[position] for position in chosen])

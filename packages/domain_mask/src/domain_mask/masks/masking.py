@@ -14,17 +14,17 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 
 
-def rescale(scores: Floats, mean: float) -> Floats:
+def rescale(scores: Floats, mean: float, share_excess: bool = True) -> Floats:
     """f: scale to the target mean; cap at 1, and share the excess equally, until none is above."""
     scores = np.asarray(scores, dtype=np.float64)
     if not scores.any():
         return np.full(len(scores), mean)
     values = scores / scores.sum() * (mean * len(scores))
-    while (values > 1).any():
+    while share_excess and (values > 1).any():
         excess, uncapped = (values[values > 1] - 1).sum(), values < 1
         values = np.minimum(values, 1)
         values[uncapped] += excess / max(uncapped.sum(), 1)
-    return values
+    return np.minimum(values, 1)
 
 
 class Corrupter:

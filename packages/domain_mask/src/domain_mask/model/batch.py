@@ -9,6 +9,10 @@ from torch import Tensor
 from domain_mask.model.tokens import Tokens
 from rolemask_common.modeling import collate
 from rolemask_common.modeling.collate import length_mask, pad, pad_states
+from rolemask_common.modeling.packing import Packing, round_up
+
+IGNORED = -100
+"""The label that cross-entropy passes over."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +58,14 @@ class TextBatch(collate.Batch):
     examples: Sequence[Example] = ()
     states: Tensor | None = None
     """[B, L, hidden]: the frozen layers' output, where it is cached."""
+    padded: bool = True
+    """Whether any text is shorter than L."""
+    packing: Packing | None = None
+    """How the layers lay the texts side by side."""
 
 
 def text_batch(
-    examples: Sequence[Example], padding: int, states: list[Tensor] | None = None
+    examples: Sequence[Example], padding: int, packed: bool, states: list[Tensor] | None = None
 ) -> TextBatch:
     return TextBatch(
         ids=pad([example.tokens.ids for example in examples], padding),
@@ -68,18 +76,25 @@ def text_batch(
         indices=torch.tensor([example.index for example in examples]),
         examples=examples,
         states=pad_states(states) if states else None,
+        packing=Packing.of(list(map(len, examples))) if packed else None,
     )
 
 
-def masked_batch(texts: Sequence[MaskedText], padding: int) -> TextBatch:
+def masked_batch(texts: Sequence[MaskedText], padding: int, packed: bool) -> TextBatch:
+    """When it is packed, N is rounded up with positions whose label is `IGNORED`."""
     positions = pad([text.chosen for text in texts])
     most = positions.shape[1]
     wanted = [row * most + i for row, text in enumerate(texts) for i in range(len(text.chosen))]
+    filler = round_up(len(wanted)) - len(wanted) if packed else 0
     return TextBatch(
         ids=pad([text.ids for text in texts], padding),
         mask=length_mask([len(text) for text in texts]),
         positions=positions,
-        wanted=torch.tensor(wanted),
-        labels=torch.tensor([target for text in texts for target in text.targets]),
+        wanted=torch.tensor(wanted + [0] * filler),
+        labels=torch.tensor(
+            [target for text in texts for target in text.targets] + [IGNORED] * filler
+        ),
         indices=torch.empty(0, dtype=torch.long),
+        padded=len(set(map(len, texts))) > 1,
+        packing=Packing.of(list(map(len, texts))) if packed else None,
     )

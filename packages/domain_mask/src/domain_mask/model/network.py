@@ -1,7 +1,7 @@
 """The trained network: one shared encoder, a classification head and the MLM head."""
 
 from dataclasses import replace
-from typing import NamedTuple, TypedDict, Unpack
+from typing import NamedTuple, NotRequired, TypedDict, Unpack
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +23,7 @@ class Design(TypedDict):
     trained_layers: int | None
     lora_rank: int | None
     dropout: float
+    dropout_after_tanh: NotRequired[bool]
     method: dict[str, object]
     """How it was trained. Classifying needs none of that."""
 
@@ -50,7 +51,9 @@ class TextNetwork(Network):
         if rank := design["lora_rank"]:
             self.encoder.mlm.base_model.requires_grad_(False)
             add_lora(self.encoder.layers[frozen:], rank)
-        self.head = Head(self.width, len(self.labels), dropout)
+        self.head = Head(
+            self.width, len(self.labels), dropout, design.get("dropout_after_tanh", False)
+        )
         self.objectives = nn.ModuleList()
 
     def load_trained(self, state: dict[str, Tensor], source: object) -> None:
@@ -58,6 +61,9 @@ class TextNetwork(Network):
         if not self.objectives:
             state = {name: t for name, t in state.items() if not name.startswith("objectives.")}
         super().load_trained(state, source)
+
+    def compile_layers(self) -> None:
+        self.encoder.compile_layers()
 
     def parts(self) -> Parts:
         def trained(module: nn.Module) -> list[nn.Parameter]:

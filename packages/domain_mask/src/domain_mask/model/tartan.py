@@ -8,15 +8,19 @@ from torch.nn import functional as F
 
 
 class Head(nn.Module):
-    """The first token's state → dropout → linear + tanh → linear."""
+    """The first token's state → dropout → linear + tanh → dropout if `after_tanh` → linear."""
 
-    def __init__(self, width: int, classes: int, dropout: float = 0.0) -> None:
+    def __init__(
+        self, width: int, classes: int, dropout: float = 0.0, after_tanh: bool = False
+    ) -> None:
         super().__init__()
+        self.after_tanh = after_tanh
         self.dropout = nn.Dropout(dropout)
         self.dense, self.output = nn.Linear(width, width), nn.Linear(width, classes)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.output(torch.tanh(self.dense(self.dropout(features))))
+        hidden = torch.tanh(self.dense(self.dropout(features)))
+        return self.output(self.dropout(hidden) if self.after_tanh else hidden)
 
 
 def fresh_head(features: Tensor, labels: Tensor, classes: int, seed: int) -> Head:
@@ -26,18 +30,26 @@ def fresh_head(features: Tensor, labels: Tensor, classes: int, seed: int) -> Hea
     """
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        head = Head(features.shape[1], classes).to(features)
-    optimizer = torch.optim.AdamW(head.parameters(), lr=1e-3, weight_decay=0.1, fused=True)
-    previous = float("inf")
+        head = Head(features.shape[1], classes).to(features.dtype)
+    parameters = list(head.parameters())
+    for parameter in parameters if features.is_cuda else []:
+        parameter.data = parameter.data.pin_memory().to(features.device, non_blocking=True)
+    optimizer = torch.optim.AdamW(parameters, lr=1e-3, weight_decay=0.1, fused=True)
+    # Leaving the loop would make the host wait for the loss, so it runs on, and `kept` stops.
+    kept = [parameter.detach().clone() for parameter in parameters]
+    previous = features.new_full((), torch.inf)
+    stopped = torch.zeros_like(previous, dtype=torch.bool)
     with torch.autocast(features.device.type, enabled=False):
         for _ in range(10):
             loss = F.cross_entropy(head(features), labels)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
-            if abs(previous - loss.item()) < 1e-3:
-                break
-            previous = loss.item()
+            kept = [old.where(stopped, new.data) for old, new in zip(kept, parameters, strict=True)]
+            stopped = stopped | ((previous - loss.detach()).abs() < 1e-3)
+            previous = loss.detach()
+    for parameter, values in zip(parameters, kept, strict=True):
+        parameter.data = values
     return head.requires_grad_(False)
 
 
@@ -55,6 +67,7 @@ def update_logits(logits: Tensor, similarity: Tensor, lr: float) -> Tensor:
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:
-    # One fp32 sum over a hundred million terms would lose digits.
-    parts = [x.dot(y) for x, y in zip(a.split(2**20), b.split(2**20), strict=True)]
+    # A CPU's fp32 sum over a hundred million terms would lose digits. A GPU sums as a tree.
+    size = 2**20 if a.is_cpu else 2**30
+    parts = [x.dot(y) for x, y in zip(a.split(size), b.split(size), strict=True)]
     return torch.stack(parts).double().sum()

@@ -11,9 +11,10 @@ from domain_mask.model.batch import Example, text_batch
 from domain_mask.model.encoder import Encoder
 from domain_mask.model.tokens import Tokens
 from domain_mask.strategies import MaskableCorpus
-from rolemask_common.modeling.batching import by_token_count, default_batch_tokens, in_chunks
+from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.modeling.resident import States
 from rolemask_common.modeling.store import Store
 
 _SHARD_TOKENS = 16384
@@ -22,7 +23,7 @@ _SHARD_TOKENS = 16384
 @dataclass(frozen=True)
 class Caches:
     corpora: dict[str, MaskableCorpus]
-    states: Store | None
+    states: States | None
 
 
 class FrozenStates:
@@ -32,16 +33,16 @@ class FrozenStates:
         self, model: Pretrained, layers: int, runtime: Runtime, batch_tokens: int | None
     ) -> None:
         self.model, self.layers, self.runtime = model, layers, runtime
-        self.batch_tokens = batch_tokens or default_batch_tokens(runtime)
+        self.batch_tokens = batch_tokens or runtime.batch_tokens
         self.row_bytes: int = model.config.hidden_size * runtime.weight_dtype.itemsize
         identity = {"revision": model.revision, "encoder_layers": layers}
         self.store = Store("states", identity | {"dtype": str(runtime.weight_dtype)})
 
-    def fill(self, texts: Iterable[Tokens]) -> Store:
+    def fill(self, texts: Iterable[Tokens]) -> States:
         distinct = sorted({text.key: text for text in texts}.values(), key=len, reverse=True)
         chunks = list(in_chunks(distinct, len, _SHARD_TOKENS))
         self.store.fill(chunks, self._compute, "Caching the frozen layers", self.row_bytes)
-        return self.store
+        return States(self.store, (text.key for text in distinct), self.runtime)
 
     @cached_property
     def _encoder(self) -> Encoder:
@@ -50,8 +51,8 @@ class FrozenStates:
     @torch.no_grad()
     def _compute(self, texts: list[Tokens]) -> Iterator[Tensor]:
         padding = self.model.tokenizer.pad_token_id
-        for part in by_token_count(texts, len, self.batch_tokens):
-            batch = text_batch([Example(0, text) for text in part], padding)
+        for part in self.runtime.micro_batches(texts, len, self.batch_tokens):
+            batch = text_batch([Example(0, text) for text in part], padding, self.runtime.packing)
             batch = batch.to(self.runtime.device)
-            states = self._encoder.lower(batch.ids, batch.mask).cpu()
+            states = self._encoder.frozen_states(batch).cpu()
             yield from (rows[: len(text)] for rows, text in zip(states, part, strict=True))

@@ -31,9 +31,15 @@ class Texts(Data[Example, TextBatch]):
         self.corrupt, self.padding = Corrupter(model.tokenizer), model.tokenizer.pad_token_id
 
     def collate(self, examples: Sequence[Example]) -> TextBatch:
-        store = self.caches.states
-        states = [store[example.tokens.key] for example in examples] if store else None
-        return text_batch(examples, self.padding, states)
+        cached = self.caches.states
+        states = [cached[example.tokens.key] for example in examples] if cached else None
+        return text_batch(examples, self.padding, self.context.runtime.packing, states)
+
+    def to_device(self, batch: TextBatch) -> TextBatch:
+        batch = super().to_device(batch)
+        if self.caches.states and batch.states is not None:
+            batch.states = self.caches.states.on_device(batch.states)
+        return batch
 
 
 class Step:
@@ -72,10 +78,10 @@ class Step:
             masked.append(MaskedText(corrupted, chosen, [ids[i] for i in chosen]))
         return masked
 
-    def validation_pair(self, *key: int | str) -> list[list[Example]]:
+    def validation_pair(self) -> list[list[Example]]:
         """Two batches that share no example, unless there is only one. Each is numbered from 0."""
         examples = self.examples("validation")
-        order = self.random("meta", *key).permutation(len(examples))
+        order = self.random("meta").permutation(len(examples))
         size = max(2, min(len(order), 2 * self._texts.settings.meta_batch_size))
         return [
             [replace(examples[i], index=slot) for slot, i in enumerate(half)]
@@ -89,5 +95,6 @@ class Step:
     def masked_batch(self, texts: Sequence[MaskedText]) -> MicroBatches[TextBatch]:
         """The loss is divided by the number of chosen tokens."""
         parts = self._texts.for_this_rank([text for text in texts if text.chosen])
-        batches = [masked_batch(part, self._texts.padding) for part in parts]
+        padding, packed = self._texts.padding, self._texts.context.runtime.packing
+        batches = [masked_batch(part, padding, packed) for part in parts]
         return MicroBatches(batches, sum(len(text.chosen) for text in texts))

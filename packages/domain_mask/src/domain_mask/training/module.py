@@ -30,6 +30,7 @@ class MaskModule(Task[TextNetwork, TextBatch]):
         super().__init__(network, ClassScores(knows_training=bool(stages)), settings, context)
         self.stages, self.settings = stages, settings
         self.metric, self.stop_in_warmup = settings.metric, settings.stop_in_warmup
+        self.later_wins_ties = settings.later_wins_ties
         self.weightings = nn.ModuleList(stage.weighting for stage in stages)
         self._parts = network.parts()
         self._shared_size = sum(parameter.numel() for parameter in self._parts.shared)
@@ -46,13 +47,31 @@ class MaskModule(Task[TextNetwork, TextBatch]):
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         parts, settings = self._parts, self.settings
-        encoder = {"lr": settings.lr, "betas": (0.9, 0.98), "weight_decay": settings.weight_decay}
-        heads = {"lr": settings.head_lr, "weight_decay": 0.1}
+        decay, betas = settings.weight_decay, tuple(settings.head_betas or (0.9, 0.999))
         groups = [
-            {"name": "lr", "params": parts.shared + parts.vocabulary_head, **encoder},
-            {"name": "head_lr", "params": parts.head + parts.objectives, **heads},
+            *self._groups("lr", parts.shared + parts.vocabulary_head, decay, (0.9, 0.98)),
+            *self._groups("head_lr", parts.head + parts.objectives, 0.1, betas),
         ]
-        return torch.optim.AdamW(groups, fused=True)
+        return torch.optim.AdamW(groups, eps=settings.epsilon, fused=True)
+
+    def _groups(
+        self, rate: str, parameters: list[nn.Parameter], decay: float, betas: tuple[float, ...]
+    ) -> list[dict[str, object]]:
+        group = {"name": rate, "lr": getattr(self.settings, rate), "betas": betas}
+        if self.settings.decay_biases_and_norms:
+            return [group | {"params": parameters, "weight_decay": decay}]
+        matrices = [parameter for parameter in parameters if parameter.ndim > 1]
+        vectors = [parameter for parameter in parameters if parameter.ndim <= 1]
+        return [
+            group | {"params": matrices, "weight_decay": decay},
+            group | {"params": vectors, "weight_decay": 0.0, "name": f"{rate} without decay"},
+        ]
+
+    def clipped_parts(self, gradient: Tensor) -> Sequence[Tensor]:
+        if not self.settings.clip_head_apart:
+            return [gradient]
+        size = self._shared_size + sum(p.numel() for p in self._parts.vocabulary_head)
+        return [gradient[:size], gradient[size:]]
 
     def training_step(self, step: StepBatches[TextBatch]) -> None:
         stage = self.stages[self.stage]

@@ -1,16 +1,19 @@
 """The steps of a classifier's run."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 from domain_mask.corpus.readers import TASK_TEXT
 from domain_mask.masks.likelihood import log_probs_from
 from domain_mask.model.network import Design, TextNetwork, count_frozen, count_trained
 from domain_mask.model.tokens import find_model
-from domain_mask.objectives import EndTask, MaskedLanguageModelling, Objective
-from domain_mask.regimes import REGIMES, Regime, Stage
-from domain_mask.strategies import STRATEGIES, MaskableCorpus, Strategy
+from domain_mask.regimes import REGIMES, Regime
+from domain_mask.strategies import (
+    STRATEGIES,
+    MaskableCorpus,
+    PseudoLikelihood,
+    Strategy,
+    SurprisalFromZero,
+)
 from domain_mask.training.analysis import analyse
 from domain_mask.training.caches import Caches, FrozenStates
 from domain_mask.training.corpus import MaskCorpus, read_corpus
@@ -18,9 +21,8 @@ from domain_mask.training.data import MaskData
 from domain_mask.training.examples import Examples, Recipe, encode
 from domain_mask.training.module import MaskModule
 from domain_mask.training.settings import MaskDataSettings, MaskModelSettings
-from domain_mask.weightings import WEIGHTINGS, Weighting
+from domain_mask.training.stages import build_stages, period_of
 from rolemask_common import plugins
-from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained
@@ -43,7 +45,10 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         self.strategy = self._new_strategy()
 
     def _new_strategy(self) -> Strategy:
-        return plugins.build(self.model.strategy, Strategy, STRATEGIES)
+        strategy = plugins.build(self.model.strategy, Strategy, STRATEGIES)
+        if self.model.plt_formula == "code" and type(strategy) is PseudoLikelihood:
+            return SurprisalFromZero(strategy.variant, strategy.spacing)
+        return strategy
 
     def read(self, needed: Sequence[str] = SPLITS) -> MaskCorpus:
         return read_corpus(self.data, needed)
@@ -59,14 +64,27 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         used = [corpus.texts[name] for name in self._corpora(corpus)]
         return {"the MLM text's hash": digest(used), **self.strategy.inputs()}
 
-    def check_memory(self, corpus: MaskCorpus, runtime: Runtime) -> None:
-        recipe = self.recipe(corpus)
+    def _weight_bytes(self, recipe: Recipe) -> int:
         model = recipe.model
         # Two moments, a gradient for each objective and for validation, and the best weights.
         copies = 4 + max(len(stage.objectives) for stage in recipe.stages)
         size = model.layer_parameters(model.config.num_hidden_layers) + model.embedding_parameters
-        size += copies * count_trained(model, recipe.design)
-        hardware.check_fits(f"Training {model.name}", 4 * size, runtime.device)
+        return 4 * (size + copies * count_trained(model, recipe.design))
+
+    def check_memory(self, corpus: MaskCorpus, runtime: Runtime) -> None:
+        recipe = self.recipe(corpus)
+        size = self._weight_bytes(recipe)
+        hardware.check_fits(f"Training {recipe.model.name}", size, runtime.device)
+
+    def memory(self, corpus: MaskCorpus, runtime: Runtime) -> int:
+        recipe, data = self.recipe(corpus), self.data
+        config = recipe.model.config
+        longest = max(data.batch_size, data.mlm_texts_per_step) * self.model.max_length
+        tokens = min(longest, data.batch_tokens or runtime.batch_tokens)
+        layers = config.num_hidden_layers - count_frozen(recipe.model, self.model.trained_layers)
+        # Each trained layer's activations, and the logits of the tokens that are masked.
+        per_token = 48 * layers * config.hidden_size + 10 * self.model.mask_rate * config.vocab_size
+        return self._weight_bytes(recipe) + int(tokens * per_token)
 
     def disk(self, corpus: MaskCorpus, runtime: Runtime) -> Disk:
         recipe, missing = self.recipe(corpus), {}
@@ -94,31 +112,13 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
             dropout=model.dropout,
             method=method,
         )
-        return Recipe(self.backbone(), design, corpora, self._stages(corpus, corpora))
-
-    def _stages(self, corpus: MaskCorpus, corpora: list[str]) -> list[Stage]:
-        steps = math.ceil(len(corpus.splits["train"]) / self.data.batch_size)
-        size = self.data.mlm_texts_per_step
-        mlm = [MaskedLanguageModelling(n, len(corpus.texts[n]), size, steps) for n in corpora]
-        added = [plugins.build(spec, Objective, {}) for spec in self.model.objectives or []]
-        stages = list(self.regime.stages(EndTask(), mlm, added))
-        main = [index for index, stage in enumerate(stages) if stage.epochs is None]
-        if len(main) != 1 or not all(stage.objectives and stage.epochs != 0 for stage in stages):
-            raise UserError(
-                "a regime needs one stage whose epochs are None, and no stage may be empty"
-            )
-        if self.model.weighting:
-            weighting = plugins.build(self.model.weighting, Weighting, WEIGHTINGS)
-            stages[main[0]] = replace(stages[main[0]], weighting=weighting)
-        for stage in stages:
-            names = [objective.name for objective in stage.objectives]
-            if len(set(names)) < len(names):
-                raise UserError(f"two objectives have the same name: {', '.join(names)}")
-            stage.weighting.build(names)
-        return stages
+        if model.dropout_after_tanh:
+            design["dropout_after_tanh"] = True
+        stages = build_stages(self.regime, corpora, corpus, model, self.data)
+        return Recipe(self.backbone(), design, corpora, stages)
 
     def periods(self, recipe: Recipe) -> list[Period]:
-        return [Period(stage.epochs) for stage in recipe.stages] or [Period()]
+        return [period_of(stage, self.model) for stage in recipe.stages] or [Period()]
 
     def encode(self, corpus: MaskCorpus, recipe: Recipe) -> Examples:
         return encode(corpus, recipe)
@@ -137,7 +137,7 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         return FrozenStates(recipe.model, layers, runtime, self.data.batch_tokens)
 
     def fill_caches(self, recipe: Recipe, examples: Examples, runtime: Runtime) -> Caches:
-        log_probs = log_probs_from(recipe.model, runtime.device, self.data.cache)
+        log_probs = log_probs_from(recipe.model, runtime.device, self.data.cache, runtime.packing)
         rate, protect = self.model.mask_rate, self.model.protect or []
         corpora = {
             name: MaskableCorpus(self._new_strategy(), texts, log_probs, rate, protect)

@@ -34,6 +34,18 @@ class MaskModelSettings(ModelSettings):
         clip: The largest norm that a step's gradient may have.
         patience: Stop after this many epochs without a gain on validation data.
         stop_in_warmup: Whether early stopping may end a run before its warm-up has.
+        validation_steps: Validate after this many steps, not epochs. Patience counts validations.
+        later_wins_ties: Of two equal validation scores, keep the later one's weights.
+        second_stage_epochs: Afterwards, train the end task alone from the best weights.
+        second_stage_lr: That stage's constant learning rate, for all parameters.
+        second_stage_patience: It stops after this many epochs without a gain.
+        dropout_after_tanh: Give the classification head a second dropout.
+        head_betas: AdamW's betas for the classification head. By default, 0.9 and 0.999.
+        epsilon: AdamW's.
+        decay_biases_and_norms: Whether weight decay also shrinks biases and layer norms.
+        clip_head_apart: Clip the language model's gradient and the classification head's apart.
+        plt_formula: With code, the plt strategy scores tokens as the authors' code does.
+        compile: Run the trained transformer layers through torch.compile.
     """
 
     backbone: str = "distilbert/distilroberta-base"
@@ -56,12 +68,28 @@ class MaskModelSettings(ModelSettings):
     clip: float = 1.0
     patience: int | None = 3
     stop_in_warmup: bool = True
+    validation_steps: int | None = None
+    later_wins_ties: bool = False
+    second_stage_epochs: int | None = None
+    second_stage_lr: float = 5e-6
+    second_stage_patience: int | None = 3
+    dropout_after_tanh: bool = False
+    head_betas: list[float] | None = None
+    epsilon: float = 1e-8
+    decay_biases_and_norms: bool = True
+    clip_head_apart: bool = False
+    plt_formula: Literal["paper", "code"] = "paper"
+    compile: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        names = ("lr", "head_lr", "trained_layers", "lora_rank")
+        names = ["lr", "head_lr", "trained_layers", "lora_rank", "validation_steps", "epsilon"]
+        names += ["second_stage_epochs", "second_stage_lr", "second_stage_patience"]
         require_positive("model", **{name: getattr(self, name) for name in names})
         check_rate(self.mask_rate)
+        betas = self.head_betas
+        if betas is not None and not (len(betas) == 2 and all(0 <= beta < 1 for beta in betas)):
+            raise UserError(f"model.head_betas must be two numbers from 0 to below 1, not {betas}")
         if not 0 <= self.dropout < 1:
             raise UserError(f"model.dropout must be from 0 to below 1, not {self.dropout}")
 
@@ -88,6 +116,8 @@ class MaskDataSettings(DataSettings):
         meta_batch_size: Texts in each of META-TARTAN's two validation batches.
         batch_tokens: Most tokens in one micro-batch. It bounds memory; the step stays the same.
         cache: Keep token scores, and any frozen layers' output, on disk.
+        packing: Put several texts in each row of a few fixed shapes. By default, on a GPU.
+        workers: Processes that build batches ahead. By default 1 on a GPU, and 0 on a CPU.
     """
 
     incidental: ClassVar[tuple[str, ...]] = (*DataSettings.incidental, "unlabelled")
@@ -109,6 +139,8 @@ class MaskDataSettings(DataSettings):
     meta_batch_size: int = 32
     batch_tokens: int | None = None
     cache: bool = True
+    packing: bool | None = None
+    workers: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -28,14 +28,14 @@ def read_entries(entries: Iterable[tuple[object, str]]) -> Iterator[Record]:
         )
 
 
-def _record(fields: Any, origin: str) -> tuple[Record, set[str]]:
+def _record(fields: object, origin: str) -> tuple[Record, set[str]]:
     tokens = [token for token in get(fields, "sentence", str, origin).split(" ") if token]
     pieces = [_piece(token) for token in tokens]
     bounds = [0, *accumulate(map(len, pieces))]
     text = "".join(pieces)
     oddities = set()
 
-    def offsets(span: object) -> tuple[int, int]:
+    def offsets(span: Any) -> tuple[int, int]:
         first, last = (get(span, key, int, origin) for key in ("word_start", "word_end"))
         if not 0 <= first <= last < len(tokens):
             raise UserError(

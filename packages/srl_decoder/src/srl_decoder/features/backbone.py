@@ -7,6 +7,8 @@ import transformers
 from torch import Tensor, nn
 
 from rolemask_common.errors import UserError
+from rolemask_common.modeling.hardware import attention_without_plans
+from rolemask_common.modeling.packing import Packing
 from rolemask_common.modeling.pretrained import Pretrained
 
 
@@ -80,12 +82,28 @@ class Layers(nn.Module):
             if positions is None:
                 positions = torch.arange(hidden.shape[1], device=hidden.device)[None]
             options["position_embeddings"] = self.rotary(hidden, positions)
-        for layer in self.layers:
-            hidden = layer(hidden, attention_mask=attends[:, None], **options)
+        with attention_without_plans():
+            for layer in self.layers:
+                hidden = layer(hidden, attention_mask=attends[:, None], **options)
         return self.norm(hidden)
 
+    def within_reach(
+        self,
+        hidden: Tensor,
+        reach: Tensor,
+        packing: Packing | None,
+        positions: Tensor | None = None,
+    ) -> Tensor:
+        """hidden [batch, length, H], in which a token sees the first `reach` [batch, length]."""
+        if not self.layers:
+            return self.norm(hidden)
+        if packing is None:
+            keys = torch.arange(hidden.shape[1], device=hidden.device)
+            return self(hidden, keys < reach[..., None], positions)
+        positions = packing.positions if positions is None else packing.pack(positions)
+        return packing.unpack(self(packing.pack(hidden), packing.attends(reach), positions))
 
-def attention_mask(keys: Tensor, causal: bool) -> Tensor:
-    """keys [batch, length] → [batch, query, key]."""
-    attends = keys[:, None, :].expand(-1, keys.shape[1], -1)
-    return attends.tril() if causal else attends
+
+def reach_of(keys: Tensor, causal: bool) -> Tensor:
+    """How many tokens each one sees, where `keys` [batch, length] is true on a prefix."""
+    return keys.cumsum(1) if causal else keys.sum(1, keepdim=True).expand_as(keys)

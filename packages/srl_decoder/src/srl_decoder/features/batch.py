@@ -9,6 +9,7 @@ from torch import Tensor
 
 from rolemask_common.modeling import collate
 from rolemask_common.modeling.collate import length_mask, pad, pad_states
+from rolemask_common.modeling.packing import Packing
 from srl_decoder.corpus.records import Record
 from srl_decoder.features.tokens import SPECIAL, Sentence
 
@@ -66,10 +67,12 @@ class Batch(collate.Batch):
     """[B], in training."""
     extras: dict[str, Tensor]
     """What the options asked for."""
+    packing: Packing | None
+    """How the trained layers lay the R rows of each example side by side."""
 
 
 def make_batch(
-    examples: Sequence[Example], states: Sequence[Tensor], extras: dict[str, Tensor]
+    examples: Sequence[Example], states: Sequence[Tensor], extras: dict[str, Tensor], packed: bool
 ) -> Batch:
     row_words = pad([e.sentence.row_words for e in examples], SPECIAL)
     tagged = pad([e.sentence.tagged for e in examples])
@@ -92,4 +95,5 @@ def make_batch(
         tags=pad([e.tags for e in examples]),
         frames=torch.tensor([e.frame for e in examples]),
         extras=extras,
+        packing=Packing.of(list(map(len, examples))) if packed else None,
     )

@@ -10,10 +10,12 @@ from torch import Tensor
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
-from rolemask_common.modeling.batching import by_token_count, default_batch_tokens, in_chunks
+from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.modeling.collate import pad
 from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.modeling.packing import Packing
 from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.modeling.resident import States
 from rolemask_common.modeling.store import Store
 from srl_decoder.features.backbone import Layers, Plan
 from srl_decoder.features.batch import Example
@@ -83,9 +85,8 @@ class FrozenLayers:
 
     def __init__(self, model: Pretrained, plan: Plan, runtime: Runtime) -> None:
         self.model, self.plan, self.runtime = model, plan, runtime
-        self.batch_tokens = default_batch_tokens(runtime)
         self.row_bytes: int = model.config.hidden_size * runtime.dtype.itemsize
-        self._cached = False
+        self.cached: States | None = None
 
     @cached_property
     def store(self) -> Store:
@@ -99,24 +100,28 @@ class FrozenLayers:
         layers = Layers(self.model, range(self.plan.frozen), self.runtime.dtype, lowest=True)
         return layers.to(self.runtime.device).eval()
 
-    def check_fits(self) -> None:
+    @property
+    def weight_bytes(self) -> int:
         size = self.model.layer_parameters(self.plan.frozen) + self.model.embedding_parameters
-        hardware.check_fits(
-            self.model.name, size * self.runtime.dtype.itemsize, self.runtime.device
-        )
+        return size * self.runtime.dtype.itemsize
+
+    def check_fits(self) -> None:
+        hardware.check_fits(self.model.name, self.weight_bytes, self.runtime.device)
 
     def fill(self, examples: Sequence[Example]) -> None:
         sentences = sorted(_by_sentence(map(View.of, examples)), key=lambda views: -len(views[0]))
         chunks = in_chunks(sentences, lambda views: sum(map(len, views)), _SHARD_ROWS)
         views = [[view for views in chunk for view in views] for chunk in chunks]
         self.store.fill(views, self._compute, "Caching the frozen layers", self.row_bytes)
-        self._cached = True
         if vars(self).pop("layers", None) is not None and self.runtime.device.type == "cuda":
             torch.cuda.empty_cache()
+        self.cached = States(
+            self.store, (view.key for part in views for view in part), self.runtime
+        )
 
     def __call__(self, examples: Sequence[Example]) -> list[Tensor]:
         views = [View.of(example) for example in examples]
-        found = [self.store[view.key] for view in views] if self._cached else self._compute(views)
+        found = [self.cached[view.key] for view in views] if self.cached else self._compute(views)
         return [
             states[example.sentence.first_row :][: len(example)]
             for states, example in zip(found, examples, strict=True)
@@ -132,12 +137,14 @@ class FrozenLayers:
             for part in in_chunks(same, lambda v: len(v.sentence.ids) - v.visible, 512)
         ]
         found: dict[str, Tensor] = {}
-        for batch in by_token_count(sequences, len, self.batch_tokens):
+        for batch in self.runtime.micro_batches(sequences, len):
             ids = pad([sequence.ids for sequence in batch]).to(device)
             reach = pad([sequence.reach for sequence in batch], 1).to(device)
             positions = pad([sequence.positions for sequence in batch]).to(device)
-            attends = torch.arange(ids.shape[1], device=device) < reach[..., None]
-            hidden = self.layers(self.layers.embeddings(ids), attends, positions)
+            packing = Packing.of(list(map(len, batch))).to(device) if self.runtime.packing else None
+            hidden = self.layers.within_reach(
+                self.layers.embeddings(ids), reach, packing, positions
+            )
             for sequence, states in zip(batch, hidden.cpu(), strict=True):
                 found.update(sequence.unpack(states))
         if not all(states.isfinite().all() for states in found.values()):

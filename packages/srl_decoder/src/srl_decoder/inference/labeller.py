@@ -4,11 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-import torch
-
 from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
-from rolemask_common.modeling.batching import by_token_count, in_chunks
+from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.storage.files import StrPath
 from srl_decoder.corpus.records import Record, Span, make_record
 from srl_decoder.features.batch import Example
@@ -28,7 +26,7 @@ class Labeller:
 
     def __init__(self, tagger: Tagger, device: str | None = None) -> None:
         chosen = hardware.pick_device(device)
-        self._runtime = hardware.Runtime(chosen, hardware.suited_precision(chosen))
+        self._runtime = hardware.Runtime.suited(chosen)
         self._tagger = tagger.to(chosen).eval()
         self._frozen = FrozenLayers(tagger.pretrained, tagger.recipe.plan, self._runtime)
 
@@ -84,13 +82,15 @@ class Labeller:
     def _predict(self, examples: list[Example]) -> list[Record]:
         states = self._frozen(examples)
         found: dict[int, Record] = {}
-        device, half = self._runtime.device, self._runtime.dtype.itemsize == 2
-        budget = 2 * self._frozen.batch_tokens
-        for part in by_token_count(range(len(examples)), lambda i: len(examples[i]), budget):
+        device = self._runtime.device
+        budget = 2 * self._runtime.batch_tokens
+        for part in self._runtime.micro_batches(
+            range(len(examples)), lambda i: len(examples[i]), budget
+        ):
             batch = self._tagger.recipe.batch(
-                [examples[i] for i in part], [states[i] for i in part]
+                [examples[i] for i in part], [states[i] for i in part], self._runtime.packing
             ).to(device)
-            with torch.autocast(device.type, self._runtime.dtype if half else None, enabled=half):
+            with self._runtime.autocast():
                 found.update(zip(part, self._tagger.predict(batch, confidence=True), strict=True))
         return [found[index] for index in range(len(examples))]
 

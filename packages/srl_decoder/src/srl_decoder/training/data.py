@@ -21,9 +21,18 @@ class SrlData(Data[Example, Batch]):
     ) -> None:
         super().__init__(examples, settings, context)
         self.recipe, self.frozen = recipe, frozen
+        if not frozen.cached:
+            # Building a batch then runs the frozen layers, which a worker cannot do.
+            self.workers = 0
 
     def collate(self, examples: Sequence[Example]) -> Batch:
-        return self.recipe.batch(examples, self.frozen(examples))
+        return self.recipe.batch(examples, self.frozen(examples), self.context.runtime.packing)
+
+    def to_device(self, batch: Batch) -> Batch:
+        batch = super().to_device(batch)
+        if self.frozen.cached:
+            batch.states = self.frozen.cached.on_device(batch.states)
+        return batch
 
     def training_batches(self, position: Position) -> dict[str, MicroBatches[Batch]]:
         return {"train": self.micro_batches(self.global_batch(position.epoch, position.in_epoch))}

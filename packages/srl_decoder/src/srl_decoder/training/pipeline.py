@@ -47,6 +47,16 @@ class SrlPipeline(Pipeline[SrlCorpus, Recipe, Examples, FrozenLayers, Tagger]):
         if not (self.data.cache and len(frozen.store)):
             frozen.check_fits()
 
+    def memory(self, corpus: SrlCorpus, runtime: Runtime) -> int:
+        recipe = self.recipe(corpus)
+        tokens = self.data.batch_tokens or runtime.batch_tokens
+        # Each trained layer's activations, and as much again for the options and the head.
+        per_token = 64 * recipe.model.config.hidden_size * (recipe.plan.trained + 1)
+        # The weights, two moments, and the gradient twice over.
+        training = 5 * 4 * count_trained(recipe) + tokens * per_token
+        frozen = FrozenLayers(recipe.model, recipe.plan, runtime).weight_bytes
+        return max(training, frozen + tokens * per_token) if self.data.cache else training + frozen
+
     def disk(self, corpus: SrlCorpus, runtime: Runtime) -> Disk:
         recipe = self.recipe(corpus)
         frozen = FrozenLayers(recipe.model, recipe.plan, runtime)

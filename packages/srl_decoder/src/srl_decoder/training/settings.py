@@ -30,6 +30,7 @@ class SrlModelSettings(ModelSettings):
         clip: The largest norm that a step's gradient may have.
         patience: Stop after this many epochs without a gain on validation data.
         muon_lr: Train the BiLSTM's matrices with Muon, at this peak rate.
+        compile: Run the trained transformer layers through torch.compile.
     """
 
     backbone: str = "EleutherAI/pythia-70m"
@@ -45,6 +46,7 @@ class SrlModelSettings(ModelSettings):
     clip: float = 1.0
     patience: int | None = None
     muon_lr: float | None = None
+    compile: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,6 +77,8 @@ class SrlDataSettings(DataSettings):
         batch_size: Records in a step, over all devices.
         batch_tokens: Most tokens in one micro-batch. It bounds memory; the step stays the same.
         cache: Keep the frozen layers' output on disk, instead of running them for each batch.
+        packing: Put several texts in each row of a few fixed shapes. By default, on a GPU.
+        workers: Processes that build batches ahead. By default 1 on a GPU, and 0 on a CPU.
     """
 
     corpus: str = "keyaki"
@@ -89,6 +93,8 @@ class SrlDataSettings(DataSettings):
     batch_size: int = 32
     batch_tokens: int | None = None
     cache: bool = True
+    packing: bool | None = None
+    workers: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
