@@ -15,11 +15,11 @@ SWEEP = --runs "$$RUNS" $(if $(SCALE),--scale "$$SCALE") $(if $(SEEDS),--seeds "
 SRL := srl-table1 srl-beyond
 MASK := mask-acl-arc mask-scierc mask-chemprot mask-beyond
 
-.PHONY: help install demo test test-slow check bench srl-labeller $(SRL) $(MASK)
+.PHONY: help install demo test test-slow check bench gpu-check srl-labeller $(SRL) $(MASK)
 
 help:
 	@echo "Start with make demo and make test."
-	@echo "Experiments: $(SRL) srl-labeller $(MASK). Also: install test-slow check bench."
+	@echo "Experiments: $(SRL) srl-labeller $(MASK). Also: install test-slow check bench gpu-check."
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -67,3 +67,6 @@ check: $(INSTALLED)
 
 bench: $(INSTALLED)
 	@$(BIN)/python -m benchmarks $(ARGS)
+
+gpu-check: $(INSTALLED)
+	@$(BIN)/python -m benchmarks.gpu_check $(ARGS)

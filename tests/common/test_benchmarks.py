@@ -8,7 +8,9 @@ import pytest
 
 from benchmarks import __main__ as bench
 from benchmarks import race, score, tfidf
+from benchmarks.gpu_check import __main__ as gpu_check
 from domain_mask.corpus.readers import SAMPLES, read_labelled
+from rolemask_common.modeling.packing import Packing
 from support import ROOT
 
 
@@ -60,3 +62,23 @@ def test_the_tfidf_yardstick_learns_its_training_set(monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", ["tfidf"])
     tfidf.main()
     assert capsys.readouterr().out.splitlines()[-1].endswith("100.0000,100.0000")
+
+
+def test_the_gpu_check_runs_on_a_cpu_and_says_so(capsys):
+    assert gpu_check.main(["--only", "muon", "authors-code", "speed"]) == 0
+    out = capsys.readouterr().out
+    assert out.startswith("No GPU was found")
+    assert out.count("  ok\n") == out.count(" ms plain") == 2
+
+
+def test_the_gpu_check_fails_when_the_packed_path_is_wrong(capsys, monkeypatch):
+    monkeypatch.setattr(
+        Packing, "unpack", lambda self, rows: rows.flatten(0, 1).flip(0)[self.slots]
+    )
+    assert gpu_check.main(["--only", "srl base"]) == 1
+    assert "FAILED: srl base" in capsys.readouterr().out
+
+
+@pytest.mark.gpu
+def test_the_gpu_check_passes_on_a_gpu():
+    assert gpu_check.main(["--only", "srl", "mask"]) == 0
