@@ -36,13 +36,13 @@ ifneq ($(TORCH_INDEX),)
 endif
 
 demo: $(INSTALLED)
+	@echo "The labeller that ships. Its backbone, 1.1 GB, is downloaded the first time."
+	@echo "昨日、姉は薬を飲まなかった。" | $(BIN)/srl-decoder label - --roles propbank --format text
 	@$(BIN)/srl-decoder sweep srl-table1 --scale sample --output "$$RUNS/demo/srl" \
 		--keep-model "$$RUNS/demo/srl/model" $(ARGS)
 	@$(BIN)/domain-mask sweep mask-acl-arc --scale sample --output "$$RUNS/demo/mask" \
 		--keep-model "$$RUNS/demo/mask/model" $(ARGS)
 	@echo; echo "Reports: $$RUNS/demo/srl/report.html and $$RUNS/demo/mask/report.html"
-	@echo "A sentence labelled by the demo's small model (make srl-labeller trains a good one):"
-	@echo "母は駅で新聞を買った。" | $(BIN)/srl-decoder label - --model "$$RUNS/demo/srl/model" --format text
 
 $(SRL): $(INSTALLED)
 	@$(BIN)/srl-decoder sweep $@ $(SWEEP) $(ARGS)
@@ -50,6 +50,8 @@ $(SRL): $(INSTALLED)
 srl-labeller: $(INSTALLED)
 	@$(BIN)/srl-decoder sweep $@ $(SWEEP) --output "$$RUNS/labeller" \
 		--keep-model "$$RUNS/labeller/model" $(ARGS)
+	@$(if $(DATA)$(filter sample,$(SCALE))$(findstring --dry-run,$(ARGS)),true,\
+		$(BIN)/srl-decoder finish "$$RUNS/labeller/model")
 
 $(MASK): $(INSTALLED)
 	@$(BIN)/domain-mask sweep $@ $(SWEEP) $(ARGS)

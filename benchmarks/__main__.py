@@ -32,8 +32,9 @@ RACES = {
     "crf-decode": ("crf.decode", "crf.plain_decode", 5, 0, 2),
     "tartan-step": ("tartan.step", "tartan.plain_step", 2, 5e-3, 2.5),
     "label": ("srl.label", "srl.plain_label", 2, 0, 2),
+    "labeller": ("labeller.ours", "labeller.earlier_recipe", 3, 0, 1.6),
 }
-NAMES = [*RACES, "score", "growth", "rates", "counts", "labeller"]
+NAMES = [*RACES, "score", "growth", "rates", "counts"]
 SPACINGS = (6, 8, 12)
 
 
@@ -42,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}")
     parser.add_argument("--json", action="store_true", help="print a JSON line for each")
     parser.add_argument("--device", help="cpu or cuda (default: a GPU if there is one)")
-    parser.add_argument("--labeller", default="runs/labeller/model", help="a trained model")
+    parser.add_argument("--labeller", help="a trained model (default: the one that ships)")
     parser.add_argument(
         "--real-sizes",
         action="store_true",
@@ -140,11 +141,6 @@ def _run(name: str, settings: Row) -> Iterator[Row]:
                 "ratio": round(rate / product, 2),
                 "gflops": [round(rate), round(product)],
             }
-    elif Path(settings["labeller"]).is_dir():
-        (rate,) = _alone("scaling.labeller", settings)
-        yield {"name": "labeller", "ratio": None, "sentences_a_second": round(rate, 1)}
-    else:
-        print(f"labeller: skipped, since {settings['labeller']} is not there", file=sys.stderr)
 
 
 def _alone(name: str, settings: Row) -> list[float]:

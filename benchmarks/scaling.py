@@ -12,7 +12,6 @@ from lightning import Callback
 from benchmarks.product import Run, Settings, Setup
 from domain_mask.masks.likelihood import TokenScorer
 from domain_mask.model.tokens import Tokenizer, find_model
-from srl_decoder import Labeller, read_records
 from srl_decoder.cli import PROGRAM
 from srl_decoder.features.frozen import FrozenLayers
 
@@ -88,12 +87,3 @@ def rates(settings: Settings) -> Run:
         return [rate / 1e9 for rate in found]
 
     return run
-
-
-def labeller(settings: Settings) -> Run:
-    """A trained model's sentences a second, from raw text."""
-    records = read_records(settings["unfiltered"])
-    texts = list(dict.fromkeys(record.text for record in records))[:200]
-    model = Labeller.load(settings["labeller"], device=settings["device"])
-    model(texts[:2])
-    return lambda _: [len(texts) / _seconds(lambda: model(texts))]

@@ -3,6 +3,7 @@
 import copy
 import os
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 
 import torch
@@ -15,12 +16,16 @@ from rolemask_common.modeling.collate import length_mask, pad
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.seeds import generator
 from rolemask_common.training.pipeline import Assembly
+from rolemask_common.words import segmenter
 from srl_decoder.cli import PROGRAM
 from srl_decoder.corpus import bio
+from srl_decoder.corpus.records import Record
 from srl_decoder.features.batch import Example
 from srl_decoder.inference.labeller import Labeller
+from srl_decoder.inference.sentences import Request, read_sentences
 from srl_decoder.methods import METHODS
 from srl_decoder.tagger import Tagger
+from srl_decoder.text.predicates import find_predicates
 from srl_decoder.training.corpus import SrlCorpus
 from srl_decoder.training.pipeline import SrlPipeline
 
@@ -197,14 +202,20 @@ def label(settings: Settings) -> Run:
     return lambda _: [len(record.arguments) for found in labeller(texts) for record in found]
 
 
+def _with_predicates(text: str) -> Iterator[Record]:
+    for sentence in read_sentences(Request(text, "a text", 1), segmenter()):
+        for found in find_predicates(sentence.words):
+            yield Record(sentence.text, found.span(sentence.words))
+
+
 def plain_label(settings: Settings) -> Run:
     """A pass per predicate, in batches sorted by length."""
     setup, tagger, texts = _labeller(settings)
-    plain, labeller = Plain.load(setup), Labeller(tagger, settings["device"])
+    plain = Plain.load(setup)
 
     @torch.no_grad()
     def run(_: int) -> list[float]:
-        examples = [e for text in texts for _, e in labeller._examples(text, "", None)]
+        examples = tagger.recipe.examples([r for text in texts for r in _with_predicates(text)])
         spans = {}
         for part in by_token_count(
             examples, len, replace(plain.runtime, packing=False).batch_tokens

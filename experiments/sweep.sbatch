@@ -5,7 +5,11 @@
 #   sbatch experiments/sweep.sbatch domain-mask mask-acl-arc --scale paper
 #
 # Submit it again after a time limit or a failure: finished runs are skipped, and the others
-# resume from their last checkpoint.
+# resume from their last checkpoint. To send some tasks alone, name them: sbatch --array=2,4 ...
+#
+# There are five shares, and task N always takes share N. For another number, set both:
+#
+#   SHARDS=8 sbatch --array=1-8 experiments/sweep.sbatch ...
 #SBATCH --job-name=rolemask
 #SBATCH --array=1-5
 #SBATCH --nodes=1
@@ -18,7 +22,20 @@ set -euo pipefail
 
 program=$1
 shift
-share=$((${SLURM_ARRAY_TASK_ID:-1} - ${SLURM_ARRAY_TASK_MIN:-1} + 1))/${SLURM_ARRAY_TASK_COUNT:-1}
+share=1/1
+if [ -n "${SLURM_ARRAY_TASK_ID:-}" ]; then
+  # The size of the array says nothing when it is a part that was sent again.
+  count=${SLURM_ARRAY_TASK_COUNT:-1}
+  shards=${SHARDS:-$((count > 5 ? count : 5))}
+  last=${SLURM_ARRAY_TASK_MAX:-$SLURM_ARRAY_TASK_ID}
+  if [ "$last" -gt "$shards" ]; then
+    echo "The array goes up to task $last, but there are $shards shares. Set SHARDS." >&2
+    exit 2
+  fi
+  # In an array that counts from 0, that task takes the last share.
+  share=$((SLURM_ARRAY_TASK_ID ? SLURM_ARRAY_TASK_ID : shards))/$shards
+fi
+echo "This task takes share $share." >&2
 
 # No srun: the sweep starts a rank for each GPU itself.
 exec "${VENV:-.venv}/bin/$program" sweep "$@" --shard "$share" \

@@ -1,5 +1,5 @@
 extends: ../parts/srl/labeller.yaml
 trainer:
-  max_epochs: 10
+  max_epochs: 13
 data:
-  batch_tokens: 2048
+  batch_tokens: 1024

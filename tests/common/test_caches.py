@@ -1,13 +1,10 @@
-"""Downloads and caches, and the faults that they have to survive."""
+"""Caches, and the faults that they have to survive."""
 
-import hashlib
-import http.server
 import multiprocessing
 import os
 import resource
 import shutil
 import signal
-import threading
 import time
 from typing import NamedTuple
 
@@ -17,63 +14,8 @@ import torch
 import tiny
 from rolemask_common.errors import UserError, explain
 from rolemask_common.modeling.store import Store
-from rolemask_common.storage import downloads, files
+from rolemask_common.storage import files
 from rolemask_common.words import Segmenter, Word
-
-BODY = b"a corpus\n" * 1000
-SUM = hashlib.sha256(BODY).hexdigest()
-
-
-@pytest.fixture
-def server(cache, monkeypatch):
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            found.requests += 1
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(BODY)))
-            self.end_headers()
-            self.wfile.write(found.body)
-
-        def log_message(self, *_):
-            pass
-
-    monkeypatch.delenv("ROLEMASK_DATA", raising=False)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    found = http.server.HTTPServer(("127.0.0.1", 0), Handler)
-    found.requests, found.body, found.url = 0, BODY, f"http://127.0.0.1:{found.server_port}/a"
-    threading.Thread(target=found.serve_forever, args=(0.01,), daemon=True).start()
-    yield found
-    found.shutdown()
-
-
-def test_a_download_is_kept_checked_and_mended(server):
-    path = downloads.fetch("c/a", SUM, server.url)
-    assert downloads.fetch("c/a", SUM, server.url).read_bytes() == BODY
-    assert server.requests == 1
-    path.write_bytes(BODY[:10])
-    assert downloads.fetch("c/a", SUM, server.url).read_bytes() == BODY
-
-
-@pytest.mark.parametrize(
-    ("body", "cause"),
-    [(BODY[:100], "could not be downloaded"), (BODY.upper(), "checksum")],
-    ids=["cut", "changed"],
-)
-def test_a_broken_download_leaves_nothing(server, cache, body, cause):
-    server.body = body
-    with pytest.raises(UserError, match=cause):
-        downloads.fetch("c/a", SUM, server.url)
-    assert not [path for path in cache.rglob("*") if path.is_file()]
-
-
-def test_the_mirror_is_read_first_and_is_checked_too(server, tmp_path, monkeypatch):
-    monkeypatch.setenv("ROLEMASK_DATA", str(tmp_path))
-    (tmp_path / "a").write_bytes(BODY)
-    assert downloads.fetch("a", SUM, server.url) == tmp_path / "a"
-    assert server.requests == 0
-    (tmp_path / "a").write_bytes(b"other")
-    with pytest.raises(UserError, match="checksum"):
-        downloads.fetch("a", SUM, server.url)
 
 
 class Item(NamedTuple):

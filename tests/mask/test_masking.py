@@ -119,7 +119,7 @@ def test_knowledge_prefers_whole_terms_in_any_case(tokenize, tmp_path):
 
 
 def test_pmi_masks_the_corpus_own_collocations_together(tokenize):
-    fillers = [f"the {word}" for word in "cat dog fox owl hen bee ant elk".split()]  # noqa: SIM905
+    fillers = [f"the {word}" for word in "cat dog fox owl hen bee ant elk".split()]
     corpus = ["the hong kong"] + [f"{word} hong kong {word}" for word in "abcde"] + fillers
     _, parts = masked_parts(strategies.Collocations(), corpus, tokenize)
     assert parts == {"", "the", "hongkong", "thehongkong"}

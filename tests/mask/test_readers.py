@@ -11,6 +11,7 @@ from domain_mask.corpus import readers
 from domain_mask.corpus.readers import Labelled, read_labelled
 from domain_mask.corpus.splits import split_examples, subsample
 from rolemask_common.errors import UserError
+from rolemask_common.storage.columns import Dialect
 from support import INPUTS, write_lines
 
 CLEAN = 'text,label\n"良い, very",yes\nbad; 悪い,no\n'
@@ -48,7 +49,7 @@ def test_another_encoding_is_named_and_never_guessed(mask, tmp_path):
     assert "line 2: the text is not utf-8. Name its encoding with --encoding" in mask.refuses(
         "convert", tmp_path / "a.csv"
     )
-    assert read_labelled(tmp_path / "a.csv", encoding="cp932") == EXPECTED
+    assert read_labelled(tmp_path / "a.csv", dialect=Dialect("cp932")) == EXPECTED
     assert "no such text encoding" in mask.refuses("convert", tmp_path / "a.csv", "--encoding=hex")
 
 
@@ -66,7 +67,7 @@ def test_another_encoding_is_named_and_never_guessed(mask, tmp_path):
         ('{"text": "a", "label": null}', "line 1: the label is missing"),
         ('{"text": "a", "label": [1, 2]}', "line 1: a text takes one label"),
         ('{"text": "a", "label": 1}\n{"text"', "line 2: broken JSON"),
-        ('[{"text": "a", "label": 1}]', "line 1: this is a JSON array"),
+        ('[{"text": "a", "label": 1},\n{}]', "line 2 (item 2): expected the columns"),
         (
             "text,label\n" + "".join(f"a,{i}\n" for i in range(1001)),
             "more than 1,000 different labels",
@@ -181,5 +182,5 @@ def test_the_public_corpora():
         ] == expected
     assert "reflexive pronouns" in readers.read_terms("scierc")
     assert not [
-        t for t in readers.read_domain_text("scierc", "text", "utf-8") if "[[" in t or ">>" in t
+        t for t in readers.read_domain_text("scierc", "text", Dialect()) if "[[" in t or ">>" in t
     ]

@@ -8,7 +8,7 @@ import torch
 from lightning.fabric.plugins.environments.lightning import find_free_network_port
 
 from rolemask_common.errors import UserError
-from rolemask_common.modeling import hardware
+from rolemask_common.modeling import cluster, hardware
 from rolemask_common.sweeps.sharing import environments, runs_that_fit
 from support import finish, read_json, read_lines, weights, write_experiment
 
@@ -17,7 +17,7 @@ EXACT = {
     "srl": (
         "llama",
         {
-            "model": {"options": ["position", "bilstm", "frames"]},
+            "model": {"options": ["position", "bilstm", "frames"], "muon_lr": 0.01},
             "data": {"max_train": 12, "max_eval": 7},
         },
     ),
@@ -105,6 +105,42 @@ def test_fit_starts_its_own_ranks_inside_a_batch_job(alone, tmp_path):
     arguments = ["fit", "--config", file, "--output", tmp_path / "two", "--trainer.devices=2"]
     shell.process(*arguments, env=os.environ | SLURM)
     assert_same(tmp_path / "two", expected)
+
+
+def srun(task, tasks=2, **more):
+    """What srun -n2 sets. It has no SLURM_NTASKS_PER_NODE."""
+    own = dict.fromkeys(("SLURM_PROCID", "SLURM_LOCALID"), task)
+    sizes = dict.fromkeys(("SLURM_NTASKS", "SLURM_STEP_NUM_TASKS"), tasks)
+    rest = {"SLURM_STEP_NUM_NODES": 1, "SLURM_NODEID": 0, "SLURM_STEP_NODELIST": "127.0.0.1"}
+    return {name: str(value) for name, value in (own | sizes | rest | more).items()}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("job", ["mine", "interactive"])
+@pytest.mark.parametrize("alone", ["mask"], indirect=True)
+def test_two_tasks_of_srun_in_a_batch_job_and_in_salloc(alone, tmp_path, job):
+    shell, file, expected = alone
+    more = {"SLURM_JOB_NAME": job, "MASTER_PORT": find_free_network_port()}
+    arguments = ["fit", "--config", file, "--output", tmp_path / "two"]
+    tasks = [shell.start(*arguments, env=os.environ | srun(task, **more)) for task in (0, 1)]
+    try:
+        assert [bool(finish(task)) for task in tasks] == [True, False]
+    finally:
+        tasks[1].terminate()
+    assert_same(tmp_path / "two", expected)
+
+
+def test_a_task_takes_its_own_gpu_whether_it_sees_one_or_all(monkeypatch):
+    def taken(seen, **more):
+        os.environ.update(srun(1, **more))
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: seen)
+        environment, nodes, devices = cluster.layout(1, 2, torch.device("cuda"))
+        return environment.global_rank(), nodes, devices
+
+    assert taken(4) == (1, 2, [1])
+    with pytest.raises(UserError, match="2 GPUs are asked for"):
+        taken(1)
+    assert taken(1, SLURM_GPUS_PER_TASK=1) == (1, 2, [0])
 
 
 def test_each_job_gets_its_own_gpus(monkeypatch):

@@ -5,10 +5,15 @@ import os
 import socket
 import struct
 
+import psutil
 import pytest
+import wandb
+from click.testing import CliRunner
+from wandb.cli.cli import cli
 from wandb.proto.wandb_internal_pb2 import Record
 
 from rolemask_common.training import tracking
+from rolemask_common.training.callbacks import Progress
 from support import read_json, write_experiment
 
 KEY = "0123456789abcdef0123456789abcdef01234567"
@@ -110,3 +115,59 @@ def test_the_dashboard_is_defined_offline(mask):
     assert '"significance"' in json.dumps(tables)
     assert [key["name"] for key in spec["runSets"][0]["grouping"]] == ["group"]
     assert "--entity" in mask.refuses("dashboard")
+
+
+@pytest.mark.parametrize("command", ["disabled", "offline"])
+def test_the_users_own_settings_rule(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    del os.environ["WANDB_MODE"]
+    os.environ.update(WANDB_API_KEY=KEY, WANDB_BASE_URL="http://127.0.0.1:9")
+    os.environ["WANDB_CONFIG_DIR"] = str(tmp_path / "config")
+    assert CliRunner().invoke(cli, [command]).exit_code == 0
+    wandb.teardown()
+    assert tracking.choose_mode() == command
+
+
+def test_a_self_hosted_servers_key_is_found(tmp_path):
+    (tmp_path / "settings").write_text("[default]\nbase_url = http://127.0.0.1:8080\n")
+    (tmp_path / "netrc").write_text(f"machine 127.0.0.1:8080\n  login user\n  password {KEY}\n")
+    del os.environ["WANDB_MODE"]
+    os.environ.update(WANDB_CONFIG_DIR=str(tmp_path), NETRC=str(tmp_path / "netrc"))
+    assert tracking.choose_mode() == "online"
+
+
+def test_training_outlives_the_clients_service(srl, models, tmp_path, monkeypatch):
+    os.environ.update(WANDB_MODE="offline", WANDB_FINISH_TIMEOUT="5")
+    killed = []
+
+    def kill_the_service(*_):
+        for child in psutil.Process().children():
+            if child.name() == "wandb-core" and not killed:
+                child.kill()
+                killed.append(child.wait(10))
+
+    monkeypatch.setattr(Progress, "on_train_batch_end", kill_the_service)
+    assert srl.fit(tmp_path, models["llama"], "--trainer.max_epochs=3")["epochs"] == 3
+    assert killed
+
+
+def test_a_resumed_offline_run_has_a_new_id_and_the_whole_history(
+    srl, models, tmp_path, monkeypatch
+):
+    os.environ["WANDB_MODE"] = "offline"
+
+    def strike(self, trainer, *_):
+        if trainer.current_epoch == 1:
+            raise RuntimeError("struck")
+
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="struck"):
+        patch.setattr(Progress, "on_train_batch_end", strike)
+        srl.fit(tmp_path, models["llama"], "--trainer.max_epochs=2")
+    (first,) = tmp_path.glob("wandb/offline-run-*/*.wandb")
+    result = srl.fit(tmp_path, models["llama"], "--trainer.max_epochs=2")
+    (second,) = set(tmp_path.glob("wandb/offline-run-*/*.wandb")) - {first}
+    run, _, history, _ = read_run(second)
+    assert run.run_id != read_run(first)[0].run_id
+    logged = [[row["trainer/global_step"], row["loss"]] for row in history if "loss" in row]
+    assert logged == result["history"]["steps"]["loss"]
+    assert sum("validation/f1" in row for row in history) == 2

@@ -4,6 +4,7 @@ import math
 import pytest
 import torch
 import torchcrf
+from torch.overrides import TorchFunctionMode
 
 from benchmarks import counts
 from srl_decoder.corpus import bio
@@ -158,3 +159,20 @@ def test_the_scan_takes_a_few_more_operations_for_twice_the_length():
         return found.operations
 
     assert operations(512) - operations(256) == operations(16) - operations(8) < 10
+
+
+def test_a_thousand_roles_hold_no_table_of_tag_pairs_for_each_word():
+    tags = bio.tag_names(map(str, range(1000)))
+    crf, emissions = CRF(tags), torch.randn(3, 6, len(tags))
+    mask, largest = torch.ones(3, 6, dtype=torch.bool), [0]
+
+    class Sizes(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **kwargs or {})
+            largest.append(result.numel() if isinstance(result, torch.Tensor) else 0)
+            return result
+
+    with Sizes():
+        odds = crf.probabilities(emissions, torch.tensor(crf.decode(emissions, mask)), mask)
+    assert max(largest) <= 2 * len(tags) ** 2
+    assert 0 < odds.marginal.min() <= odds.marginal.max() < 1

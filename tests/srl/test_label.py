@@ -4,10 +4,8 @@ import unicodedata
 import pytest
 
 import tiny
-from rolemask_common.words import segmenter
 from srl_decoder import Labeller, UserError
 from srl_decoder.cli import main
-from srl_decoder.inference.predicates import find_predicates, split_sentences
 from support import INPUTS
 
 
@@ -22,32 +20,6 @@ def model(models, tmp_path_factory):
     ]
     assert main(["fit", "--output", str(folder), "--data.corpus=sample", *arguments]) == 0
     return folder / "model"
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("猫が魚を食べている。", ["食べ"]),
-        ("物理を勉強してしまった。", ["勉強し"]),
-        ("静かな部屋は広くない。", ["静か", "広く", "ない"]),
-        ("これは辞書である。", ["で"]),
-        ("彼は学生ではない。", ["で"]),
-        ("計画について説明する。", ["説明する"]),
-        ("部屋に猫がいる。", ["いる"]),
-        ("電子化された本", ["電子化さ"]),
-        ("東京タワー", []),
-    ],
-)
-def test_predicates(text, expected):
-    assert [
-        text[span.start : span.end] for span, _ in find_predicates(segmenter()(text))
-    ] == expected
-
-
-def test_sentences_end_outside_quotations():
-    text = " 「行く。来る！」と言った。本当？！　３．５倍だ"
-    expected = ["「行く。来る！」と言った。", "本当？！", "３．５倍だ"]
-    assert [text[span.start : span.end] for span in split_sentences(text)] == expected
 
 
 def test_the_awkward_sentences(srl, model):

@@ -3,6 +3,7 @@ import os
 from collections import Counter
 from pathlib import Path
 
+import openpyxl
 import pytest
 import unidic_lite
 from hypothesis import given
@@ -12,7 +13,7 @@ from rolemask_common.errors import UserError
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.words import segmenter
 from srl_decoder import Argument, Record, Span, read_records
-from srl_decoder.corpus import bio, conll
+from srl_decoder.corpus import bio, conll, keyaki, thesaurus
 from srl_decoder.corpus.splits import split_records
 from srl_decoder.recipe import Recipe
 from support import INPUTS, read_lines, write_lines
@@ -267,3 +268,60 @@ def test_a_dictionary_may_be_a_folder_and_a_missing_one_is_named(tmp_path):
     assert segmenter(str(tmp_path / "my 辞書"))("犬が吠えた") == segmenter()("犬が吠えた")
     with pytest.raises(UserError, match="has no sys"):
         segmenter(str(tmp_path))
+
+
+def test_bracketed_roles_of_conll_2005():
+    (record,) = read_records(INPUTS / "bracketed-roles.conll")
+    assert record == Record("犬が走る。", Span(2, 4), (Argument(0, 2, "A0"),))
+
+
+def test_bracketed_roles_of_conll_2012(tmp_path):
+    rows = [
+        "Ann NNP (TOP(S(NP*) - - - - (PERSON) (ARG0*) (ARG0*) (1)",
+        "tried VBD (VP* try 01 - - * (V*) * -",
+        "to TO (S(VP* - - - - * (ARG1* * -",
+        "run VB (VP*))))) run 02 - - * *) (V*) -",
+    ]
+    lines = ["#begin document (a); part 000", *(f"a 0 {n} {r}" for n, r in enumerate(rows))]
+    file = tmp_path / "a.gold_conll"
+    file.write_text("\n".join([*lines, "", "#end document"]))
+    first, second = read_records(file)
+    assert (first.text, first.frame, second.frame) == ("Ann tried to run", "try.01", "run.02")
+    assert first.arguments == (Argument(0, 3, "ARG0"), Argument(10, 16, "ARG1"))
+    file.write_text("\n".join(lines).replace("* *) (V*)", "* * (V*)"))
+    with pytest.raises(UserError, match="line 4: the bracket of ARG1 is never closed"):
+        read_records(file)
+
+
+def test_other_formats_are_refused_by_name(srl, tmp_path):
+    assert "KNP format" in srl.refuses("convert", INPUTS / "other-format.knp")
+    (tmp_path / "a.conllu").write_text("# text = 犬\n1\t犬\t犬\tNOUN\t_\t_\t0\troot\t_\t_\n")
+    assert "CoNLL-U" in srl.refuses("convert", tmp_path / "a.conllu")
+
+
+def test_a_copulas_clause_is_read_only_when_it_is_asked_for():
+    tree = "( (IP-MAT (PP (NP (N 姉)) (P は)) (NP-SBJ *) (NP-PRD (N 医者)) (AX です)) (ID 1_a;JP))"
+    assert not list(keyaki.read_trees([(1, tree)], "a"))
+    (record,) = keyaki.read_trees([(1, tree)], "a", copulas=True)
+    assert (record.predicate, record.kind) == (Span(4, 6), "copula")
+    assert record.arguments == (Argument(0, 2, "SBJ"), Argument(2, 4, "PRD"))
+
+
+def test_the_thesaurus_is_aligned_and_the_rest_is_counted(tmp_path, capsys):
+    def row(lemma, example, *slots):
+        cells = [1, "1-2_0", lemma, None]
+        for role, phrase in slots:
+            cells += ["対象", role, "が", phrase, None, None, None]
+        return [*cells, *[None] * (39 - len(cells)), example, "状態", "移動", None, None, None, 7]
+
+    book = openpyxl.Workbook()
+    book.active.append(["id"])
+    book.active.append(row("走る", "子犬が犬が走った", ("Arg0", "犬が"), ("ArgM_LOC", "子犬が")))
+    book.active.append(row("静かだ", "町が静かだ", ("Arg1", "町が"), ("Arg2", None)))
+    book.active.append(row("走る", "猫が走る", ("Arg0", "犬が")))
+    book.save(tmp_path / "a.xlsx")
+    first, second = thesaurus.read_entries(tmp_path / "a.xlsx")
+    assert first.record.arguments == (Argument(0, 3, "ArgM-LOC"), Argument(3, 5, "Arg0"))
+    assert (first.record.predicate, second.record.predicate) == (Span(5, 7), Span(2, 4))
+    assert (first.record.frame, first.frame_name, first.sense) == ("7", "状態-移動", 2)
+    assert "1 of the thesaurus's 3 rows are left out" in capsys.readouterr().err

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from rolemask_common.errors import UserError, explain, printable
+from rolemask_common.errors import UserError, explain, show, silence_if_closed
 from rolemask_common.program import Program
 
 TRAINER_COMMANDS = {
@@ -59,16 +59,15 @@ class Commands:
             status = self._dispatch(arguments)
             sys.stdout.flush()
             return status or 0
-        except BrokenPipeError:
-            # Python flushes standard output once more as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 0
         except KeyboardInterrupt:
             return 128 + signal.SIGINT
         except Exception as error:
+            if isinstance(error, BrokenPipeError) and silence_if_closed(sys.stdout):
+                # Only what was to be printed is lost. Work with files prints through `show`.
+                return 0
             if (message := explain(error)) is None:
                 raise
-            print(f"{self.program.name}: {printable(message)}", file=sys.stderr)
+            show(f"{self.program.name}: {message}", sys.stderr)
             return 2
 
     def _dispatch(self, arguments: list[str]) -> int | None:
@@ -84,9 +83,16 @@ class Commands:
 
     def _add_shared(self) -> None:
         sweep = self.add("sweep", "run each condition × seed, then report", run_sweep, True)
-        download = self.add("download", "fetch all that an experiment needs", _download, True)
-        for parser in (sweep, download):
-            parser.add_argument("experiment", help="a YAML file, or a shipped experiment's name")
+        sweep.add_argument("experiment", help="a YAML file, or a shipped experiment's name")
+        summary = "fetch all that an experiment or a model needs"
+        download = self.add("download", summary, _download, True)
+        download.add_argument(
+            "experiment",
+            nargs="?" if self.program.shipped_model else None,
+            default=self.program.shipped_model,
+            metavar="WHAT",
+            help="an experiment, a model folder, or a model's name on the hub",
+        )
         add_sweep_options(sweep)
         add_scale_option(download)
 
@@ -151,7 +157,7 @@ def run_sweep(options: argparse.Namespace) -> int:
 
 
 def _download(options: argparse.Namespace) -> None:
-    from rolemask_common.sweeps.sweep import download
+    from rolemask_common.sweeps.download import download
 
     download(options)
 
@@ -175,7 +181,7 @@ def _cache(options: argparse.Namespace) -> None:
     from rolemask_common.storage import cache
 
     for name in options.clear or []:
-        print(f"Cleared {name}: {human_size(cache.clear(name))}")
+        show(f"Cleared {name}: {human_size(cache.clear(name))}")
     sizes = {name: cache.folder_size(path) for name, path in cache.entries().items()}
     for name, size in sizes.items():
         print(f"{human_size(size):>12}  {name}")

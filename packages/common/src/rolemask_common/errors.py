@@ -1,8 +1,11 @@
 """Mistakes that a user can mend, and notes about things that they should know."""
 
 import errno
+import math
 import os
+import select
 import sys
+from typing import TextIO
 
 
 class UserError(Exception):
@@ -11,15 +14,42 @@ class UserError(Exception):
 
 def require_positive(section: str, **values: float | None) -> None:
     for name, value in values.items():
-        if value is not None and not value > 0:
-            raise UserError(f"{section}.{name} must be above 0, not {value}")
+        if value is not None and not 0 < value < math.inf:
+            raise UserError(f"{section}.{name} must be above 0 and finite, not {value}")
+
+
+def require_not_negative(section: str, **values: float) -> None:
+    for name, value in values.items():
+        if not 0 <= value < math.inf:
+            raise UserError(f"{section}.{name} must be 0 or more and finite, not {value}")
 
 
 def note(message: str) -> None:
     """Tell the user something on standard error, once however many ranks are running."""
     rank = os.environ.get("RANK") or os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_PROCID")
     if rank in (None, "0"):
-        print(printable(message), file=sys.stderr, flush=True)
+        show(message, sys.stderr)
+
+
+def show(text: str, stream: TextIO | None = None) -> None:
+    """Print for a person. If nobody reads any more, the work goes on."""
+    write_or_drop(printable(text) + "\n", stream or sys.stdout)
+
+
+def write_or_drop(text: str, stream: TextIO) -> None:
+    try:
+        print(text, end="", file=stream, flush=True)
+    except BrokenPipeError:
+        silence_if_closed(stream)
+
+
+def silence_if_closed(stream: TextIO) -> bool:
+    """Whether a stream is a pipe whose reader has gone. What it is given is then discarded."""
+    watcher = select.poll()
+    watcher.register(stream, 0)
+    if closed := bool(watcher.poll(0)):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return closed
 
 
 def printable(text: str) -> str:
@@ -36,6 +66,8 @@ def excerpt(value: object, length: int = 60) -> str:
 _CONTROLS = {
     code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n"
 }
+# These turn the direction of what follows them.
+_CONTROLS |= {code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))}
 
 
 def explain(error: BaseException) -> str | None:

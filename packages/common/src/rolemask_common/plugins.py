@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from jsonargparse import ArgumentError, ArgumentParser
 
-from rolemask_common.errors import UserError, excerpt
+from rolemask_common.errors import UserError, excerpt, require_not_negative
 
 T = TypeVar("T")
 
@@ -27,9 +27,14 @@ def build(spec: Spec, base: type[T], names: Mapping[str, type[T]]) -> T:
     parser = ArgumentParser(exit_on_error=False)
     parser.add_class_arguments(chosen, fail_untyped=False)
     try:
-        return chosen(**parser.parse_object(arguments).as_dict())
+        values = parser.parse_object(arguments).as_dict()
     except ArgumentError as error:
         raise UserError(f"{kind} {name}: {error}") from error
+    # No number that a class of ours takes can be negative or infinite.
+    if chosen in names.values():
+        numbers = {key: value for key, value in values.items() if isinstance(value, float)}
+        require_not_negative(name, **numbers)
+    return chosen(**values)
 
 
 def refuse_code_in(folder: Path, spec: Spec) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -19,3 +20,4 @@ class Program:
     summary: str
     pipeline: Callable[[], type[SomePipeline]]
     layout: Callable[[], Layout]
+    shipped_model: Path | None = None

@@ -5,12 +5,25 @@ from typing import NoReturn
 
 from tqdm import tqdm
 
+from rolemask_common.errors import printable, write_or_drop
+
+
+class _Patient:
+    """Standard error, on which a reader that has gone ends no work."""
+
+    def write(self, text: str) -> None:
+        write_or_drop(text, sys.stderr)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(sys.stderr, name)
+
 
 def progress(title: str, total: float, shown: bool = True) -> "tqdm[NoReturn]":
     """A bar that stays silent for short work, and writes rarely to a log file."""
     interactive = sys.stderr.isatty()
     return tqdm(
-        desc=title,
+        desc=printable(title),
+        file=_Patient(),
         total=total,
         disable=not shown,
         delay=1 if interactive else 10,

@@ -4,6 +4,7 @@ import importlib
 import re
 import shlex
 import sys
+import threading
 import unicodedata
 from functools import cache
 from pathlib import Path
@@ -28,6 +29,8 @@ class Word(NamedTuple):
     detail: str = ""
     form: str = ""
     lemma: str = ""
+    base: str = ""
+    """The dictionary form in the text's own spelling, where `lemma` has UniDic's."""
 
 
 class Segmenter:
@@ -35,6 +38,7 @@ class Segmenter:
 
     def __init__(self, dictionary: str = DEFAULT_DICTIONARY) -> None:
         folder = self._folder = _dictionary_folder(dictionary)
+        self._lock = threading.Lock()
         arguments = ["-r", str(folder / "dicrc"), "-d", str(folder)]
         try:
             self._tagger = fugashi.GenericTagger(shlex.join(arguments))
@@ -46,6 +50,11 @@ class Segmenter:
 
     def __call__(self, text: str) -> list[Word]:
         """Split a text. White space belongs to no word."""
+        # MeCab uses its nodes again in the next call.
+        with self._lock:
+            return self._split(text)
+
+    def _split(self, text: str) -> list[Word]:
         words: list[Word] = []
         position = 0
         # Where each character of the composed text starts in the given one.
@@ -56,8 +65,9 @@ class Segmenter:
             first = position + len(node.white_space)
             position = first + len(node.surface)
             start, end = starts[first], starts[position]
-            fields = [*map(sys.intern, node.feature[:8]), *[""] * 8]
-            word = Word(start, end, fields[0], fields[1], fields[2], fields[5], fields[7])
+            fields = [*map(sys.intern, node.feature[:11]), *[""] * 11]
+            pos, subpos, detail = fields[:3]
+            word = Word(start, end, pos, subpos, detail, fields[5], fields[7], fields[10])
             if words and words[-1].end == start and _continues(text[start]):
                 # A combining mark or a joiner is part of the character before it.
                 word = words.pop()._replace(end=end)

@@ -3,24 +3,31 @@
 import argparse
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, get_args
 
-from domain_mask.corpus.readers import read_labelled, read_unlabelled
+from domain_mask.corpus.readers import read_labelled
 from domain_mask.masks.passes import Variant
 from rolemask_common.commands import (
     Commands,
-    add_encoding_option,
     add_model_options,
     add_sweep_options,
     positive,
     run_sweep,
 )
 from rolemask_common.errors import note, printable
-from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.program import Program
 from rolemask_common.storage.files import json_line
+from rolemask_common.storage.tables import Text
+from rolemask_common.text_commands import (
+    Answers,
+    add_table_options,
+    add_text_options,
+    dialect_of,
+    error_result,
+    open_texts,
+)
 
 if TYPE_CHECKING:
     from domain_mask.inference.classifier import Prediction
@@ -82,18 +89,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     add_model_options(classify)
 
     for parser in (score, classify):
-        parser.add_argument("file", metavar="FILE", help="one text a line, a table, or -")
-        parser.add_argument("--text-column", help="read FILE as a table, and use this column")
-        add_encoding_option(parser)
+        add_text_options(parser)
 
     convert = commands.add("convert", "print a labelled file as it is read", _convert)
     summary = "compare plain fine-tuning, random masking and plt masking on a labelled file"
     compare = commands.add("compare", summary, _compare, overrides=True)
     for parser in (convert, compare):
-        parser.add_argument("file", metavar="FILE", help="CSV, TSV or JSON Lines")
+        parser.add_argument("file", metavar="FILE", help="CSV, TSV, .xlsx or JSON")
         parser.add_argument("--text-column", default="text")
         parser.add_argument("--label-column", default="label")
-        add_encoding_option(parser)
+        add_table_options(parser)
     compare.add_argument("--validation", metavar="FILE", help="default: a tenth of FILE")
     compare.add_argument("--test", metavar="FILE", help="default: a tenth of FILE")
     compare.add_argument("--model", metavar="NAME", help="the pretrained model")
@@ -106,61 +111,72 @@ def main(argv: Sequence[str] | None = None) -> int:
     return commands.main(argv)
 
 
-def _each(
-    texts: Iterable[tuple[str, str]], model: Callable[[list[str]], list[ResultT]]
-) -> Iterator[ResultT]:
-    """Stream texts through a model, and say at the end how many were cut."""
+def _answers(
+    options: argparse.Namespace, texts: Iterator[Text], model: Callable[[list[str]], list[ResultT]]
+) -> Answers[ResultT]:
+    return Answers(options, texts, lambda some: model([t.text for t in some]), _CHUNK_CHARACTERS)
+
+
+def _counting_cuts(answers: Answers[ResultT]) -> Iterator[tuple[Text, ResultT | None]]:
+    """Say at the end how many texts were cut."""
     cut: list[str] = []
-    for chunk in in_chunks(texts, lambda item: len(item[0]), _CHUNK_CHARACTERS):
-        for result, (_, origin) in zip(model([text for text, _ in chunk]), chunk, strict=True):
-            if result.cut:
-                cut.append(origin)
-            yield result
+    for text, result in answers:
+        if result and result.cut:
+            cut.append(text.origin)
+        yield text, result
     if cut:
         note(f"{len(cut):,} texts were cut at the length limit. The first: {cut[0]}")
 
 
-def _score(options: argparse.Namespace) -> None:
-    texts = read_unlabelled(options.file, options.text_column, options.encoding)
+def _print_json(answers: Answers[ResultT]) -> None:
+    for text, result in _counting_cuts(answers):
+        print(json_line(text.kept | vars(result) if result else error_result(text)), flush=True)
+
+
+def _score(options: argparse.Namespace) -> int:
+    texts = open_texts(options, ("tokens", "log_probs", "mask_probs", "offsets", "cut"))
 
     from domain_mask.inference.scorer import Scorer
     from domain_mask.masks.heat import heat_pieces, legend
     from rolemask_common.reporting.document import Document, Sentences
 
     names = ("variant", "mean", "protect", "spacing", "max_length", "device")
-    scored = _each(texts, Scorer(options.model, **{n: getattr(options, n) for n in names}))
+    scorer = Scorer(options.model, **{name: getattr(options, name) for name in names})
+    answers = _answers(options, texts, scorer)
+    scored = (result for _, result in _counting_cuts(answers) if result)
     coloured = (heat_pieces(s.text, s.offsets, s.mask_probs, options.mean) for s in scored)
     if options.format == "html":
         part = Sentences("", list(coloured), legend(options.mean))
         print(Document(f"Mask probabilities under {options.model}", [part]).html(), end="")
     elif options.format == "text":
         from rich.console import Console
-        from rich.text import Text
+        from rich.text import Text as Styled
 
         console = Console(force_terminal=True, color_system="256", soft_wrap=True)
         for pieces in coloured:
             styles = ("black on rgb({},{},{})".format(*p.colour) if p.hint else "" for p in pieces)
             console.print(
-                Text.assemble(*zip((printable(p.text) for p in pieces), styles, strict=True))
+                Styled.assemble(*zip((printable(p.text) for p in pieces), styles, strict=True))
             )
     else:
-        for result in scored:
-            print(json_line(vars(result)))
+        _print_json(answers)
+    return answers.status
 
 
-def _classify(options: argparse.Namespace) -> None:
-    texts = read_unlabelled(options.file, options.text_column, options.encoding)
+def _classify(options: argparse.Namespace) -> int:
+    texts = open_texts(options, ("label", "probabilities", "cut"))
 
     from domain_mask.inference.classifier import Classifier
 
     classifier = Classifier.load(options.model, backbone=options.backbone, device=options.device)
-    for prediction in _each(texts, classifier):
-        print(json_line(vars(prediction)))
+    answers = _answers(options, texts, classifier)
+    _print_json(answers)
+    return answers.status
 
 
 def _convert(options: argparse.Namespace) -> None:
     examples = read_labelled(
-        options.file, options.text_column, options.label_column, options.encoding
+        options.file, options.text_column, options.label_column, dialect_of(options)
     )
     for example in examples:
         print(json_line({"text": example.text, "label": example.label}))
@@ -170,8 +186,10 @@ def _convert(options: argparse.Namespace) -> None:
 
 
 def _compare(options: argparse.Namespace) -> int:
-    names = ("validation", "test", "text_column", "label_column", "encoding")
+    names = ("validation", "test", "text_column", "label_column", "encoding", "quoting")
     data = {"corpus": options.file} | {n: getattr(options, n) for n in names if getattr(options, n)}
+    if options.no_header:
+        data["header"] = False
     flags = [f"--data={json.dumps(data)}"]
     if options.model:
         flags.append(f"--model.backbone={options.model}")

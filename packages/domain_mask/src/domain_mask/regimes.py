@@ -7,7 +7,7 @@ from functools import partial
 from domain_mask.corpus.readers import TASK_TEXT
 from domain_mask.objectives import MaskedLanguageModelling, Objective
 from domain_mask.weightings import MetaWeighting, Weighting
-from rolemask_common.errors import UserError
+from rolemask_common.errors import UserError, require_positive
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,7 @@ class Tapt(Regime):
     """`tapt`: MLM on the task's text, for `epochs` passes over it, then fine-tuning."""
 
     def __init__(self, epochs: float = 10) -> None:
-        if epochs <= 0:
-            raise UserError(f"pretraining needs more than {epochs} epochs")
+        require_positive("pretraining", epochs=epochs)
         self.pretraining_epochs = epochs
 
     def corpora(self, available: list[str]) -> list[str]:

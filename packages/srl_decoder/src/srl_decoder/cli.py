@@ -2,19 +2,21 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Sequence
-from itertools import tee
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rolemask_common.commands import Commands, add_encoding_option, add_model_options
 from rolemask_common.errors import UserError, note, printable
 from rolemask_common.program import Program
-from rolemask_common.storage.files import json_line, read_texts
+from rolemask_common.storage.files import json_line
+from rolemask_common.text_commands import add_text_options
 from rolemask_common.words import DEFAULT_DICTIONARY, segmenter
 from srl_decoder.corpus import conll, evaluation
 from srl_decoder.corpus.readers import read_records, unify_roles, with_predicates
-from srl_decoder.corpus.records import Record
 from srl_decoder.corpus.splits import split_records
+from srl_decoder.inference import command
 
 if TYPE_CHECKING:
     from rolemask_common.reporting.report import Layout
@@ -34,18 +36,19 @@ def _layout() -> "Layout":
 
 
 PROGRAM = Program(
-    "srl-decoder", "Japanese semantic role labelling with a decoder and a CRF.", _pipeline, _layout
+    "srl-decoder",
+    "Japanese semantic role labelling with a decoder and a CRF.",
+    _pipeline,
+    _layout,
+    Path(__file__).parent / "shipped",
 )
-
-# Each of a line's records repeats the line, so the output grows with the square of its length.
-_MAX_LABELLED_LINE = 50_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     commands = Commands(PROGRAM)
 
     convert = commands.add("convert", "print records, from any format that is read", _convert)
-    convert.add_argument("path", metavar="PATH", help="a file, a folder, -, keyaki or sample")
+    convert.add_argument("path", metavar="PATH", help="a file, a folder, -, or a corpus's name")
     convert.add_argument(
         "--to",
         choices=("records", "conll", "text"),
@@ -72,13 +75,37 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="count found copulas that GOLD lacks apart, not as errors",
     )
 
-    label = commands.add("label", "find the predicates and roles of raw text", _label)
-    label.add_argument("file", metavar="FILE", help="one text a line, or -")
-    label.add_argument("--model", required=True, metavar="DIR", help="a model folder")
+    label = commands.add("label", "find the predicates and roles of raw text", command.label)
+    add_text_options(label)
+    label.add_argument(
+        "--model", metavar="DIR", help="a model folder (default: the one that ships)"
+    )
     label.add_argument("--format", choices=("records", "text", "html"), default="records")
+    label.add_argument(
+        "--roles",
+        choices=("own", "propbank"),
+        default="own",
+        help="the model's own roles, or PropBank's with frames",
+    )
+    label.add_argument(
+        "--given-predicates", action="store_true", help="FILE has records: label their predicates"
+    )
+    label.add_argument(
+        "--no-int8", dest="int8", action="store_false", help="never use 8-bit integers on a CPU"
+    )
     add_model_options(label)
 
-    for parser in (convert, evaluate, label):
+    summary = "add a predicate finder, int8 and PropBank roles to a labeller, and halve its size"
+    finish = commands.add("finish", summary, _finish)
+    finish.add_argument("model", type=Path, metavar="DIR", help="a model folder, which is replaced")
+    finish.add_argument(
+        "--corpus", default="keyaki-copulas", help="its corpus, which must mark every predicate"
+    )
+    finish.add_argument(
+        "--no-propbank", dest="propbank", action="store_false", help="use the one that ships"
+    )
+
+    for parser in (convert, evaluate):
         add_encoding_option(parser)
     return commands.main(argv)
 
@@ -97,7 +124,8 @@ def _convert(options: argparse.Namespace) -> None:
     else:
         lines = [json_line(record.to_json()) for record in records]
     for line in lines:
-        print(line)
+        # A file or a pipe gets the text as it is.
+        print(printable(line) if sys.stdout.isatty() else line)
 
 
 def _evaluate(options: argparse.Namespace) -> None:
@@ -128,32 +156,13 @@ def _evaluate(options: argparse.Namespace) -> None:
     roles = evaluation.breakdown(kept, lambda _, argument: argument.role)
     if options.json:
         by_role = {role: {**counts._asdict(), "f1": counts.f1} for role, counts in roles.items()}
-        print(json.dumps(scores | {"by_role": by_role}, ensure_ascii=False))
+        print(json_line(scores | {"by_role": by_role}))
         return
     for name, value in (scores | {f"f1 of {role}": c.f1 for role, c in roles.items()}).items():
         print(printable(f"{name:<22}{value:>8{'.2f' if isinstance(value, float) else ''}}"))
 
 
-def _label(options: argparse.Namespace) -> None:
-    texts = read_texts(options.file, options.encoding, _MAX_LABELLED_LINE)
+def _finish(options: argparse.Namespace) -> None:
+    from srl_decoder.finishing.finish import finish
 
-    from srl_decoder.inference import display
-    from srl_decoder.inference.labeller import Labeller
-
-    labeller = Labeller.load(options.model, backbone=options.backbone, device=options.device)
-    for_output, for_input = tee(texts)
-    found = labeller.stream((text, origin, None) for text, origin in for_input)
-    labelled = (
-        records or [Record(text, None)]
-        for records, (text, _) in zip(found, for_output, strict=False)
-    )
-    if options.format == "html":
-        print(display.as_html([record for records in labelled for record in records]), end="")
-        return
-    for records in labelled:
-        lines = (
-            [display.as_text(records)]
-            if options.format == "text"
-            else [json_line(r.to_json()) for r in records]
-        )
-        print(*lines, sep="\n", flush=True)
+    print(json.dumps(finish(options.model, options.corpus, options.propbank), indent=1))

@@ -9,9 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from srl_decoder.corpus import bio
-
-FORBIDDEN = -1e20
-"""Finite, so that no gradient is NaN, and beyond the reach of any sum of emissions."""
+from srl_decoder.crf_steps import FORBIDDEN, Steps
 
 _LOG_RANGE = 650.0
 """A little less than float64 holds on either side of 1."""
@@ -20,6 +18,8 @@ _FLOOR = 100.0
 """The scan by halves lets no tag fall further than this below the best one at its position."""
 _HALVES_LIMIT = 2**26
 """The scan holds a tags × tags matrix for each position, and gives way past this many numbers."""
+_DECODING_LIMIT = 2**22
+"""Decoding holds a tags × tags matrix for each row, and takes rows up to this many numbers."""
 
 
 class PathProbabilities(NamedTuple):
@@ -45,13 +45,13 @@ class CRF(torchcrf.CRF):
 
     def __init__(self, tags: Sequence[str]) -> None:
         super().__init__(len(tags), batch_first=True)
-        tables = {
-            "starts": [bio.may_follow(None, tag) for tag in tags],
-            "moves": [[bio.may_follow(before, tag) for tag in tags] for before in tags],
-            "continuations": [[bio.continuation(before) == tag for tag in tags] for before in tags],
-        }
+        numbers = {tag: number for number, tag in enumerate(tags)}
+        following = torch.tensor([numbers.get(bio.continuation(tag), -1) for tag in tags])
+        starts = torch.tensor([bio.may_follow(None, tag) for tag in tags])
+        continuations = following[:, None] == torch.arange(len(tags))
+        tables = {"starts": starts, "moves": starts | continuations, "continuations": continuations}
         for name, table in tables.items():
-            self.register_buffer(name, torch.tensor(table), persistent=False)
+            self.register_buffer(name, table, persistent=False)
 
     def forward(
         self,
@@ -84,6 +84,12 @@ class CRF(torchcrf.CRF):
     ) -> list[list[int]]:
         """The best legal paths. Where `inside` is true, no span may start or have just ended."""
         emissions, mask = self._inputs(emissions, mask)
+        inside = torch.zeros_like(mask) if inside is None else inside
+        rows = max(1, _DECODING_LIMIT // self.num_tags**2)
+        parts = zip(emissions.split(rows), mask.split(rows), inside.split(rows), strict=True)
+        return [path for part in parts for path in self._viterbi(*part)]
+
+    def _viterbi(self, emissions: Tensor, mask: Tensor, inside: Tensor) -> list[list[int]]:
         start, moves = self._potentials()
         into = self._moves_at(moves, inside)
         scores = emissions.transpose(0, 1).clone(memory_format=torch.contiguous_format)
@@ -94,9 +100,8 @@ class CRF(torchcrf.CRF):
         # Only the chosen tag's predecessor is looked up, which is cheaper than keeping them all.
         lengths, rows = mask.sum(1), torch.arange(len(mask), device=mask.device)
         arriving = torch.cat([moves.T, self._inside(moves).T])
-        offsets = torch.zeros_like(mask) if inside is None else inside
         path = [(scores[lengths - 1, rows] + self.end_transitions).argmax(1)]
-        columns = zip(steps[:-1], mask.T[1:], (offsets * self.num_tags).T[1:], strict=True)
+        columns = zip(steps[:-1], mask.T[1:], (inside * self.num_tags).T[1:], strict=True)
         for before, real, offset in reversed(list(columns)):
             best = arriving.index_select(0, path[-1] + offset).add_(before).argmax(1)
             path.append(best.where(real, path[-1]))
@@ -110,25 +115,32 @@ class CRF(torchcrf.CRF):
         """Marginals along `paths` [batch, length], among the paths that `decode` allows."""
         emissions, mask = self._inputs(emissions, mask)
         emissions = emissions.double()
-        start, moves = self._potentials()
-        into, length = self._moves_at(moves, inside), mask.shape[1]
+        inside = torch.zeros_like(mask) if inside is None else inside
+        start, moves = (potential.double() for potential in self._potentials())
+        steps = Steps(moves, self.starts, self.continuations)
+        alphas = [start + emissions[:, 0]]
+        for t in range(1, mask.shape[1]):
+            alphas.append(steps.forward(alphas[-1], inside[:, t]) + emissions[:, t])
         end = self.end_transitions.double().expand(len(mask), -1)
-        beta, forward = end, []
-        for t in range(length - 1, 0, -1):
-            joint = into(t) + (emissions[:, t] + beta)[:, None, :]
-            forward.append(joint.softmax(2) * mask[:, t, None, None])
-            beta = joint.logsumexp(2).where(mask[:, t, None], end)
-        rows = torch.arange(len(mask), device=mask.device)
-        belief = (start + emissions[:, 0] + beta).softmax(1)
-        marginal = [belief[rows, paths[:, 0]]]
-        conditional, continues = marginal.copy(), []
-        for t, step in enumerate(reversed(forward), 1):
-            belief, onward = (belief[:, None, :] @ step)[:, 0], step[rows, paths[:, t - 1]]
-            marginal.append(belief[rows, paths[:, t]])
-            conditional.append(onward[rows, paths[:, t]])
-            continues.append((onward * self.continuations[paths[:, t - 1]]).sum(1))
-        continues.append(torch.zeros_like(marginal[0]))
-        return PathProbabilities(*(torch.stack(p, 1) for p in (marginal, conditional, continues)))
+        betas, carried = [end], [torch.full_like(end, FORBIDDEN)]
+        for t in range(mask.shape[1] - 1, 0, -1):
+            beta, by_continuing = steps.backward(emissions[:, t] + betas[-1], inside[:, t])
+            betas.append(beta.where(mask[:, t, None], end))
+            carried.append(by_continuing.where(mask[:, t, None], FORBIDDEN))
+        total = (alphas[0] + betas[-1]).logsumexp(1, keepdim=True)
+        alpha, beta, carry, emitted = (
+            table.gather(2, paths[..., None])[..., 0]
+            for table in (
+                *(torch.stack(s, 1) for s in (alphas, betas[::-1], carried[::-1])),
+                emissions,
+            )
+        )
+        marginal = (alpha + beta - total).exp()
+        onward = moves[paths[:, :-1], paths[:, 1:]] + (emitted + beta)[:, 1:] - beta[:, :-1]
+        conditional = torch.cat([marginal[:, :1], onward.exp()], 1)
+        return PathProbabilities(
+            marginal.where(mask, 0), conditional.where(mask, 0), (carry - beta).exp()
+        )
 
     def _inputs(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
         mask = emissions.new_ones(emissions.shape[:2]) if mask is None else mask
@@ -145,9 +157,9 @@ class CRF(torchcrf.CRF):
     def _inside(self, moves: Tensor) -> Tensor:
         return moves.where(self.continuations, FORBIDDEN)
 
-    def _moves_at(self, moves: Tensor, inside: Tensor | None) -> Callable[[int], Tensor]:
+    def _moves_at(self, moves: Tensor, inside: Tensor) -> Callable[[int], Tensor]:
         """t → the scores of the moves into position t, [batch or 1, tags, tags]."""
-        if inside is None or not inside.any():
+        if not inside.any():
             return lambda t: moves[None]
         both, choice = torch.stack([moves, self._inside(moves)]), inside.long()
         return lambda t: both[choice[:, t]]

@@ -1,9 +1,7 @@
 """What we add to the published methods. Options combine, in the order that they are listed."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import torch
@@ -14,6 +12,7 @@ from rolemask_common.errors import UserError
 from rolemask_common.modeling.collate import pad, take
 from srl_decoder.features.backbone import Plan
 from srl_decoder.features.batch import Batch, Example
+from srl_decoder.features.tokens import morphology_codes
 from srl_decoder.methods import sentence_mean
 
 
@@ -162,20 +161,16 @@ class Morphology(Option):
     def extras(self, examples: Sequence[Example]) -> dict[str, Tensor]:
         sentences = [example.sentence for example in examples]
         codes = pad(
-            [[c for w in s.tagged_words for c in _codes(*s.analyses[w][2:])] for s in sentences]
+            [
+                [c for w in s.tagged_words for c in morphology_codes(s.analyses[w])]
+                for s in sentences
+            ]
         )
         return {"morphology": codes % self.buckets}
 
     def features(self, features: Tensor, batch: Batch) -> Tensor:
         rows = batch.extras["morphology"].unflatten(1, (features.shape[1], -1))
         return torch.cat([features, F.embedding(rows, self.table).sum(2)], dim=-1)
-
-
-@lru_cache(100_000)
-def _codes(pos: str, subpos: str, detail: str, form: str, lemma: str) -> tuple[int, ...]:
-    """Hashes, so that no vocabulary has to be stored."""
-    keys = (f"class {pos} {subpos} {detail}", f"form {form}", f"lemma {pos} {lemma}")
-    return tuple(zlib.crc32(key.encode()) for key in keys)
 
 
 class BiLSTM(Option):

@@ -83,17 +83,19 @@ class Recipe:
         sentences: dict[str, Sentence] = {}
         examples = []
         for index, record in enumerate(records):
-            assert record.predicate
             if record.text not in sentences:
                 sentences[record.text] = self.tokenizer(record.text, record.origin)
-            sentence = sentences[record.text]
-            word = sentence.word_at(record.predicate.start)
-            if window := self.plan.window:
-                sentence = sentence.window(word - window[0], word + window[1])
-            example = Example(index, record, sentence, word)
-            example = replace(example, visible=self.method.visible(example))
+            example = self.example(index, record, sentences[record.text])
             examples.append(self._with_targets(example) if with_targets else example)
         return examples
+
+    def example(self, index: int, record: Record, sentence: Sentence) -> Example:
+        assert record.predicate
+        word = sentence.word_at(record.predicate.start)
+        if window := self.plan.window:
+            sentence = sentence.window(word - window[0], word + window[1])
+        example = Example(index, record, sentence, word)
+        return replace(example, visible=self.method.visible(example))
 
     def _with_targets(self, example: Example) -> Example:
         sentence, record = example.sentence, example.record

@@ -88,7 +88,7 @@ class Tagger(Network):
     def predict(self, batch: Batch, confidence: bool = False) -> list[Record]:
         features, emissions = self(batch)
         # Decoding takes small steps along the sentence, for each of which a GPU needs launches.
-        crf = copy.deepcopy(self.crf).cpu()
+        crf = self.crf if emissions.is_cpu else copy.deepcopy(self.crf).cpu()
         emissions, mask, inside = emissions.cpu(), batch.mask.cpu(), batch.inside.cpu()
         paths = crf.decode(emissions, mask, inside)
         odds: list[list[list[float]] | None] = [None] * len(paths)

@@ -1,6 +1,7 @@
 """Opening a checkpoint, which may have come from anywhere."""
 
 import pickle
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,21 @@ import torch
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.network import Network
+from rolemask_common.storage.files import refuse_lfs_pointer
 from rolemask_common.storage.formats import check_stamp
 
 
 def read_checkpoint(path: Path, program: str) -> dict[str, Any]:
     if not path.is_file():
         raise UserError(f"{path}: no such checkpoint. A finished run's model goes in --model_dir")
+    refuse_lfs_pointer(path)
     try:
+        # torch stores a checksum for each part, and never looks at it.
+        with zipfile.ZipFile(path) as archive:
+            if part := archive.testzip():
+                raise zipfile.BadZipFile(part)
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError) as error:
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, zipfile.BadZipFile) as error:
         raise UserError(
             f"{path}: damaged, or holds more than weights. Delete it to start the run again"
         ) from error

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.pretrained import Pretrained, resolve
+from rolemask_common.modeling.tensor_files import load_tensors, save_tensors
 from rolemask_common.storage.files import StrPath, atomic_write
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
 
@@ -54,23 +53,18 @@ class Network(nn.Module):
     def save(self, folder: Path) -> None:
         with atomic_write(folder) as scratch:
             write_stamped(scratch / CARD, self.program, self.card())
-            state = {n: t.cpu().contiguous().clone() for n, t in self.trained_state().items()}
-            save_file(state, scratch / WEIGHTS)
+            state = {name: t.cpu().clone() for name, t in self.trained_state().items()}
+            save_tensors(scratch / WEIGHTS, state)
 
     @classmethod
     def load(cls, folder: StrPath, backbone: str | None = None) -> Self:
         """Open a model folder, or the run folder around one. `backbone` is its new name."""
-        folder = Path(folder)
-        if (folder / "model" / CARD).is_file():
-            folder /= "model"
+        named, folder = Path(folder), model_folder(folder)
         if not (folder / CARD).is_file():
             raise UserError(f"{folder}: not a model folder of {cls.program}: it has no {CARD}")
         card = read_stamped(folder / CARD, cls.program, ("backbone", "design"))
-        try:
-            state = load_file(folder / WEIGHTS)
-        except (OSError, SafetensorError) as error:
-            raise UserError(f"{folder / WEIGHTS}: missing or damaged ({error})") from error
-        network = cls.from_card(card, folder, backbone)
+        state, _ = load_tensors(folder / WEIGHTS)
+        network = cls.from_card(card, named, backbone)
         network.load_trained(state, folder)
         return network.eval()
 
@@ -78,14 +72,28 @@ class Network(nn.Module):
     def from_card(cls, card: dict[str, Any], folder: Path, backbone: str | None = None) -> Self:
         try:
             name, revision = card["backbone"]["name"], card["backbone"]["revision"]
-            cls.vet(card["design"], folder)
-            return cls(_find_again(name, revision, backbone), **card["design"])
+            cls.vet(card["design"], _outermost(folder))
+            return cls(find_again(name, revision, backbone), **card["design"])
         except (KeyError, TypeError) as error:
             raise UserError(f"{folder}: the model's description is damaged ({error})") from error
 
     @classmethod
     def vet(cls, design: dict[str, Any], folder: Path) -> None:
         """Refuse a stored design that is not safe to build."""
+
+
+def model_folder(folder: StrPath) -> Path:
+    """A model folder itself, or the one inside a run folder."""
+    inner = Path(folder, "model")
+    return inner if (inner / CARD).is_file() else Path(folder)
+
+
+def _outermost(folder: Path) -> Path:
+    """The run or sweep folder that came with a model, if there is one."""
+    folder = folder.resolve()
+    marks = ("run.json", "sweep.json")
+    around = [f for f in list(folder.parents)[:4] if any((f / name).is_file() for name in marks)]
+    return around[-1] if around else folder
 
 
 def add_lora(layers: nn.Module, rank: int) -> None:
@@ -96,7 +104,7 @@ def add_lora(layers: nn.Module, rank: int) -> None:
     inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets), layers)
 
 
-def _find_again(name: str, revision: str, moved_to: str | None) -> Pretrained:
+def find_again(name: str, revision: str, moved_to: str | None) -> Pretrained:
     if moved_to is not None and moved_to != name:
         found = resolve(moved_to)
         if found.revision != revision:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.families import FAMILIES, Family
 from rolemask_common.storage.cache import fingerprint
-from rolemask_common.storage.files import read_json
+from rolemask_common.storage.files import read_json, refuse_lfs_pointer
 
 if TYPE_CHECKING:
     from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
@@ -133,6 +133,8 @@ def resolve(name: str, revision: str | None = None) -> Pretrained:
         folder = Path(name).resolve()
         patterns = [*_SMALL_FILES, *_WEIGHT_FILES.values()]
         files = {path for pattern in patterns for path in folder.glob(pattern)}
+        for path in sorted(files):
+            refuse_lfs_pointer(path)
         found = Pretrained(str(folder), fingerprint(list(files)), folder)
     if not (folder / "config.json").is_file():
         raise UserError(f"{name}: not a transformers model, since it has no config.json")
@@ -153,16 +155,44 @@ def _snapshot(
         return Path(fetch())
     except HFValidationError as error:
         raise UserError(f"model {name}: no such folder, and not a hub name") from error
-    except HfHubHTTPError as error:
-        raise UserError(
-            f"model {name}: no such folder, and the hub has no such model or revision for you "
-            f"(HTTP {error.response.status_code})"
-        ) from error
-    except FileNotFoundError as error:
-        raise UserError(
-            f"model {name}: not a folder, not downloaded yet, and the hub did not give it. "
+    except Exception as error:
+        if (cause := _hub_failure(error)) is None:
+            raise
+        raise UserError(f"model {name}: {cause}") from error
+
+
+def _hub_failure(error: BaseException) -> str | None:
+    """The client wraps the real cause in others, which all say that there is no network."""
+    causes = list(_causes(error))
+    for cause in causes:
+        if isinstance(cause, GatedRepoError):
+            return "it is gated. Accept its terms on its page of the hub, and run hf auth login"
+        if isinstance(cause, HfHubHTTPError) and cause.response.status_code == 429:
+            wait = cause.response.headers.get("Retry-After", "")
+            when = f"in {wait} seconds" if wait.isdecimal() else "later"
+            return f"the hub limits the rate of requests (HTTP 429). Try again {when}, or log in"
+        if isinstance(cause, HfHubHTTPError):
+            status = cause.response.status_code
+            if status >= 500:
+                return f"the hub is failing (HTTP {status}). Try again later"
+            return (
+                f"no such folder, and the hub has no such model or revision for you (HTTP {status})"
+            )
+    names = {type(cause).__name__ for cause in causes}
+    if names & {"RemoteProtocolError", "ReadError"} or "Consistency check failed" in str(error):
+        return "the download was cut short. Type the command again"
+    if isinstance(error, FileNotFoundError) or names & {"ConnectError", "ReadTimeout"}:
+        return (
+            "not a folder, not downloaded yet, and the hub did not give it. "
             "Check the name and the network, or run the download command where there is one"
-        ) from error
+        )
+    return None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def _has_small_files(folder: Path) -> bool:

@@ -9,11 +9,11 @@ from typing import Protocol, TypeVar
 
 import torch
 from filelock import FileLock, Timeout
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors import SafetensorError
 from torch import Tensor
 
 from rolemask_common.errors import UserError, note
+from rolemask_common.modeling.tensor_files import is_intact, map_tensors, save_tensors
 from rolemask_common.progress import human_size, progress
 from rolemask_common.storage.cache import cache_root
 from rolemask_common.storage.files import atomic_write, digest, write_json
@@ -43,6 +43,7 @@ class Store:
         self.identity = {**identity, "format_version": FORMAT_VERSION}
         self.folder = cache_root() / kind / digest(self.identity)
         self._opened: set[Path] = set()
+        self._unchecked: dict[Path, tuple[dict[str, Tensor], dict[str, str]]] = {}
         self._entries: dict[str, tuple[Tensor, int, int]] = {}
         self._refresh()
 
@@ -69,6 +70,7 @@ class Store:
         Processes that fill the same chunks share the work: each takes those that nobody holds,
         then waits for the rest. Ranks thus need no barrier, and none waits long for another.
         """
+        self._check(item for chunk in chunks for item in chunk)
         pending = [(chunk, missing) for chunk in chunks if (missing := self._missing(chunk))]
         if not pending:
             return
@@ -98,6 +100,7 @@ class Store:
         name = digest([item.key for item in chunk])
         with FileLock(self.folder / f"{name}.lock", timeout=timeout):
             self._refresh()
+            self._check(chunk)
             if todo := self._missing(chunk):
                 values = {}
                 for item, value in zip(todo, compute(todo), strict=True):
@@ -123,21 +126,38 @@ class Store:
         path = self.folder / f"{uuid.uuid4().hex}.safetensors"
         with atomic_write(path) as scratch:
             tensors = {"values": torch.cat(list(values.values())), "bounds": bounds}
-            save_file(tensors, scratch, metadata={"keys": " ".join(values)})
+            save_tensors(scratch, tensors, keys=" ".join(values))
         self._open(path)
+        del self._unchecked[path]
 
     def _refresh(self) -> None:
         for path in sorted(set(self.folder.glob("*.safetensors")) - self._opened):
             try:
                 self._open(path)
-            except (SafetensorError, FileNotFoundError):
-                note(f"{path} is damaged; what it held will be computed again")
-                path.unlink(missing_ok=True)
+            except (SafetensorError, FileNotFoundError, KeyError, ValueError):
+                _discard(path)
 
     def _open(self, path: Path) -> None:
-        with safe_open(path, framework="pt") as shard:
-            keys, values = shard.metadata()["keys"].split(), shard.get_tensor("values")
-            bounds = pairwise(shard.get_tensor("bounds").tolist())
-        for key, (start, end) in zip(keys, bounds, strict=True):
-            self._entries[key] = (values, start, end)
+        tensors, metadata = map_tensors(path)
+        pairs = zip(metadata["keys"].split(), pairwise(tensors["bounds"].tolist()), strict=True)
+        self._entries |= {key: (tensors["values"], start, end) for key, (start, end) in pairs}
+        self._unchecked[path] = tensors, metadata
         self._opened.add(path)
+
+    def _check(self, items: Iterable[Item]) -> None:
+        """A shard is read through for its checksum when one of its entries is first needed."""
+        if not self._unchecked:
+            return
+        needed = {id(self._entries[item.key][0]) for item in items if item.key in self}
+        for path, (tensors, metadata) in list(self._unchecked.items()):
+            values = tensors["values"]
+            if id(values) in needed:
+                del self._unchecked[path]
+                if not is_intact(tensors, metadata):
+                    self._entries = {k: e for k, e in self._entries.items() if e[0] is not values}
+                    _discard(path)
+
+
+def _discard(path: Path) -> None:
+    note(f"{path} is damaged; what it held will be computed again")
+    path.unlink(missing_ok=True)

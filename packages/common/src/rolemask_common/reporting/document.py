@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
+from rolemask_common.errors import printable
 from rolemask_common.storage.files import atomic_write
 
 if TYPE_CHECKING:
@@ -65,7 +66,8 @@ class Figure:
             canvas = Canvas(figsize=(7.5, self.height), layout="constrained")
             self.draw(canvas.subplots())
             canvas.savefig(image, format=kind, dpi=150, metadata={"Date": None})
-        return image.getvalue()
+        # Control characters in a label would make the XML unreadable.
+        return printable(image.getvalue().decode()).encode() if kind == "svg" else image.getvalue()
 
     @cached_property
     def svg(self) -> bytes:
@@ -116,7 +118,7 @@ class Document:
     def html(self) -> str:
         loader = jinja2.FileSystemLoader(Path(__file__).parent)
         environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
-        return environment.get_template("page.html").render(document=self) + "\n"
+        return printable(environment.get_template("page.html").render(document=self)) + "\n"
 
     def markdown(self) -> str:
         blocks = [f"# {_markdown(self.title)}"]
@@ -169,7 +171,11 @@ def latex_table(table: Table) -> str:
 
 
 def _markdown(text: str) -> str:
-    plain = re.sub(r"\s+", " ", text).replace("&", "&amp;").replace("<", "&lt;")
+    plain = (
+        printable(re.sub(r"[ \t\r\n]+|[^\S\x00-\x9f]+", " ", text))
+        .replace("&", "&amp;")
+        .replace("<", "&lt;")
+    )
     return re.sub(r"[\\`*_\[\]|#~$>]", lambda match: "\\" + match[0], plain)
 
 
@@ -197,4 +203,4 @@ _LATEX = str.maketrans(
 
 
 def _latex(text: str) -> str:
-    return text.translate(_LATEX)
+    return printable(text).translate(_LATEX)

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from matplotlib.axes import Axes
 
-from rolemask_common.errors import note, printable
+from rolemask_common.errors import note, show
 from rolemask_common.reporting.document import (
     Document,
     Figure,
@@ -57,7 +57,7 @@ def write_report(layout: Layout, results: Results, folder: Path) -> Document:
         document.parts.append(Text("About these runs", _about(results)))
         write_text(folder / "table.tex", latex_table(main))
         shown = [main.title, "", markdown_table(main, escape=False), "", *sentences]
-        print(printable("\n".join(shown)), flush=True)
+        show("\n".join(shown))
     for part in document.parts:
         if isinstance(part, Figure):
             part.save(folder)

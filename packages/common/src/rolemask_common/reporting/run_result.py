@@ -1,8 +1,10 @@
 """What a finished run leaves in result.json."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, Self, TypedDict
+from pathlib import Path
+from typing import Any, NoReturn, Self, TypedDict, get_origin, get_type_hints, is_typeddict
 
+from rolemask_common.errors import UserError, excerpt
 from rolemask_common.storage.formats import read_stamped, write_stamped
 from rolemask_common.storage.run_folder import RunFolder
 
@@ -20,6 +22,23 @@ class Curves(TypedDict):
     """Each validation's scores, with its epoch."""
     steps: dict[str, list[list[float]]]
     """For each logged name, pairs of a step and a value."""
+
+
+class _Stored(dict[str, Any]):
+    """A part of a stored file, which names the file when it lacks a key."""
+
+    where: str
+
+    def __missing__(self, key: str) -> NoReturn:
+        raise UserError(f"{self.where}.{key} is missing")
+
+
+def _guarded(value: object, path: Path, name: str) -> object:
+    if not isinstance(value, dict):
+        return value
+    part = _Stored({key: _guarded(inner, path, f"{name}.{key}") for key, inner in value.items()})
+    part.where = f"{path}: {name}"
+    return part
 
 
 @dataclass(frozen=True)
@@ -49,7 +68,20 @@ class RunResult:
     def read(cls, folder: RunFolder) -> Self:
         names = [one.name for one in fields(cls) if one.name != "folder"]
         stored = read_stamped(folder.result, folder.program, names)
-        return cls(**{name: stored[name] for name in names}, folder=folder)
+        for name, kind in get_type_hints(cls).items():
+            plain = dict if is_typeddict(kind) else get_origin(kind) or kind
+            if name in names and not isinstance(
+                stored[name], int | float if plain is float else plain
+            ):
+                raise UserError(f"{folder.result}: {name} cannot be {excerpt(stored[name])}")
+        values: dict[str, Any] = {
+            name: _guarded(stored[name], folder.result, name) for name in names
+        }
+        result = cls(**values, folder=folder)
+        for split in {"validation", *result.scores}:
+            if not isinstance(result.scores[split][result.metric], int | float):
+                raise UserError(f"{folder.result}: scores.{split}.{result.metric} is not a number")
+        return result
 
     def write(self) -> None:
         stored = {name: value for name, value in vars(self).items() if name != "folder"}

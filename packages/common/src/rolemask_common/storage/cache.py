@@ -1,7 +1,9 @@
 """The cache folder: where it is, what it holds, and clearing it."""
 
 import os
+import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -45,7 +47,19 @@ def fingerprint(paths: list[Path]) -> str:
         stat = path.stat()
         state = [str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
         memo = cache_root() / "fingerprints" / "files" / digest(state)
-        if not memo.exists():
-            write_text(memo, file_digest(path))
-        hashes.append((path.name, memo.read_text()))
+        hashes.append((path.name, _remembered(memo) or _remember(memo, file_digest(path))))
     return digest(hashes)
+
+
+def _remembered(memo: Path) -> str | None:
+    with suppress(OSError, UnicodeError):
+        if re.fullmatch("[0-9a-f]{64}", text := memo.read_text()):
+            return text
+    return None
+
+
+def _remember(memo: Path, text: str) -> str:
+    # With a cache that cannot be written, the file is only read again next time.
+    with suppress(OSError):
+        write_text(memo, text)
+    return text

@@ -8,7 +8,8 @@ from typing import Any
 import yaml
 
 from rolemask_common.errors import UserError
-from rolemask_common.storage.files import location, read_lines
+from rolemask_common.storage.files import location, read_lines, read_text
+from rolemask_common.storage.plain_yaml import PlainLoader
 
 SECTIONS = ("trainer", "model", "data")
 MAX_EXTENDED = 100
@@ -28,16 +29,23 @@ def split_configs(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
-    text = "\n".join(line for _, line in read_lines(path))
     try:
-        config = yaml.safe_load(text)
-    except (yaml.YAMLError, RecursionError) as error:
+        config = yaml.load(read_text(path), PlainLoader)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         where = location(path, mark.line + 1) if mark else path
         raise UserError(f"{where}: broken YAML: {problem}") from None
     if not isinstance(config, dict):
         raise UserError(f"{path}: expected YAML with keys such as model and data")
+    for section, _, name in (key.partition(".") for key in config):
+        if name and isinstance(config.get(section), dict) and name in config[section]:
+            raise UserError(locate(f"'{section}.{name}' is given twice", [path]))
     return config
+
+
+def is_read_alike(path: str | Path, config: dict[str, Any]) -> bool:
+    """Whether PyYAML's own rules give this configuration from the file."""
+    return yaml.safe_load(read_text(path)) == config
 
 
 def shipped() -> Path:

@@ -2,14 +2,23 @@
 
 import csv
 import os
+import time
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rolemask_common.errors import UserError, note
 from rolemask_common.progress import progress
 from rolemask_common.storage.cache import cache_root
 from rolemask_common.storage.files import file_digest
 
+if TYPE_CHECKING:
+    from requests import RequestException
+
 MANIFEST = Path(__file__).parents[1] / "manifest.tsv"
+ATTEMPTS = 4
+MAX_WAIT = 300
+"""The most seconds that a server may ask us to wait."""
 
 
 def fetch_corpus(name: str) -> list[Path]:
@@ -33,19 +42,52 @@ def fetch(path: str, sha256: str, url: str) -> Path:
     if target.is_file() and file_digest(target) == sha256:
         return target
 
+    try:
+        _download(url, sha256, target)
+    except UserError:
+        if mirror:
+            note(f"ROLEMASK_DATA is {mirror}, which has no {path}")
+        raise
+    return target
+
+
+def _download(url: str, sha256: str, target: Path) -> None:
     import pooch
     import requests
 
     pooch.get_logger().setLevel("WARNING")
-    try:
-        pooch.retrieve(url, f"sha256:{sha256}", fname=target.name, path=target.parent)
-    except requests.RequestException as error:
-        if mirror:
-            note(f"ROLEMASK_DATA is {mirror}, which has no {path}")
-        raise UserError(
-            f"{url} could not be downloaded ({type(error).__name__}). Run the download command "
-            "where there is a network, or name a mirror in ROLEMASK_DATA"
-        ) from error
-    except ValueError as error:
-        raise UserError(f"{url}: the download has the wrong checksum; try again") from error
-    return target
+    for attempt in range(1, ATTEMPTS + 1):
+        try:
+            pooch.retrieve(url, f"sha256:{sha256}", fname=target.name, path=target.parent)
+            return
+        except requests.RequestException as error:
+            cause, advice, wait = _diagnose(error, attempt)
+            if wait is None or wait > MAX_WAIT or attempt == ATTEMPTS:
+                raise UserError(f"{url} could not be downloaded: {cause}. {advice}") from None
+            note(f"{url}: {cause}. Trying again in {wait:.0f} seconds")
+            time.sleep(wait)
+        except ValueError as error:
+            raise UserError(f"{url}: the download has the wrong checksum; try again") from error
+
+
+def _diagnose(error: "RequestException", attempt: int) -> tuple[str, str, float | None]:
+    """A failure's cause, what to do about it, and how long to wait if another try may work."""
+    from requests.exceptions import ChunkedEncodingError
+    from urllib3.exceptions import InvalidHeader, ProtocolError, ReadTimeoutError
+    from urllib3.util import Retry
+
+    wait: float = 2 ** (attempt - 1)
+    again = "Type the command again later. The files that arrived are kept"
+    if (response := error.response) is not None:
+        status = response.status_code
+        with suppress(InvalidHeader, KeyError):
+            wait = Retry().parse_retry_after(response.headers["Retry-After"])
+        if status == 429:
+            cause = f"the server limits the rate of requests (HTTP 429), and asks for {wait:.0f} s"
+            return cause, again, wait
+        return f"the server answered HTTP {status}", again, wait if status >= 500 else None
+    broken = any(isinstance(part, ProtocolError | ReadTimeoutError) for part in error.args)
+    if broken or isinstance(error, ChunkedEncodingError):
+        return "the download was cut short", again, wait
+    advice = "Run the download command where there is a network, or name a mirror in ROLEMASK_DATA"
+    return f"the server cannot be reached ({type(error).__name__})", advice, None

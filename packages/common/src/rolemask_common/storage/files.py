@@ -1,6 +1,8 @@
 """Reading text and JSON as people save them, and writing files whole or not at all."""
 
+import codecs
 import csv
+import gzip
 import hashlib
 import io
 import json
@@ -9,19 +11,33 @@ import re
 import shutil
 import sys
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from rolemask_common.errors import UserError
+from rolemask_common.errors import UserError, printable
 
 MAX_LINE = 1_000_000
 MAX_DOCUMENT = 250_000_000
 MAX_NESTING = 100
 
 _UNDECODED = re.compile("[\ud800-\udfff\0]")
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+_OTHER_KINDS = {
+    b"PK\3\4": "a spreadsheet or a zip archive. Only a table of texts may be an .xlsx file",
+    b"\xd0\xcf\x11\xe0": "an old or locked Excel file. Save it as .xlsx or CSV, with no password",
+    b"\x1f\x8b": "gzip data. It is read if its name ends in .gz",
+    b"%PDF-": "a PDF. Save its text first",
+}
 
 StrPath = str | os.PathLike[str]
 
@@ -39,29 +55,64 @@ def read_lines(
     path: StrPath, encoding: str = "utf-8", limit: int = MAX_LINE
 ) -> Iterator[tuple[int, str]]:
     """Stream (number, line) from a file or `-`, without line ends or byte-order marks."""
-    advice = f"the text is not {encoding}. Name its encoding with --encoding, such as cp932"
-    number = 0
+    for number, line in unchecked_lines(path, encoding, limit):
+        if fault := line_fault(line, encoding, limit):
+            raise UserError(f"{location(path, number)}: {fault}")
+        yield number, line
+
+
+def unchecked_lines(path: StrPath, encoding: str, limit: int) -> Iterator[tuple[int, str]]:
+    """The same with the bad lines left in, for a caller that asks `line_fault` about each."""
+    number, size, packed = 0, 0, str(path).lower().endswith(".gz")
     try:
-        # Escaping bad bytes, instead of failing on them, lets the message name their line.
-        with open(
-            sys.stdin.fileno() if str(path) == "-" else path,
-            encoding=encoding,
-            errors="surrogateescape",
-            closefd=str(path) != "-",
-        ) as file:
-            while line := file.readline(limit + 1):
-                number += 1
-                _, line = within_limit((number, line.removesuffix("\n")), path, limit)
-                if bad := _UNDECODED.search(line):
-                    cause = "it holds a NUL character, so " if bad[0] == "\0" else ""
-                    raise UserError(f"{location(path, number)}: {cause}{advice}")
-                yield number, line.removeprefix("\ufeff")
+        source = sys.stdin.fileno() if str(path) == "-" else path
+        with open(source, "rb", closefd=str(path) != "-") as raw:
+            binary = gzip.GzipFile(fileobj=raw) if packed else raw
+            _refuse_other_kinds(binary.peek(8), path, encoding)
+            # Escaping bad bytes, instead of failing on them, lets the message name their line.
+            file = io.TextIOWrapper(binary, encoding, errors="surrogateescape")
+            goes_on = False
+            while line := file.readline(limit + 2):
+                size += len(line)
+                if packed and size > MAX_DOCUMENT:
+                    raise UserError(f"{path}: over {MAX_DOCUMENT:,} characters. Unpack it first")
+                if not goes_on:
+                    number += 1
+                    yield number, line.removesuffix("\n").removeprefix("\ufeff")
+                goes_on = not line.endswith("\n")
     except UnicodeError as error:
-        raise UserError(f"{location(path, number + 1)}: {advice}") from error
+        raise UserError(f"{location(path, number + 1)}: {_not_in(encoding)}") from error
     except LookupError as error:
         raise UserError(f"--encoding {encoding}: no such text encoding") from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{path}: not a gzip file, or a damaged one ({error})") from None
     except OSError as error:
         raise UserError(f"{source_name(path)}: {error.strerror}") from error
+
+
+def line_fault(line: str, encoding: str, limit: int) -> str | None:
+    if len(line) > limit:
+        return f"longer than {limit:,} characters"
+    if "\0" in line:
+        return "it holds a NUL character, as binary files and UTF-16 do (--encoding utf-16-le)"
+    return _not_in(encoding) if _UNDECODED.search(line) else None
+
+
+def _not_in(encoding: str) -> str:
+    other = "cp932" if codecs.lookup(encoding).name.startswith("utf-8") else "utf-8"
+    return f"the text is not {encoding}. Name its encoding with --encoding, such as {other}"
+
+
+def _refuse_other_kinds(opening: bytes, path: StrPath, encoding: str) -> None:
+    """Nothing is guessed: a file's first bytes only give the message its cause."""
+    for signature, kind in _OTHER_KINDS.items():
+        if opening.startswith(signature):
+            raise UserError(f"{source_name(path)}: not a text file, but {kind}")
+    marked = next((name for mark, name in _MARKS.items() if opening.startswith(mark)), None)
+    if marked and not codecs.lookup(encoding).name.startswith(marked):
+        raise UserError(
+            f"{source_name(path)}: the text is {marked.upper()}. Read it with --encoding {marked}"
+        )
 
 
 def within_limit(line: tuple[int, str], path: StrPath, limit: int = MAX_LINE) -> tuple[int, str]:
@@ -81,14 +132,6 @@ def from_first_filled(
     if (first := next((line for line in stream if line[1].strip()), None)) is None:
         raise UserError(f"{source_name(path)}: the file is empty")
     return first, chain([first], stream)
-
-
-def read_texts(
-    path: StrPath, encoding: str = "utf-8", limit: int = MAX_LINE
-) -> Iterator[tuple[str, str]]:
-    """Stream (text, its location) from a file with one text a line. Blank lines are none."""
-    _, lines = from_first_filled(path, encoding, limit)
-    return ((line, location(path, number)) for number, line in lines if line.strip())
 
 
 def read_text(path: StrPath, encoding: str = "utf-8") -> str:
@@ -132,6 +175,18 @@ def parse_json(text: str, path: StrPath, line: int = 1) -> Any:
     raise UserError(too_deep)
 
 
+def json_array(text: str, path: StrPath, line: int) -> Iterator[tuple[object, int]]:
+    """A JSON array's items, each with the line that it starts on."""
+    items = parse_json(text, path, line)
+    decoder, gap = json.JSONDecoder(), re.compile(r"[\s,]*")
+    counted, position = 0, text.index("[") + 1
+    for item in items:
+        start = gap.match(text, position).end()  # type: ignore[union-attr]
+        line, counted = line + text.count("\n", counted, start), start
+        yield item, line
+        position = decoder.raw_decode(text, start)[1]
+
+
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
@@ -151,7 +206,9 @@ def read_json(path: StrPath) -> Any:
 def json_line(value: object) -> str:
     line = json.dumps(value, ensure_ascii=False)
     # These are legal in JSON, but terminals and many line splitters act on them.
-    return re.sub("[\x7f-\x9f\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", line)
+    return re.sub(
+        "[\x7f-\x9f\u2028-\u202e\u2066-\u2069]", lambda match: f"\\u{ord(match[0]):04x}", line
+    )
 
 
 @contextmanager
@@ -188,8 +245,9 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     """Write a table in which a spreadsheet takes no text for a formula."""
 
     def inert(cell: object) -> object:
-        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if risky else cell
+        if not isinstance(cell, str):
+            return cell
+        return printable(f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell)
 
     columns = list(dict.fromkeys(column for row in rows for column in row))
     text = io.StringIO()
@@ -199,6 +257,12 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     ]
     csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in table)
     write_text(path, text.getvalue())
+
+
+def refuse_lfs_pointer(path: Path) -> None:
+    small = path.is_file() and path.stat().st_size < 1024
+    if small and path.read_bytes().startswith(b"version https://git-lfs"):
+        raise UserError(f"{path}: a Git LFS pointer, not the file itself. Run git lfs pull")
 
 
 def digest(value: object) -> str:

@@ -1,8 +1,11 @@
 """A run's folder: whose it is, and how far the run has come."""
 
 import shutil
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from rolemask_common.errors import UserError
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
@@ -33,6 +36,27 @@ class RunFolder:
     def result(self) -> Path:
         """Written last: a run is finished when it is there."""
         return self.path / "result.json"
+
+    def lock(self, name: str = ".lock") -> FileLock | None:
+        """The run's lock, acquired; or None if another process holds it."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / name)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            return None
+        return lock
+
+    def claim_for_sweep(self) -> ExitStack | None:
+        """Keep other sweeps from this run until the claim is closed. None if the run is going."""
+        with ExitStack() as claim:
+            if not (own := self.lock(".sweep-lock")):
+                return None
+            claim.callback(own.release)
+            if not (running := self.lock()):
+                return None
+            running.release()
+            return claim.pop_all()
 
     def changes(self, identity: dict[str, object], defaults: dict[str, object]) -> list[str]:
         """How the run that is stored here differs from `identity`.

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 import traceback
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from multiprocessing import get_context, parent_process
 from multiprocessing.connection import Connection, wait
@@ -16,6 +16,7 @@ import torch
 
 from rolemask_common.errors import explain, note
 from rolemask_common.program import Program
+from rolemask_common.storage.formats import read_stamped
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.sweeps.forecast import Forecast, Pace
 from rolemask_common.sweeps.sharing import environments
@@ -40,29 +41,37 @@ class Job:
 @dataclass(frozen=True)
 class _Running:
     job: Job
+    claim: ExitStack
     ranks: list[BaseProcess]
     pace: Connection
     started: float
 
 
-def launch(program: Program, jobs: list[Job], slots: int, devices: int, on_gpu: bool) -> None:
-    """Keep `slots` runs going. One that fails leaves failure.json, and the others go on."""
+def launch(
+    program: Program, jobs: list[Job], slots: int, devices: int, on_gpu: bool
+) -> list[tuple[Job, str]]:
+    """Keep `slots` runs going, and give those that failed, each with its error.
+
+    One that fails leaves failure.json, and the others go on. One that another process is running
+    is put off, and is skipped if that process finishes it.
+    """
     # Forking from a server that has done the imports saves seconds a run, but CUDA forbids it.
     forking = sys.platform == "linux" and not torch.cuda.is_available()
     context = get_context("forkserver") if forking else get_context("spawn")
     context.set_forkserver_preload([__name__, program.pipeline().__module__])
     slots = min(slots, len(jobs))
     forecast = Forecast([job.condition for job in jobs], slots)
-    waiting = list(enumerate(jobs, 1))
+    waiting, failed = _Queue(jobs), []
     running: dict[int, _Running] = {}
     try:
-        while waiting or running:
-            for slot in [s for s in range(slots) if s not in running][: len(waiting)]:
-                number, job = waiting.pop(0)
-                note(f"[{number}/{len(jobs)}] {job.name}")
+        while waiting.jobs or running:
+            for slot in (s for s in range(slots) if s not in running):
+                if not (claimed := waiting.claim_next()):
+                    break
+                job, claim = claimed
                 job.folder.failure.unlink(missing_ok=True)
                 pace, sender = context.Pipe(duplex=False)
-                run = running[slot] = _Running(job, [], pace, time.monotonic())
+                run = running[slot] = _Running(job, claim, [], pace, time.monotonic())
                 for environment in environments(slot, slots, devices, on_gpu):
                     process = context.Process(
                         target=_work, args=(program, job, environment, sender)
@@ -70,13 +79,42 @@ def launch(program: Program, jobs: list[Job], slots: int, devices: int, on_gpu: 
                     process.start()
                     run.ranks.append(process)
             alive = [p.sentinel for run in running.values() for p in run.ranks if p.is_alive()]
-            wait(alive, timeout=1 if alive else 0)
+            wait(alive, timeout=1 if alive or (waiting.jobs and not running) else 0)
             for slot, run in list(running.items()):
                 if _has_ended(run, forecast):
-                    del running[slot]
+                    if not run.job.folder.result.exists():
+                        error = read_stamped(run.job.folder.failure, program.name)["error"]
+                        failed.append((run.job, error))
+                    running.pop(slot).claim.close()
     finally:
         for run in running.values():
             _stop(run.ranks)
+            run.claim.close()
+    return failed
+
+
+class _Queue:
+    """The runs that are still to be started, here or by another sweep on the same folder."""
+
+    def __init__(self, jobs: list[Job]) -> None:
+        self.jobs, self.total = list(jobs), len(jobs)
+        self._put_off: set[str] = set()
+
+    def claim_next(self) -> tuple[Job, ExitStack] | None:
+        for job in list(self.jobs):
+            if (claim := job.folder.claim_for_sweep()) is None:
+                if job.name not in self._put_off:
+                    self._put_off.add(job.name)
+                    note(f"{job.name} is being run by another process, which is waited for")
+                continue
+            self.jobs.remove(job)
+            title = f"[{self.total - len(self.jobs)}/{self.total}] {job.name}"
+            if not job.folder.result.exists():
+                note(title)
+                return job, claim
+            note(f"{title} was finished by another process")
+            claim.close()
+        return None
 
 
 def _has_ended(run: _Running, forecast: Forecast) -> bool:
@@ -88,6 +126,7 @@ def _has_ended(run: _Running, forecast: Forecast) -> bool:
         return False
     _stop(run.ranks)
     if folder.result.exists():
+        folder.failure.unlink(missing_ok=True)
         forecast.finished(run.job.condition, time.monotonic() - run.started)
     elif not folder.failure.exists():
         folder.record_failure(_ending(next(filter(None, codes), 0)))

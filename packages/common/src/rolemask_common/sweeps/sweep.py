@@ -5,17 +5,18 @@ import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 from filelock import FileLock
 
-from rolemask_common.errors import UserError, note
+from rolemask_common.errors import UserError, note, printable
 from rolemask_common.modeling import hardware
 from rolemask_common.progress import human_size
 from rolemask_common.reporting.report import write_report
 from rolemask_common.reporting.results import SWEEP_FILE, Results, collect
 from rolemask_common.seeds import format_seeds, parse_seeds
 from rolemask_common.storage.files import atomic_write, digest
-from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
+from rolemask_common.storage.formats import CARD, write_stamped
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.sweeps.experiment import Condition, Experiment, find
 from rolemask_common.sweeps.launcher import Job, launch
@@ -23,18 +24,6 @@ from rolemask_common.sweeps.sharing import runs_that_fit
 from rolemask_common.training import tracking
 from rolemask_common.training.pipeline import SomeCorpus
 from rolemask_common.training.runs import identify
-
-
-def download(options: argparse.Namespace) -> None:
-    experiment = Experiment(options.program, find(options.experiment, options.scale))
-    conditions = experiment.conditions(options.overrides, [])
-    pipelines = [condition.configuration.pipeline for condition in conditions]
-    for pipeline, corpus in zip(pipelines, _read_corpora(conditions), strict=True):
-        pipeline.input_hashes(corpus)
-    for backbone in dict.fromkeys(pipeline.backbone() for pipeline in pipelines):
-        note(f"Fetching {backbone.name}")
-        backbone.fetch_weights()
-    note("Everything is here. With the same caches, the sweep needs no network.")
 
 
 def sweep(options: argparse.Namespace) -> int:
@@ -57,7 +46,7 @@ def sweep(options: argparse.Namespace) -> int:
         _check_replaceable(options.keep_model)
     counted = f"{len(conditions)} condition{'s' * (len(conditions) > 1)}"
     note(f"{experiment.title}: {counted} with {format_seeds(seeds)}, in {output}")
-    corpora = _read_corpora(conditions)
+    corpora = read_corpora(conditions)
     _check(conditions, corpora)
 
     # Seeds go round first, so that a sweep that is cut short has whole pairs.
@@ -82,15 +71,14 @@ def sweep(options: argparse.Namespace) -> int:
     names = [run.job.name for run in plan]
     write_stamped(output / SWEEP_FILE, program.name, {**about, "runs": names})
     for run in again:
-        run.job.folder.clear()
+        with run.job.folder.claim_for_sweep() or _busy(run.job):
+            run.job.folder.clear()
     if len(todo) < len(mine):
         note(f"{len(mine) - len(todo)} of {len(mine)} runs are finished already")
     on_gpu = first.runtime.device.type == "cuda"
-    launch(program, [run.job for run in todo], at_once, devices, on_gpu)
+    failed = launch(program, [run.job for run in todo], at_once, devices, on_gpu)
 
-    failed = [run.job for run in mine if not run.job.folder.result.exists()]
-    for job in failed:
-        error = read_stamped(job.folder.failure, program.name)["error"]
+    for job, error in failed:
         note(f"{job.name} failed: {error} (see {job.folder.failure})")
     with FileLock(output / ".lock"):
         results = collect(program.name, [output], only=names)
@@ -110,7 +98,11 @@ class _Planned:
     job: Job
 
 
-def _read_corpora(conditions: list[Condition]) -> list[SomeCorpus]:
+def _busy(job: Job) -> NoReturn:
+    raise UserError(f"{job.folder.path}: another process is running it, so it cannot be run again")
+
+
+def read_corpora(conditions: list[Condition]) -> list[SomeCorpus]:
     """Each condition's corpus. Those with the same data options share one reading."""
     keys = [digest(condition.configuration.plain()["data"]) for condition in conditions]
     read: dict[str, SomeCorpus] = {}
@@ -179,7 +171,7 @@ def _list(runs: list[_Planned], todo: list[_Planned], jobs: int) -> None:
                 disk = configuration.pipeline.disk(run.corpus, configuration.runtime)
                 weights[run.condition.label] = disk.weights
                 cache |= disk.cache
-        print(f"{state:<10} {run.job.name}")
+        print(printable(f"{state:<10} {run.job.name}"))
     # A checkpoint holds the weights, the best ones and two moments. Two exist while one is written.
     checkpoints = 8 * max(weights.values(), default=0) * min(jobs, len(todo))
     models = sum(weights[run.condition.label] for run in todo)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.loggers import Logger
 from torch import Tensor
 
 from rolemask_common.progress import progress
@@ -28,7 +29,24 @@ class History(Callback):
     def __init__(self) -> None:
         self.steps: dict[str, list[list[float]]] = {}
         self.epochs: list[dict[str, float]] = []
+        self.needs_the_past: Logger | None = None
+        """A logger that starts empty, and so gets what came before the checkpoint too."""
         self._started = time.monotonic()
+
+    def on_train_start(self, trainer: Trainer, *_: object) -> None:
+        if self.needs_the_past is None:
+            return
+        per_epoch = int(trainer.num_training_batches)
+        past: dict[int, dict[str, float]] = {}
+        for name, series in self.steps.items():
+            for step, value in series:
+                past.setdefault(int(step), {"epoch": (step - 1) // per_epoch})[name] = value
+        for scores in self.epochs:
+            step = int(scores["epoch"]) * per_epoch
+            own = {f"validation/{name}": v for name, v in scores.items() if name != "epoch"}
+            past.setdefault(step, {}).update(own)
+        for step in sorted(past):
+            self.needs_the_past.log_metrics(past[step], step=step)
 
     @property
     def seconds(self) -> float:

@@ -4,10 +4,8 @@ import logging
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,17 +13,17 @@ import yaml
 from jsonargparse import ArgumentError
 from jsonargparse.typing import NonNegativeFloat
 from lightning import Callback, Trainer
-from lightning.fabric.plugins.environments import LightningEnvironment
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch.cli import ArgsType, LightningArgumentParser, LightningCLI
 from lightning.pytorch.strategies import DDPStrategy
 
-from rolemask_common.errors import UserError
-from rolemask_common.modeling import hardware
+from rolemask_common.errors import UserError, require_positive
+from rolemask_common.modeling import cluster, hardware
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.program import Program
-from rolemask_common.storage.config_files import SECTIONS, locate, read_config, split_configs
+from rolemask_common.storage.command_line import CommandLine
+from rolemask_common.storage.config_files import SECTIONS, locate
 from rolemask_common.training.pipeline import SomePipeline
 
 _TRAINER_DEFAULTS = {
@@ -110,23 +108,19 @@ class Configuration(LightningCLI):
         add("sweep", dict | None, None, "An experiment's conditions. Only sweep reads them.")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: ArgsType) -> None:
-        files: list[Path] = []
+        line = CommandLine.read(args if isinstance(args, list) else [])
         try:
-            if isinstance(args, dict):
-                self.config = parser.parse_object(args)
-            else:
-                assert isinstance(args, list)
-                named, flags = split_configs(args)
-                configs = []
-                for file in named:
-                    config, read = read_config(file)
-                    files += read
-                    resolved = yaml.safe_dump(config, sort_keys=False) if len(read) > 1 else file
-                    configs += [*_forgetting(config.get("model")), f"--config={resolved}"]
-                # Flags go last, because one that stands before --config would lose to the file.
-                self.config = parser.parse_args([*configs, *_replacing(flags)])
+            self.config = (
+                parser.parse_object(args) if isinstance(args, dict) else line.parse(parser)
+            )
         except ArgumentError as error:
-            raise UserError(locate(str(error), files)) from None
+            raise UserError(locate(str(error), line.files)) from None
+        if self.command != "fit" and line.run_folder:
+            # The folder may have moved since its config.yaml named it.
+            self.config.output = str(line.run_folder)
+        seed = self.config.seed_everything
+        if not 0 <= seed < 2**32:
+            raise UserError(f"seed_everything must be from 0 to {2**32 - 1}, not {seed}")
         if self.config.backbone and self.command == "fit":
             raise UserError("--backbone is for a trained model. To train, use --model.backbone")
         if self.config.encoding:
@@ -140,6 +134,9 @@ class Configuration(LightningCLI):
                 raise UserError(f"trainer.{name} cannot be used: {advice}")
         if self.config.trainer.max_steps < 1 and (self.config.trainer.max_epochs or 0) < 1:
             raise UserError("trainer.max_epochs or trainer.max_steps must be above 0")
+        require_positive(
+            "trainer", check_val_every_n_epoch=self.config.trainer.check_val_every_n_epoch
+        )
         self.config_init = self.parser.instantiate(self.config)
         self.pipeline = self.program.pipeline()(self.config_init.model, self.config_init.data)
         self.seed = int(self.config.seed_everything)
@@ -198,52 +195,35 @@ class Configuration(LightningCLI):
         config = self.config.trainer
         launched = hardware.launched_ranks()
         nodes, devices = launched or (config.num_nodes, self.devices)
-        if launched and self.devices not in (1, devices):
+        if launched and str(config.devices) not in ("auto", "-1", "1", str(devices)):
             raise UserError(
-                f"trainer.devices is {self.devices}; {devices} ranks a node were started"
+                f"trainer.devices is {config.devices}; {devices} ranks a node were started"
             )
         if config.strategy not in ("auto", "ddp"):
             raise UserError("trainer.strategy must be auto or ddp")
-        # Inside a SLURM job Lightning would wait for ranks that only srun starts.
-        environment = [] if launched else [LightningEnvironment()]
-        if nodes * devices > 1:
+        if launched or nodes * devices > 1:
             # No buffer changes in training, and ranks must not meet in each forward pass.
             options["strategy"] = DDPStrategy(broadcast_buffers=False)
             if "OMP_NUM_THREADS" not in os.environ:
                 os.environ["OMP_NUM_THREADS"] = str(max(1, hardware.cores() // devices))
                 torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
+        layout = cluster.layout(nodes, devices, self.runtime.device)
         arguments = {
             **self.config_init.trainer,
             "max_epochs": config.max_epochs or -1,
             "strategy": "auto",
             "accelerator": self.runtime.device.type,
             "precision": self.runtime.precision,
-            "devices": devices,
-            "num_nodes": nodes,
-            "plugins": [*_listed(self.config_init.trainer.plugins), *environment],
+            "devices": layout.devices,
+            "num_nodes": layout.nodes,
+            "plugins": [*_listed(self.config_init.trainer.plugins), layout.environment],
             "callbacks": [*_listed(self.config_init.trainer.callbacks), *callbacks],
             **options,
         }
         try:
-            return Trainer(**arguments)
+            return cluster.without_requeue_checkpoints(Trainer(**arguments))
         except (MisconfigurationException, ValueError) as error:
             raise UserError(str(error)) from error
-
-
-def _forgetting(model: object) -> list[str]:
-    """jsonargparse fails where one class's init_args replace another's, so a name goes between."""
-    options = model.items() if isinstance(model, dict) else ()
-    specs = (name for name, value in options if isinstance(value, dict) and "class_path" in value)
-    return [f"--model.{name}=replaced" for name in specs]
-
-
-def _replacing(flags: list[str]) -> Iterator[str]:
-    """The same for flags."""
-    for flag, following in pairwise([*flags, ""]):
-        name, equals, value = flag.partition("=")
-        if name.startswith("--model.") and re.match(r"\s*{", value if equals else following):
-            yield f"{name}=replaced"
-        yield flag
 
 
 def _listed(value: object) -> list[object]:

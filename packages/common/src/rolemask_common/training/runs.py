@@ -6,13 +6,13 @@ import shutil
 import signal
 import uuid
 from collections.abc import Collection, Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock, Timeout
 from lightning import Callback, Trainer
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
@@ -139,12 +139,10 @@ class Run:
         if not trainer.is_global_zero:
             self._train(trainer)
             return None
-        self.folder.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.folder.path / ".lock").acquire(timeout=0)
-        except Timeout:
-            raise UserError(f"{self.folder.path}: another process is running this run") from None
-        with lock:
+        if not (lock := self.folder.lock()):
+            raise UserError(f"{self.folder.path}: another process is running this run")
+        with ExitStack() as held:
+            held.callback(lock.release)
             self._claim()
             config = {**self.names, "seed": seed, **configuration.plain()}
             group = f"{self.names['group']}/{self.names['condition']}"
@@ -153,11 +151,12 @@ class Run:
             with tracking.tracked(*run, config, enabled) as logger:
                 if logger:
                     trainer.loggers = [*trainer.loggers, logger]
+                    self.history.needs_the_past = None if logger.resumed else logger
                 assembly, scores, predictions = self._train(trainer)
                 result = self._write(assembly, scores, predictions)
                 if logger:
                     flat = {f"{s}/{n}": v for s, found in scores.items() for n, v in found.items()}
-                    logger.experiment.summary.update(flat)
+                    logger.log_summary(flat)
         return result
 
     def _stored(self) -> dict[str, Any]:
@@ -249,6 +248,7 @@ class Run:
         write_json_lines(folder.path / "test-predictions.jsonl", predictions)
         write_json_lines(folder.counts, [stamp(folder.program) | {"counts": analysis.counts}])
         result.write()
+        folder.failure.unlink(missing_ok=True)
         folder.checkpoint.unlink(missing_ok=True)
         note(f"The model is in {folder.path / 'model'}")
         return result

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from rolemask_common.errors import UserError, require_positive
+from rolemask_common.errors import UserError, require_not_negative, require_positive
 
 SPLITS = ("train", "validation", "test")
 
@@ -13,13 +13,16 @@ class ModelSettings:
     """A subclass is a frozen dataclass, whose fields and docstring are the section's options."""
 
     backbone: str
+    weight_decay: float
     warmup: float
     clip: float
     patience: int | None
     compile: bool
 
     def __post_init__(self) -> None:
-        require_positive("model", clip=self.clip, patience=self.patience)
+        # An infinite limit turns clipping off.
+        require_positive("model", clip=min(self.clip, 1), patience=self.patience)
+        require_not_negative("model", weight_decay=self.weight_decay)
         if not 0 <= self.warmup < 1:
             raise UserError(
                 f"model.warmup is a share of the steps, from 0 to below 1: {self.warmup}"

@@ -2,8 +2,10 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,23 +19,79 @@ _CONNECT_SECONDS = 20
 _UPLOAD_SECONDS = 60
 
 
+def _own_settings() -> Any:
+    """What the client makes of the user's variables, and of `wandb offline` and its like."""
+    # The client would otherwise report its own errors to its makers, even when it is offline.
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    import wandb
+
+    folder = Path(os.environ.get("WANDB_CONFIG_DIR") or "~/.config/wandb").expanduser()
+    settings = wandb.Settings(settings_system=str(folder / "settings"), silent=True)
+    settings.root_dir = os.environ.get("WANDB_DIR") or os.getcwd()
+    settings.update_from_system_settings()
+    settings.update_from_env_vars({name: value for name, value in os.environ.items() if value})
+    return settings
+
+
 def project_name() -> str:
-    return os.environ.get("WANDB_PROJECT") or DEFAULT_PROJECT
+    return _own_settings().project or DEFAULT_PROJECT
 
 
 def has_key() -> bool:
-    from requests.utils import get_netrc_auth
+    settings = _own_settings()
+    if settings.api_key or settings.identity_token_file:
+        return True
+    from wandb.errors import AuthenticationError
+    from wandb.sdk.lib.wbauth import read_netrc_auth
 
-    env = os.environ
-    host = env.get("WANDB_BASE_URL") or "https://api.wandb.ai"
-    return bool(
-        env.get("WANDB_API_KEY") or env.get("WANDB_IDENTITY_TOKEN_FILE") or get_netrc_auth(host)
-    )
+    try:
+        return bool(read_netrc_auth(host=settings.base_url))
+    except AuthenticationError:
+        return False
 
 
 def choose_mode() -> str:
-    mode = os.environ.get("WANDB_MODE") or "online"
+    if os.environ.get("WANDB_MODE") == "disabled":
+        return "disabled"
+    try:
+        mode = _own_settings().mode
+    except Exception as error:
+        note(f"W&B's settings cannot be read ({type(error).__name__}); the run goes on without it")
+        return "disabled"
     return "offline" if mode == "dryrun" or (mode == "online" and not has_key()) else mode
+
+
+class Mirror(WandbLogger):
+    """A logger that falls silent when the client fails."""
+
+    failed = False
+
+    @property
+    def resumed(self) -> bool:
+        return bool(self.experiment.resumed)
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        self.attempt(partial(super().log_metrics, metrics, step))
+
+    def log_summary(self, values: Mapping[str, float]) -> None:
+        self.attempt(lambda: self.experiment.summary.update(values))
+
+    def attempt(self, call: Callable[[], object]) -> None:
+        try:
+            if not self.failed:
+                call()
+        except Exception as error:
+            self.failed = True
+            note(f"W&B has failed ({type(error).__name__}); the run goes on without it")
+
+
+def _teardown() -> None:
+    import wandb
+
+    with suppress(Exception):
+        wandb.teardown()
+    # A run that could not finish would be taken up by the next logger.
+    wandb.run = None
 
 
 @contextmanager
@@ -45,7 +103,7 @@ def tracked(
     config: Mapping[str, object],
     enabled: bool = True,
     job_type: str = "fit",
-) -> Iterator[WandbLogger | None]:
+) -> Iterator[Mirror | None]:
     """A logger whose run has started, or None where W&B is off or cannot start."""
     mode = choose_mode() if enabled else "disabled"
     options = {"group": group, "name": name, "id": run_id, "config": config, "job_type": job_type}
@@ -58,8 +116,6 @@ def tracked(
         yield logger
         status = 0
     finally:
-        import wandb
-
         run = logger.experiment
         offline, files = run.offline, Path(run.dir).parent
         try:
@@ -67,17 +123,18 @@ def tracked(
         except Exception as error:
             note(f"W&B did not finish ({type(error).__name__}); the run's own files are whole")
             offline = True
-        wandb.teardown()
+        _teardown()
         if offline:
             note(f"To send this to W&B: wandb sync {shlex.quote(str(files))}")
 
 
-def _start(mode: str, folder: Path, options: dict[str, Any]) -> WandbLogger | None:
-    # The client would otherwise report its own errors to its makers, even when it is offline.
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+def _start(mode: str, folder: Path, options: dict[str, Any]) -> Mirror | None:
     import wandb
 
     for attempt in dict.fromkeys([mode, "offline"]):
+        if attempt == "offline" and options["id"]:
+            # Two offline folders with one id would overwrite each other when they are synced.
+            options = options | {"id": f"{options['id']}-{uuid.uuid4().hex[:6]}"}
         try:
             settings = wandb.Settings(
                 silent=True,
@@ -86,7 +143,7 @@ def _start(mode: str, folder: Path, options: dict[str, Any]) -> WandbLogger | No
                 finish_timeout=float(os.environ.get("WANDB_FINISH_TIMEOUT", _UPLOAD_SECONDS)),
                 finish_timeout_raises=True,
             )
-            logger = WandbLogger(
+            logger = Mirror(
                 save_dir=folder,
                 project=project_name(),
                 mode=attempt,
@@ -101,7 +158,7 @@ def _start(mode: str, folder: Path, options: dict[str, Any]) -> WandbLogger | No
         except Exception as error:
             # The error's text is left out, because it can quote the key.
             note(f"W&B could not start {attempt} ({type(error).__name__}); the run goes on")
-            wandb.teardown()
+            _teardown()
     return None
 
 
@@ -113,6 +170,7 @@ def log_summary(document: Document, folder: Path, config: Mapping[str, object]) 
             return
         for part in document.parts:
             if isinstance(part, Table):
-                logger.log_table(part.key, columns=part.header, data=part.rows)
+                logger.attempt(partial(logger.log_table, part.key, part.header, part.rows))
             elif isinstance(part, Figure):
-                logger.log_image(part.key, [str(part.save(folder, "png"))], caption=[part.title])
+                image = [str(part.save(folder, "png"))]
+                logger.attempt(partial(logger.log_image, part.key, image, caption=[part.title]))

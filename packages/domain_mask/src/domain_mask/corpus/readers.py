@@ -2,15 +2,14 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 
-from domain_mask.corpus.tables import read_table
-from rolemask_common.errors import UserError, excerpt
+from rolemask_common.errors import UserError, excerpt, note
 from rolemask_common.labels import fold, unify
-from rolemask_common.storage import files
+from rolemask_common.storage import files, tables
+from rolemask_common.storage.columns import Dialect
 from rolemask_common.storage.downloads import fetch_corpus
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -18,8 +17,9 @@ PUBLIC = {"acl-arc": "ACL-ARC", "scierc": "SciERC", "chemprot": "ChemProt"}
 NAMED = PUBLIC | {"sample": "the model-labelled sample"}
 TASK_TEXT = "task text"
 """The name of the training texts as a corpus for masked language modelling."""
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
 
+_PLAIN = Dialect()
+_LIST_MARKS = re.compile(r"[,;|、，\[\]'\"]")
 _ENTITY = re.compile(r"<< (.+?) >>|\[\[ (.+?) \]\]")
 _MARKER = re.compile(r"(<<|\[\[) | (>>|\]\])")
 
@@ -35,35 +35,37 @@ def read_labelled(
     path: files.StrPath,
     text_column: str = "text",
     label_column: str = "label",
-    encoding: str = "utf-8",
+    dialect: Dialect = _PLAIN,
 ) -> list[Labelled]:
     if fold(text_column) == fold(label_column):
         raise UserError(f"the text and the label cannot both be the column {text_column}")
-    examples = [
-        Labelled(_text(text, origin), _label(label, origin), origin)
-        for (text, label), origin in read_table(path, (text_column, label_column), encoding)
-    ]
-    if not examples:
-        raise UserError(f"{files.source_name(path)}: there are no rows under the header")
+    examples = []
+    for row in tables.read_rows(path, (text_column, label_column), dialect):
+        if row.error:
+            raise UserError(row.error)
+        text, label = row.cells
+        if fault := tables.text_fault(text):
+            raise UserError(f"{row.origin}: {fault}")
+        examples.append(Labelled(str(text), _label(label, row.origin), row.origin))
+    _note_lists(examples)
     return unify_labels(examples)
+
+
+def _note_lists(examples: list[Labelled]) -> None:
+    """A label whose parts are other labels is probably several of them."""
+    labels = {fold(example.label) for example in examples}
+    parts = {label: [p for p in map(fold, _LIST_MARKS.split(label)) if p] for label in labels}
+    lists = {label for label in labels if len(parts[label]) > 1 and labels & set(parts[label])}
+    if listed := [example for example in examples if fold(example.label) in lists]:
+        note(
+            f"{len(listed):,} labels look like lists, and each is read as one class. "
+            f"The first: {excerpt(listed[0].label)} at {listed[0].origin}"
+        )
 
 
 def unify_labels(examples: list[Labelled], known: Sequence[str] = ()) -> list[Labelled]:
     spellings = unify(((e.label, e.origin) for e in examples), known)
     return [replace(example, label=spellings[example.label]) for example in examples]
-
-
-def read_unlabelled(
-    path: files.StrPath, text_column: str | None = None, encoding: str = "utf-8"
-) -> Iterator[tuple[str, str]]:
-    """(text, its location): lines, unless a column is named or the ending is a table's."""
-    if text_column is None and Path(path).suffix.lower() not in TABLE_SUFFIXES:
-        return files.read_texts(path, encoding)
-    rows = read_table(path, [text_column or "text"], encoding)
-    texts = ((_text(cells[0], origin), origin) for cells, origin in rows)
-    if (first := next(texts, None)) is None:
-        raise UserError(f"{files.source_name(path)}: there are no rows under the header")
-    return chain([first], texts)
 
 
 def read_public(name: str, split: str) -> list[Labelled]:
@@ -79,14 +81,17 @@ def read_public(name: str, split: str) -> list[Labelled]:
     return [Labelled(*pair, files.location(path, line)) for line, pair in enumerate(pairs, 1)]
 
 
-def read_domain_text(source: str, text_column: str, encoding: str) -> list[str]:
+def read_domain_text(source: str, text_column: str, dialect: Dialect) -> list[str]:
     """Text for MLM. A public corpus gives its distinct training texts, without entity markers."""
     if source in PUBLIC:
         return list(dict.fromkeys(_MARKER.sub("", e.text) for e in read_public(source, "train")))
     if source == "sample":
-        source, encoding = str(SAMPLES / "domain.txt"), "utf-8"
-    column = text_column if Path(source).suffix.lower() in TABLE_SUFFIXES else None
-    return [text for text, _ in read_unlabelled(source, column, encoding)]
+        source, dialect = str(SAMPLES / "domain.txt"), _PLAIN
+    if tables.suffix(source) in tables.TABLE_SUFFIXES:
+        texts = tables.read_texts(source, text_column, dialect)
+    else:
+        texts = tables.read_texts(source, None, Dialect(dialect.encoding))
+    return [text.text for text in tables.checked(texts)]
 
 
 def read_terms(source: str, encoding: str = "utf-8") -> list[str]:
@@ -97,15 +102,8 @@ def read_terms(source: str, encoding: str = "utf-8") -> list[str]:
         )
         return sorted({_MARKER.sub("", term) for term in marked})
     path = SAMPLES / "terms.txt" if source == "sample" else source
-    return sorted({term.strip() for term, _ in files.read_texts(path, encoding)})
-
-
-def _text(value: object, origin: str) -> str:
-    if value is None or (isinstance(value, str) and not value.strip()):
-        raise UserError(f"{origin}: the text is missing")
-    if not isinstance(value, str):
-        raise UserError(f"{origin}: the text must be a string, not {excerpt(value)}")
-    return value
+    _, lines = files.from_first_filled(path, encoding)
+    return sorted({term.strip() for _, term in lines if term.strip()})
 
 
 def _label(value: object, origin: str) -> str:

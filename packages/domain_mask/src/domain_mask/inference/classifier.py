@@ -1,6 +1,7 @@
 """Classifying texts with a trained model, and exporting it for plain transformers."""
 
 import copy
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,3 +78,6 @@ def export(network: TextNetwork, folder: Path) -> None:
     with atomic_write(folder) as scratch:
         model.save_pretrained(scratch)
         tokenizer.save_pretrained(scratch)
+        # safetensors makes files that only their owner can read.
+        for weights in scratch.glob("*.safetensors"):
+            shutil.copymode(scratch / "config.json", weights)

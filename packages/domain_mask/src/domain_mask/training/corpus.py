@@ -31,7 +31,7 @@ def read_corpus(settings: MaskDataSettings, needed: Sequence[str]) -> MaskCorpus
     source, columns = settings.source, (settings.text_column, settings.label_column)
 
     def read_file(path: str) -> list[Labelled]:
-        return readers.read_labelled(path, *columns, settings.encoding)
+        return readers.read_labelled(path, *columns, settings.dialect)
 
     def split_source() -> Splits:
         held_out = [name for name in SPLITS[1:] if name not in settings.files]
@@ -82,7 +82,7 @@ def _mlm_texts(settings: MaskDataSettings, training: list[Labelled]) -> dict[str
     for number, source in enumerate(settings.unlabelled or [], 1):
         name = Path(source).stem
         name = f"{name} {number}" if name in texts else name
-        texts[name] = readers.read_domain_text(source, settings.text_column, settings.encoding)
+        texts[name] = readers.read_domain_text(source, settings.text_column, settings.dialect)
     return texts
 
 

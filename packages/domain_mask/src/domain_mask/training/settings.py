@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from domain_mask.strategies import check_rate
 from rolemask_common.errors import UserError, require_positive
 from rolemask_common.plugins import Spec
+from rolemask_common.storage.columns import Dialect, Quoting
 from rolemask_common.training.settings import DataSettings, ModelSettings
 
 
@@ -99,13 +100,15 @@ class MaskDataSettings(DataSettings):
     """The texts.
 
     Args:
-        corpus: acl-arc, scierc, chemprot, sample, or a CSV, TSV or JSON Lines file.
+        corpus: acl-arc, scierc, chemprot, sample, or a file with a table.
         train: A training file, in place of the corpus.
         validation: A validation file. Without one, a tenth of a file is held out.
         test: A test file. Without one, a tenth of a file is held out.
         text_column: The column or key that holds the text.
         label_column: The one that holds the label.
         encoding: The files' encoding.
+        header: Whether tables have one. Without it, columns are numbered from 1.
+        quoting: With none, quotes in a table are ordinary characters.
         split_seed: Decides the split. It is not the run's seed, so that all runs share a split.
         max_train: Use this many training texts.
         max_eval: Use this many of the corpus's texts for validation, and for the test.
@@ -120,7 +123,7 @@ class MaskDataSettings(DataSettings):
         workers: Processes that build batches ahead. By default 1 on a GPU, and 0 on a CPU.
     """
 
-    incidental: ClassVar[tuple[str, ...]] = (*DataSettings.incidental, "unlabelled")
+    incidental: ClassVar[tuple[str, ...]] = (*DataSettings.incidental, "unlabelled", "quoting")
 
     corpus: str = "acl-arc"
     train: str | None = None
@@ -141,12 +144,18 @@ class MaskDataSettings(DataSettings):
     cache: bool = True
     packing: bool | None = None
     workers: int | None = None
+    header: bool = True
+    quoting: Quoting | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive(
             "data", mlm_batch_size=self.mlm_batch_size, meta_batch_size=self.meta_batch_size
         )
+
+    @property
+    def dialect(self) -> Dialect:
+        return Dialect(self.encoding, self.header, self.quoting)
 
     @property
     def mlm_texts_per_step(self) -> int:

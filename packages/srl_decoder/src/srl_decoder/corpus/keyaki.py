@@ -1,16 +1,17 @@
 """Records from the trees of the Keyaki Treebank. docs/formats.md gives the rules."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
 from rolemask_common.errors import UserError, excerpt
 from rolemask_common.storage.files import StrPath, location
-from srl_decoder.corpus.records import Argument, Record, Span, make_record
+from srl_decoder.corpus.records import COPULA, Argument, Record, Span, make_record
 
 FUNCTIONS = frozenset({"SBJ", "SBJ2", "OB1", "OB2", "LGS", "TMP", "LOC", "MSR", "ADV"})
 HEAD_NOUNS = frozenset({"N", "NPR", "PRO", "NML", "NUMCLP"})
+COMPLEMENT = "PRD"
 MAX_DEPTH = 500
 
 _TOKEN = re.compile(r"[()]|[^() \t]+")
@@ -43,15 +44,21 @@ def _parts(label: str) -> tuple[str, ...]:
     return tuple(re.split("[;=]", label)[0].split("-"))
 
 
-def read_trees(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[Record]:
+def read_trees(
+    lines: Iterable[tuple[int, str]], path: StrPath, copulas: bool = False
+) -> Iterator[Record]:
+    """With `copulas`, each tree's clauses with a copula follow its other ones."""
     for tree, text, origin in _trees(lines, path):
         name = next(
             (child.leaf.split(";")[0] for child in tree.children if child.label == "ID"), ""
         )
-        for number, (predicate, arguments) in enumerate(_clauses(tree, []), 1):
-            yield make_record(
-                text, predicate, arguments, origin, id=f"{name}#{number}" if name else None
-            )
+        clauses = [(*clause, None) for clause in _clauses(tree, [], _predicate)]
+        with_copula = _clauses(tree, [], _copula) if copulas else []
+        for number, (predicate, arguments, kind) in enumerate(
+            [*clauses, *((*clause, COPULA) for clause in with_copula)], 1
+        ):
+            record_id = f"{name}#{number}" if name else None
+            yield make_record(text, predicate, arguments, origin, id=record_id, kind=kind)
 
 
 def _trees(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[tuple[Node, str, str]]:
@@ -86,17 +93,34 @@ def _trees(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[tuple[No
         raise UserError(f"{origin}: the tree that starts here is never closed")
 
 
-def _clauses(node: Node, later_sisters: list[Node]) -> Iterator[tuple[Span, list[Argument]]]:
-    if node.label.startswith("IP-") and (predicate := _predicate(node.children)):
+def _clauses(
+    node: Node, later_sisters: list[Node], find: Callable[[list[Node]], Span | None]
+) -> Iterator[tuple[Span, list[Argument]]]:
+    if node.label.startswith("IP-") and (predicate := find(node.children)):
+        complement = _complement(node.children) if find is _copula else None
         arguments = [
             Argument(child.start, child.end, role)
             for child, following in zip(node.children, [*node.children[1:], None], strict=True)
-            if child.filled and (role := _role(child, following))
+            if child.filled
+            and (role := COMPLEMENT if child is complement else _role(child, following))
         ]
         yield predicate, arguments + _relativised(node, later_sisters)
     for index, child in enumerate(node.children):
         if child.children:
-            yield from _clauses(child, node.children[index + 1 :])
+            yield from _clauses(child, node.children[index + 1 :], find)
+
+
+def _complement(children: list[Node]) -> Node | None:
+    return next((child for child in children if COMPLEMENT in _parts(child.label)), None)
+
+
+def _copula(children: list[Node]) -> Span | None:
+    """In a clause with no other predicate, the first written auxiliary after the complement."""
+    complement = _complement(children)
+    if complement is None or _predicate(children):
+        return None
+    auxiliaries = (c for c in children if c.is_a("AX") and c.filled and c.start >= complement.end)
+    return next((Span(child.start, child.end) for child in auxiliaries), None)
 
 
 def _predicate(children: list[Node]) -> Span | None:

@@ -1,27 +1,36 @@
 """Records from a file, a folder or a corpus's name, whatever the format."""
 
-import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice, tee
 from pathlib import Path
 
 from rolemask_common.errors import UserError, excerpt, note
 from rolemask_common.labels import unify
 from rolemask_common.storage import files
 from rolemask_common.storage.downloads import fetch_corpus
-from srl_decoder.corpus import conll, keyaki, npcmj
+from srl_decoder.corpus import brackets, conll, keyaki, npcmj, thesaurus
 from srl_decoder.corpus.records import Record, from_json
 
 SAMPLE = Path(__file__).parents[1] / "sample.jsonl"
-NAMED = {"keyaki": "Keyaki", "sample": "the model-labelled sample"}
-SUFFIXES = (".psd", ".json", ".jsonl", ".conll")
+NAMED = {
+    "keyaki": "Keyaki",
+    "keyaki-copulas": "Keyaki with copulas",
+    "thesaurus": "the Predicate Thesaurus",
+    "sample": "the model-labelled sample",
+}
+SUFFIXES = (".psd", ".json", ".jsonl", ".conll", ".gold_conll", ".v4_gold_conll")
+
+_COMMENT_LINES = 1000
+_CONVERT = "Convert it to records or to BIO columns first"
 
 
 def read_records(source: files.StrPath, encoding: str = "utf-8") -> list[Record]:
-    """Read records, NPCMJ-PT, Keyaki's trees or CoNLL columns; or `keyaki` or `sample` by name."""
+    """Read records, NPCMJ-PT, Keyaki's trees or CoNLL columns; or one of the NAMED corpora."""
+    if source == "thesaurus":
+        return [entry.record for entry in thesaurus.read_entries()]
     if source in NAMED:
         paths, encoding = [SAMPLE] if source == "sample" else fetch_corpus("keyaki"), "utf-8"
     elif os.path.isdir(source):
@@ -31,7 +40,8 @@ def read_records(source: files.StrPath, encoding: str = "utf-8") -> list[Record]
             raise UserError(f"{source}: the folder has no file ending in {', '.join(SUFFIXES)}")
     else:
         paths = [Path(source)]
-    records = [record for path in paths for record in _read_file(path, encoding)]
+    copulas = source == "keyaki-copulas"
+    records = [record for path in paths for record in _read_file(path, encoding, copulas)]
     if not records:
         raise UserError(f"{files.source_name(source)}: there are no records in it")
     return unify_roles(records)
@@ -56,7 +66,7 @@ def unify_roles(records: list[Record], known: Sequence[str] = ()) -> list[Record
     ]
 
 
-def _read_file(path: Path, encoding: str) -> Iterable[Record]:
+def _read_file(path: Path, encoding: str, copulas: bool) -> Iterable[Record]:
     # Only a JSON array may stand on one very long line.
     first, lines = files.from_first_filled(path, encoding, files.MAX_DOCUMENT)
     opening = first[1].strip()
@@ -64,16 +74,32 @@ def _read_file(path: Path, encoding: str) -> Iterable[Record]:
     if is_json and opening[0] == "[":
         return _from_objects(_array(files.join_lines(lines, path), path, first[0]))
     lines = (files.within_limit(line, path) for line in lines)
-    if not is_json and (conll.is_row(opening) or opening[0] == "#"):
-        return conll.read_columns(lines, path)
+    if not is_json:
+        lines, ahead = tee(lines)
+        rows = (line for _, line in islice(ahead, _COMMENT_LINES) if not line.startswith("#"))
+        row = next(filter(str.strip, rows), "")
+        _refuse_by_name(opening, row, files.location(path, first[0]))
+        if not conll.is_row(row) and opening[0] != "(" and brackets.is_row(row):
+            return brackets.read_brackets(lines, path)
+        if conll.is_row(opening) or opening[0] == "#":
+            return conll.read_columns(lines, path)
     if opening[0] == "(":
-        return keyaki.read_trees(lines, path)
+        return keyaki.read_trees(lines, path, copulas)
     if opening[0] == "{":
         return _from_objects(files.json_lines(lines, path))
     raise UserError(
         f"{files.location(path, first[0])}: {excerpt(opening)} opens none of the formats: "
         "JSON Lines, a JSON array, bracketed trees, or CoNLL columns"
     )
+
+
+def _refuse_by_name(opening: str, row: str, origin: str) -> None:
+    """`row` is the first line that is no comment."""
+    cells = row.split("\t")
+    if opening.startswith("# S-ID") or re.match(r"\* (\d+ )?-?\d+[DPAI]\b", row):
+        raise UserError(f"{origin}: this is KNP format, which is not read. {_CONVERT}")
+    if len(cells) == 10 and re.fullmatch(r"1(-\d+)?", cells[0]):
+        raise UserError(f"{origin}: this is CoNLL-U, which has no roles. {_CONVERT}")
 
 
 def _from_objects(objects: Iterator[tuple[object, str]]) -> Iterable[Record]:
@@ -86,12 +112,5 @@ def _from_objects(objects: Iterator[tuple[object, str]]) -> Iterable[Record]:
 
 
 def _array(text: str, path: Path, line: int) -> Iterator[tuple[object, str]]:
-    """A JSON array's items, each with the line that it starts on."""
-    items = files.parse_json(text, path, line)
-    decoder, gap = json.JSONDecoder(), re.compile(r"[\s,]*")
-    counted, position = 0, text.index("[") + 1
-    for number, item in enumerate(items, 1):
-        start = gap.match(text, position).end()  # type: ignore[union-attr]
-        line, counted = line + text.count("\n", counted, start), start
-        yield item, f"{files.location(path, line)} (record {number})"
-        position = decoder.raw_decode(text, start)[1]
+    for number, (item, start) in enumerate(files.json_array(text, path, line), 1):
+        yield item, f"{files.location(path, start)} (record {number})"

@@ -1,11 +1,13 @@
 """A record: one sentence, one predicate and its arguments, by character offsets."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
 from rolemask_common.errors import UserError, excerpt
+
+COPULA = "copula"
 
 
 @dataclass(frozen=True, order=True)
@@ -18,8 +20,20 @@ class Span:
 
 @dataclass(frozen=True, order=True)
 class Argument(Span):
+    """Labelling adds the fields after `role`. Arguments are compared without them."""
+
     role: str
     confidence: float | None = field(default=None, compare=False)
+    text: str | None = field(default=None, compare=False)
+    head: Span | None = field(default=None, compare=False)
+    particle: str | None = field(default=None, compare=False)
+    named_role: str | None = field(default=None, compare=False)
+    function: str | None = field(default=None, compare=False)
+
+    def to_json(self) -> dict[str, Any]:
+        fields = _present(vars(self))
+        # A described argument without a particle says so.
+        return fields | {"particle": self.particle} if self.head else fields
 
 
 @dataclass(frozen=True)
@@ -33,21 +47,47 @@ class Record:
     frame: str | None = None
     kind: str | None = None
     origin: str = field(default="a record", compare=False, repr=False)
+    line: int | None = field(default=None, compare=False)
+    sentence: Span | None = field(default=None, compare=False)
+    lemma: str | None = field(default=None, compare=False)
+    negated: bool | None = field(default=None, compare=False)
+    voice: str | None = field(default=None, compare=False)
+    tense: str | None = field(default=None, compare=False)
+    frame_name: str | None = field(default=None, compare=False)
 
     def to_json(self) -> dict[str, Any]:
         fields = {
             "id": self.id,
             "text": self.text,
-            "predicate": self.predicate and _present(vars(self.predicate)),
+            "predicate": self.predicate and vars(self.predicate).copy(),
             "frame": self.frame,
             "kind": self.kind,
-            "arguments": [_present(vars(argument)) for argument in self.arguments],
+            **_present({name: getattr(self, name) for name in _RECORD_DETAILS}),
+            "arguments": [argument.to_json() for argument in self.arguments],
         }
         return {k: v for k, v in fields.items() if v is not None or k == "predicate"}
 
 
+_RECORD_DETAILS = {"frame_name": str, "line": int, "sentence": Span, "lemma": str}
+_RECORD_DETAILS |= {"negated": bool, "voice": str, "tense": str}
+_ARGUMENT_DETAILS = {"text": str, "head": Span, "particle": str, "named_role": str, "function": str}
+
+
 def _present(fields: dict[str, object]) -> dict[str, object]:
-    return {name: value for name, value in fields.items() if value is not None}
+    return {
+        name: vars(value).copy() if isinstance(value, Span) else value
+        for name, value in fields.items()
+        if value is not None
+    }
+
+
+def _details(fields: Any, kinds: Mapping[str, type]) -> dict[str, Any]:
+    """Those of the right type. A user's own key of such a name is ignored, like any other."""
+    found = {name: fields.get(name) for name in kinds}
+    for name, value in found.items():
+        if isinstance(value, dict) and all(type(value.get(k)) is int for k in ("start", "end")):
+            found[name] = Span(value["start"], value["end"])
+    return {name: value for name, value in found.items() if type(value) is kinds[name]}
 
 
 def make_record(
@@ -55,7 +95,7 @@ def make_record(
     predicate: Span | None,
     arguments: Iterable[Argument],
     origin: str,
-    **names: str | None,
+    **names: Any,
 ) -> Record:
     """A record with its arguments in order, or an error that says what is wrong with it."""
     record = Record(text, predicate, tuple(sorted(arguments)), origin=origin, **names)
@@ -112,8 +152,11 @@ def from_json(fields: object, origin: str) -> Record:
             *offsets(span),
             get(span, "role", str, origin),
             get(span, "confidence", (int, float, type(None)), origin),
+            **_details(span, _ARGUMENT_DETAILS),
         )
         for span in get(fields, "arguments", list, origin)
     ]
     names = {key: get_name(fields, key, origin) for key in ("id", "frame", "kind")}
-    return make_record(text, predicate, arguments, origin, **names)
+    return make_record(
+        text, predicate, arguments, origin, **names, **_details(fields, _RECORD_DETAILS)
+    )

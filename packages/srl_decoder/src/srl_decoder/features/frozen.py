@@ -1,6 +1,6 @@
 """The frozen layers' output: computed once per sentence, and cached."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -39,6 +39,10 @@ class View:
             rows = example.sentence.first_row + example.visible
         return cls(sentence, sentence.pools[rows - 1][1] if sentence.pools else rows)
 
+    @classmethod
+    def whole(cls, sentence: Sentence) -> "View":
+        return cls(sentence, len(sentence.ids))
+
     @property
     def key(self) -> str:
         return f"{self.sentence.key}-{self.visible}"
@@ -76,7 +80,9 @@ class _Merged:
                 [hidden[: view.visible], hidden[tail:][: len(sentence.ids) - view.visible]]
             )
             if sentence.pools:
-                states = torch.stack([states[first:last].mean(0) for first, last in sentence.pools])
+                states = torch.stack(
+                    [states[a] if b - a == 1 else states[a:b].mean(0) for a, b in sentence.pools]
+                )
             yield view.key, states
 
 
@@ -119,9 +125,21 @@ class FrozenLayers:
             self.store, (view.key for part in views for view in part), self.runtime
         )
 
-    def __call__(self, examples: Sequence[Example]) -> list[Tensor]:
-        views = [View.of(example) for example in examples]
-        found = [self.cached[view.key] for view in views] if self.cached else self._compute(views)
+    def of_sentences(self, sentences: Iterable[Sentence]) -> dict[str, Tensor]:
+        """Whole sentences' states, by the key of `View.whole`."""
+        views = [View.whole(sentence) for sentence in sentences]
+        return {view.key: states for view, states in zip(views, self._get(views), strict=True)}
+
+    def _get(self, views: list[View]) -> list[Tensor]:
+        return [self.cached[view.key] for view in views] if self.cached else self._compute(views)
+
+    def __call__(
+        self, examples: Sequence[Example], known: Mapping[str, Tensor] | None = None
+    ) -> list[Tensor]:
+        """What `of_sentences` gave may be passed as `known`, and is then not computed again."""
+        views, known = [View.of(example) for example in examples], known or {}
+        fresh = iter(self._get([view for view in views if view.key not in known]))
+        found = [known[view.key] if view.key in known else next(fresh) for view in views]
         return [
             states[example.sentence.first_row :][: len(example)]
             for states, example in zip(found, examples, strict=True)

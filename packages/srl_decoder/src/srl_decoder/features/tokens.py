@@ -1,6 +1,8 @@
 """Sentences as token ids, and as the rows of hidden states that the trained layers see."""
 
+import zlib
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
@@ -77,8 +79,9 @@ class Tokenizer:
         )
         self._word_ids = lru_cache(100_000)(self._encode_word)
 
-    def __call__(self, text: str, origin: str) -> Sentence:
-        analyses = split_words(self.segment, text, origin)
+    def __call__(self, text: str, origin: str, known: Sequence[Word] = ()) -> Sentence:
+        """`known` has the text's words, if it has been split already."""
+        analyses = tuple(known) or split_words(self.segment, text, origin)
         words = tuple((word.start, word.end) for word in analyses)
         sentence = (
             self._at_once(text, words) if self.plan.encoder else self._word_by_word(text, words)
@@ -139,3 +142,14 @@ def split_words(segment: Segmenter, text: str, origin: str) -> tuple[Word, ...]:
     if not (words := tuple(segment(text))):
         raise UserError(f"{origin}: the text has no words")
     return words
+
+
+def morphology_codes(word: Word) -> tuple[int, ...]:
+    """Hashes of a word's class, inflection and lemma, so that no vocabulary has to be stored."""
+    return _codes(word.pos, word.subpos, word.detail, word.form, word.lemma)
+
+
+@lru_cache(100_000)
+def _codes(pos: str, subpos: str, detail: str, form: str, lemma: str) -> tuple[int, ...]:
+    keys = (f"class {pos} {subpos} {detail}", f"form {form}", f"lemma {pos} {lemma}")
+    return tuple(zlib.crc32(key.encode()) for key in keys)

@@ -1,41 +1,82 @@
 """Labelling raw text with a trained model."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from typing import TypeVar
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from torch import Tensor
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.storage.files import StrPath
-from srl_decoder.corpus.records import Record, Span, make_record
+from srl_decoder.corpus.records import Record
 from srl_decoder.features.batch import Example
-from srl_decoder.features.frozen import FrozenLayers
-from srl_decoder.features.tokens import check_length
-from srl_decoder.inference.predicates import find_predicates, split_sentences
+from srl_decoder.features.frozen import FrozenLayers, View
+from srl_decoder.features.tokens import Sentence
+from srl_decoder.inference import display
+from srl_decoder.inference import int8 as integers
+from srl_decoder.inference.finder import Proposal
+from srl_decoder.inference.parts import SHIPPED, Parts
+from srl_decoder.inference.sentences import Offsets, RawSentence, Request, Wanted, read_sentences
+from srl_decoder.propbank.convert import KNOWN_FUNCTIONS, convert
+from srl_decoder.propbank.model import PropBank
 from srl_decoder.tagger import Tagger
+from srl_decoder.text.predicates import find_predicates
 
-SpanT = TypeVar("SpanT", bound=Span)
-Offsets = Sequence[Span | tuple[int, int]]
+Roles = Literal["own", "propbank"]
 
-_CHUNK_CHARACTERS = 8000
+CHUNK_CHARACTERS = 8000
+
+
+@dataclass
+class _Prepared:
+    """A sentence that needs the model. With a proposal, its predicates are still to be chosen."""
+
+    raw: RawSentence
+    tokens: Sentence
+    proposal: Proposal | None
 
 
 class Labeller:
-    """Finds the predicates of Japanese texts, and their arguments."""
+    """Finds the predicates of Japanese texts, and their arguments. Threads may share one."""
 
-    def __init__(self, tagger: Tagger, device: str | None = None) -> None:
-        chosen = hardware.pick_device(device)
-        self._runtime = hardware.Runtime.suited(chosen)
-        self._tagger = tagger.to(chosen).eval()
-        self._frozen = FrozenLayers(tagger.pretrained, tagger.recipe.plan, self._runtime)
+    def __init__(
+        self,
+        parts: Parts | Tagger,
+        device: str | None = None,
+        roles: Roles = "own",
+        int8: bool = True,
+    ) -> None:
+        self._parts = parts if isinstance(parts, Parts) else Parts(parts)
+        self._options = (device, roles, int8)
+        self._runtime = hardware.Runtime.suited(hardware.pick_device(device))
+        self._tagger = self._parts.tagger.to(self._runtime.device).eval()
+        self._propbank = _propbank(self._parts, roles)
+        self._frozen = FrozenLayers(
+            self._tagger.pretrained, self._tagger.recipe.plan, self._runtime
+        )
+        # Loading now keeps a failure of the backbone apart from the errors of single texts.
+        layers = self._frozen.layers
+        if int8 and self._parts.int8 and integers.is_available(self._runtime.device):
+            integers.quantise(layers, self._parts.int8)
+        self._lock = threading.Lock()
 
     @classmethod
     def load(
-        cls, folder: StrPath, *, backbone: str | None = None, device: str | None = None
+        cls,
+        folder: StrPath | None = None,
+        *,
+        backbone: str | None = None,
+        device: str | None = None,
+        roles: Roles = "own",
+        int8: bool = True,
     ) -> "Labeller":
-        """Open a model folder. `backbone` names the pretrained model again if it has moved."""
-        return cls(Tagger.load(folder, backbone), device)
+        """Open a model folder, or the one that ships. `backbone` names a backbone that moved."""
+        return cls(Parts.load(folder, backbone), device, roles, int8)
 
     def __call__(
         self, texts: Sequence[str], predicates: Sequence[Offsets | None] | None = None
@@ -48,60 +89,129 @@ class Labeller:
             raise TypeError("give a list of texts, not one string")
         if predicates is not None and len(predicates) != len(texts):
             raise UserError(f"{len(texts)} texts, but predicates for {len(predicates)}")
-        given = predicates or [None] * len(texts)
-        return list(self.stream((t, f"text {i}", given[i]) for i, t in enumerate(texts)))
+        given = [None] * len(texts) if predicates is None else list(predicates)
+        requests = (Request(text, f"text {i}", i + 1, given[i]) for i, text in enumerate(texts))
+        labelled = []
+        for chunk in in_chunks(requests, lambda request: len(str(request.text)), CHUNK_CHARACTERS):
+            for result in self.answer(chunk):
+                if isinstance(result, UserError):
+                    raise result
+                labelled.append(result)
+        return labelled
 
-    def stream(self, texts: Iterable[tuple[str, str, Offsets | None]]) -> Iterator[list[Record]]:
-        """(text, its location, its predicates) → its records, a chunk of texts at a time."""
-        prepared = ((text, self._examples(text, origin, given)) for text, origin, given in texts)
-        for chunk in in_chunks(prepared, lambda item: len(item[0]), _CHUNK_CHARACTERS):
-            labelled = iter(self._predict([e for _, found in chunk for _, e in found]))
-            for text, found in chunk:
-                yield [_in_line(next(labelled), text, start) for start, _ in found]
+    def table(self, texts: Sequence[str]) -> list[dict[str, object]]:
+        """A row for each argument, for `pandas.DataFrame`. A predicate with none has one too."""
+        return [row for found in self(texts) for record in found for row in display.rows(record)]
 
-    def _examples(self, text: str, origin: str, given: Offsets | None) -> list[tuple[int, Example]]:
-        """Each predicate's example, with the offset of its sentence."""
-        recipe, sentences = self._tagger.recipe, list(split_sentences(text))
-        wanted: list[tuple[Span, Span, str | None]] = []
-        for sentence in sentences if given is None else []:
-            part = text[sentence.start : sentence.end]
-            check_length(part, origin)
-            found = find_predicates(recipe.tokenizer.segment(part))
-            wanted += [(sentence, span, kind) for span, kind in found]
-        for offsets in given or []:
-            span = Span(*offsets) if isinstance(offsets, Sequence) else offsets
-            make_record(text, span, [], origin)
-            sentence = next((s for s in sentences if span.start < s.end), sentences[-1])
-            wanted.append((sentence, _shifted(span, -sentence.start), None))
-        records = [
-            Record(text[s.start : s.end], span, kind=kind, origin=origin)
-            for s, span, kind in wanted
+    def answer(self, requests: Sequence[Request]) -> list[list[Record] | UserError]:
+        """Each text's records, or the error that it has."""
+        with self._lock:
+            prepared = list(map(self._prepare, requests))
+            sentences = [one for own in prepared if isinstance(own, list) for one in own]
+            labelled = iter(self._label(sentences, self._choose_predicates(sentences)))
+        return [
+            _in_order([pair for _ in own for pair in next(labelled)])
+            if isinstance(own, list)
+            else own
+            for own in prepared
         ]
-        return list(zip((s.start for s, _, _ in wanted), recipe.examples(records), strict=True))
 
-    def _predict(self, examples: list[Example]) -> list[Record]:
-        states = self._frozen(examples)
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle holds what was trained. The backbone is loaded again from its own files."""
+        state = {name: tensor.cpu() for name, tensor in self._tagger.trained_state().items()}
+        others = {name: value for name, value in vars(self._parts).items() if name != "tagger"}
+        return _unpickle, (self._tagger.card(), state, others, self._options)
+
+    def _prepare(self, request: Request) -> list[_Prepared] | UserError:
+        if not isinstance(request.text, str):
+            return UserError(f"{request.origin}: expected a string, not {request.text!r:.60}")
+        tokenizer, prepared = self._tagger.recipe.tokenizer, []
+        try:
+            for raw in read_sentences(request, tokenizer.segment):
+                proposal = None
+                if request.predicates is None and self._parts.finder:
+                    proposal = Proposal.of(raw.words)
+                elif request.predicates is None:
+                    raw.wanted = [
+                        Wanted(c.span(raw.words), c.kind) for c in find_predicates(raw.words)
+                    ]
+                if raw.wanted or (proposal and proposal.candidates):
+                    tokens = tokenizer(raw.text, request.origin, raw.words)
+                    prepared.append(_Prepared(raw, tokens, proposal))
+        except UserError as error:
+            return error
+        return prepared
+
+    def _choose_predicates(self, sentences: list[_Prepared]) -> dict[str, Tensor]:
+        """Settle the proposals, and give the states that were computed for that."""
+        undecided = [(one, one.proposal) for one in sentences if one.proposal]
+        if not (self._parts.finder and undecided):
+            return {}
+        states = self._frozen.of_sentences(one.tokens for one, _ in undecided)
+        rows = [word_states(one.tokens, states) for one, _ in undecided]
+        choices = self._parts.finder.choose([proposal for _, proposal in undecided], rows)
+        for (one, _), chosen in zip(undecided, choices, strict=True):
+            one.raw.wanted = [Wanted(c.span(one.raw.words), c.kind) for c in chosen]
+        return states
+
+    def _label(
+        self, sentences: list[_Prepared], known: dict[str, Tensor]
+    ) -> list[list[tuple[Wanted, Record]]]:
+        examples = [
+            self._tagger.recipe.example(0, one.raw.record(wanted), one.tokens)
+            for one in sentences
+            for wanted in one.raw.wanted
+        ]
+        records = iter(self._predict(examples, self._frozen(examples, known)))
+        return [
+            [(wanted, self._finish(one.raw, wanted, next(records))) for wanted in one.raw.wanted]
+            for one in sentences
+        ]
+
+    def _finish(self, raw: RawSentence, wanted: Wanted, record: Record) -> Record:
+        if self._propbank:
+            record = convert(record, raw.words, self._propbank)
+        return raw.in_text(record, wanted)
+
+    def _predict(self, examples: list[Example], states: list[Tensor]) -> list[Record]:
         found: dict[int, Record] = {}
-        device = self._runtime.device
-        budget = 2 * self._runtime.batch_tokens
-        for part in self._runtime.micro_batches(
-            range(len(examples)), lambda i: len(examples[i]), budget
-        ):
-            batch = self._tagger.recipe.batch(
-                [examples[i] for i in part], [states[i] for i in part], self._runtime.packing
-            ).to(device)
-            with self._runtime.autocast():
-                found.update(zip(part, self._tagger.predict(batch, confidence=True), strict=True))
+        runtime, recipe = self._runtime, self._tagger.recipe
+        budget = 2 * runtime.batch_tokens
+        for part in runtime.micro_batches(range(len(examples)), lambda i: len(examples[i]), budget):
+            own = [examples[i] for i in part]
+            batch = recipe.batch(own, [states[i] for i in part], runtime.packing)
+            with runtime.autocast():
+                records = self._tagger.predict(batch.to(runtime.device), confidence=True)
+            found.update(zip(part, records, strict=True))
         return [found[index] for index in range(len(examples))]
 
 
-def _shifted(span: SpanT, offset: int) -> SpanT:
-    return replace(span, start=span.start + offset, end=span.end + offset)
+def word_states(sentence: Sentence, states: dict[str, Tensor]) -> Tensor:
+    """[words, hidden], from what `FrozenLayers.of_sentences` gave."""
+    return states[View.whole(sentence).key][sentence.tagged.start : sentence.tagged.stop]
 
 
-def _in_line(record: Record, text: str, offset: int) -> Record:
-    assert record.predicate
-    arguments = tuple(_shifted(argument, offset) for argument in record.arguments)
-    return replace(
-        record, text=text, predicate=_shifted(record.predicate, offset), arguments=arguments
-    )
+def _in_order(pairs: list[tuple[Wanted, Record]]) -> list[Record]:
+    """The user's own predicates keep the user's order."""
+    return [record for _, record in sorted(pairs, key=lambda pair: pair[0].given or ())]
+
+
+def _propbank(parts: Parts, roles: Roles) -> PropBank | None:
+    if roles not in get_args(Roles):
+        raise UserError(f"roles must be own or propbank, not {roles!r}")
+    own = parts.tagger.recipe.roles
+    if roles == "own" or all(role.startswith("Arg") for role in own):
+        return None
+    if unknown := sorted(set(own) - KNOWN_FUNCTIONS):
+        raise UserError(
+            f"PropBank roles are made from Keyaki's functions, and this model has {unknown[0]}"
+        )
+    return PropBank.load(parts.propbank_folder or SHIPPED)
+
+
+def _unpickle(
+    card: dict[str, Any], state: dict[str, Tensor], others: dict[str, Any], options: tuple[Any, ...]
+) -> Labeller:
+    tagger = Tagger.from_card(card, Path(os.devnull))
+    tagger.load_trained(state, "a pickled labeller")
+    return Labeller(Parts(tagger, **others), *options)

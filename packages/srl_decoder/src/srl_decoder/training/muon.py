@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch.distributed as dist
 from torch import Tensor
 
 MOMENTUM = 0.9
@@ -25,6 +26,19 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     return matrix
 
 
+def _orthogonalise_all(matrices: list[Tensor]) -> list[Tensor]:
+    """Every rank has the same matrices, so each takes a share of the work."""
+    rank, ranks = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
+    by_size = sorted(matrices, key=Tensor.numel)
+    for matrix in by_size[rank::ranks]:
+        with torch.autocast(matrix.device.type, enabled=False):
+            matrix.copy_(orthogonalise(matrix))
+    if ranks > 1:
+        for index, matrix in enumerate(by_size):
+            dist.broadcast(matrix, index % ranks)
+    return matrices
+
+
 class MuonAdamW(torch.optim.AdamW):
     """A group with `muon: True` steps along its orthogonalised Nesterov momentum."""
 
@@ -35,23 +49,23 @@ class MuonAdamW(torch.optim.AdamW):
 
     def step(self, closure: Callable[[], float] | None = None) -> Any:
         loss = closure() if closure else None
-        for group in self.param_groups:
-            for matrix in group["params"] if group.get("muon") else []:
-                self._step_matrix(matrix, group["lr"], group["weight_decay"])
+        chosen = [(m, g) for g in self.param_groups if g.get("muon") for m in g["params"]]
+        directions = _orthogonalise_all([self._nesterov(matrix) for matrix, _ in chosen])
+        for (matrix, group), direction in zip(chosen, directions, strict=True):
+            # This scale makes a step about as large as AdamW's at the same rate.
+            size = group["lr"] * 0.2 * max(matrix.shape) ** 0.5
+            matrix.detach().mul_(1 - group["lr"] * group["weight_decay"]).sub_(
+                direction, alpha=size
+            )
+            # AdamW passes over a parameter that has no gradient.
+            matrix.grad = None
         super().step()
         return loss
 
-    @torch.no_grad()
-    def _step_matrix(self, matrix: Tensor, lr: float, decay: float) -> None:
+    def _nesterov(self, matrix: Tensor) -> Tensor:
         assert matrix.grad is not None
         state = self.state[matrix]
         if not state:
             # AdamW looks for a step count when it loads a checkpoint.
             state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
-        momentum = state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
-        with torch.autocast(matrix.device.type, enabled=False):
-            direction = orthogonalise(matrix.grad.lerp(momentum, MOMENTUM))
-        # This scale makes a step about as large as AdamW's at the same rate.
-        matrix.mul_(1 - lr * decay).sub_(direction, alpha=lr * 0.2 * max(matrix.shape) ** 0.5)
-        # AdamW passes over a parameter that has no gradient.
-        matrix.grad = None
+        return matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM)

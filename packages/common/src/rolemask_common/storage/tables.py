@@ -1,0 +1,187 @@
+"""The one reader of users' texts: CSV, TSV, .xlsx, JSON Lines, a JSON array, or plain lines."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from rolemask_common.errors import UserError, excerpt, note
+from rolemask_common.storage import delimited, files
+from rolemask_common.storage.columns import Dialect, Header, Lines, Row, find_header, no_columns
+from rolemask_common.storage.files import StrPath, location, source_name
+from rolemask_common.storage.sheets import read_sheets
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx")
+
+_PLAIN = Dialect()
+_OBJECT = re.compile(r'\s*\{\s*("[^"]*"\s*:|\}?\s*$)')
+_ARRAY = re.compile(r'\s*\[\s*(\{\s*("|$)|$)')
+
+
+class Text(NamedTuple):
+    """`kept` has the other columns that were asked for. A bad row has an `error`."""
+
+    text: str
+    line: int
+    origin: str
+    kept: dict[str, object]
+    error: str | None = None
+
+
+def suffix(path: StrPath) -> str:
+    return Path(str(path).lower().removesuffix(".gz")).suffix
+
+
+def read_rows(path: StrPath, columns: Sequence[str], dialect: Dialect = _PLAIN) -> Iterator[Row]:
+    """These columns of a table. A bad row comes with its error, and the reading goes on."""
+    if suffix(path) == ".xlsx":
+        return _at_least_one(_from_workbook(path, columns, dialect), path)
+    return _rows(*_open(path, dialect), path, columns, dialect)
+
+
+def read_texts(
+    path: StrPath,
+    column: str | None = None,
+    dialect: Dialect = _PLAIN,
+    keep: Sequence[str] = (),
+    limit: int = files.MAX_LINE,
+) -> Iterator[Text]:
+    """A table's text column; or, from a file that is no table, the lines that are not blank.
+
+    The first is read at once, so that a missing or empty file is seen before a model loads.
+    """
+    columns = [column or ("text" if dialect.header else "1"), *keep]
+    if column or keep or not dialect.header or suffix(path) in TABLE_SUFFIXES:
+        return (_text(row, keep, limit) for row in read_rows(path, columns, dialect))
+    first, lines = _open(path, dialect)
+    if _OBJECT.match(first[1]) or _ARRAY.match(first[1]) or delimited.has_text_header(first[1]):
+        return (_text(row, keep, limit) for row in _rows(first, lines, path, columns, dialect))
+    plain = (
+        Row([line], number, location(path, number), _fault(line, number, path, dialect))
+        for number, line in lines
+        if line.strip()
+    )
+    return (_text(row, keep, limit) for row in plain)
+
+
+def checked(texts: Iterable[Text]) -> Iterator[Text]:
+    """End at the first bad row."""
+    for text in texts:
+        if text.error:
+            raise UserError(text.error)
+        yield text
+
+
+def text_fault(value: object) -> str | None:
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return "the text is missing"
+    return None if isinstance(value, str) else f"the text must be a string, not {excerpt(value)}"
+
+
+def _text(row: Row, keep: Sequence[str], limit: int) -> Text:
+    kept = dict(zip(keep, row.cells[1:], strict=False))
+    if row.error:
+        return Text("", row.line, row.origin, kept, row.error)
+    text = row.cells[0]
+    fault = text_fault(text) or files.line_fault(str(text), "utf-8", limit)
+    return Text(str(text), row.line, row.origin, kept, fault and f"{row.origin}: {fault}")
+
+
+def _open(path: StrPath, dialect: Dialect) -> tuple[tuple[int, str], Lines]:
+    """The first line that is not blank, and the lines from that one on."""
+    lines = files.unchecked_lines(path, dialect.encoding, _line_limit(path))
+    if (first := next((line for line in lines if line[1].strip()), None)) is None:
+        raise UserError(f"{source_name(path)}: the file is empty")
+    if first[1].startswith("__label__"):
+        raise UserError(
+            f"{location(path, first[0])}: this is fastText's format, which is not read. "
+            "Save the texts and labels as two columns"
+        )
+    return first, chain([first], lines)
+
+
+def _line_limit(path: StrPath) -> int:
+    """A JSON array may stand on one very long line."""
+    return files.MAX_DOCUMENT if suffix(path) == ".json" else files.MAX_LINE
+
+
+def _fault(line: str, number: int, path: StrPath, dialect: Dialect) -> str | None:
+    fault = files.line_fault(line, dialect.encoding, files.MAX_LINE)
+    return fault and f"{location(path, number)}: {fault}"
+
+
+def _rows(
+    first: tuple[int, str], lines: Lines, path: StrPath, columns: Sequence[str], dialect: Dialect
+) -> Iterator[Row]:
+    opening, is_json = first[1].lstrip(), suffix(path) in (".json", ".jsonl", ".ndjson")
+    if _ARRAY.match(opening) or (is_json and opening[0] == "["):
+        rows = _from_array(lines, first[0], path, columns, dialect)
+    elif opening[0] == "{" and (dialect.header or is_json):
+        rows = (_from_line(line, n, path, columns, dialect) for n, line in lines if line.strip())
+    else:
+        rows = delimited.read_rows(lines, path, columns, dialect, suffix(path) in (".tsv", ".txt"))
+    return _at_least_one(rows, path)
+
+
+def _at_least_one(rows: Iterator[Row], path: StrPath) -> Iterator[Row]:
+    if (first := next(rows, None)) is None:
+        raise UserError(f"{source_name(path)}: there are no rows under the header")
+    return chain([first], rows)
+
+
+def _from_array(
+    lines: Lines, start: int, path: StrPath, columns: Sequence[str], dialect: Dialect
+) -> Iterator[Row]:
+    def sound() -> Lines:
+        for number, line in lines:
+            if fault := files.line_fault(line, dialect.encoding, _line_limit(path)):
+                raise UserError(f"{location(path, number)}: {fault}")
+            yield number, line
+
+    items = files.json_array(files.join_lines(sound(), path), path, start)
+    for number, (item, line) in enumerate(items, 1):
+        origin = f"{location(path, line)} (item {number})"
+        fields = {columns[0]: item} if isinstance(item, str) and len(columns) == 1 else item
+        yield _from_object(fields, columns, line, origin)
+
+
+def _from_line(
+    line: str, number: int, path: StrPath, columns: Sequence[str], dialect: Dialect
+) -> Row:
+    origin = location(path, number)
+    if fault := _fault(line, number, path, dialect):
+        return Row([], number, origin, fault)
+    try:
+        return _from_object(files.parse_json(line, path, number), columns, number, origin)
+    except UserError as error:
+        return Row([], number, origin, str(error))
+
+
+def _from_object(fields: object, columns: Sequence[str], line: int, origin: str) -> Row:
+    cells = fields if isinstance(fields, dict) else {}
+    if (header := Header.among(list(cells), columns, origin)) is None:
+        return Row([], line, origin, no_columns(origin, columns, list(cells) or fields))
+    values = list(cells.values())
+    return Row([values[index] for index in header.wanted], line, origin)
+
+
+def _from_workbook(path: StrPath, columns: Sequence[str], dialect: Dialect) -> Iterator[Row]:
+    tables, failures = [], []
+    for title, rows in read_sheets(path):
+        try:
+            tables.append((title, *find_header(rows, columns, dialect, f"{path}, sheet {title}")))
+        except UserError as error:
+            failures.append(error)
+    if not tables:
+        raise failures[0] if failures else UserError(f"{path}: the workbook has no sheet")
+    if len(tables) > 1:
+        names = ", ".join(title for title, _, _ in tables)
+        raise UserError(f"{path}: more than one sheet has the columns ({names}). Keep one")
+    title, header, rows = tables[0]
+    if failures:
+        note(f"{path}: only the sheet {title} is read, since the others lack the columns")
+    for number, cells in rows:
+        origin = f"{path}, row {number}"
+        if row := header.row(cells[: len(header.names)], number, origin):
+            yield row

@@ -1,0 +1,45 @@
+"""Fetching ahead, for machines that have no network."""
+
+import argparse
+import re
+from pathlib import Path
+
+from rolemask_common.errors import note
+from rolemask_common.modeling.network import find_again, model_folder
+from rolemask_common.modeling.pretrained import Pretrained, resolve
+from rolemask_common.storage.config_files import shipped
+from rolemask_common.storage.formats import CARD, read_stamped
+from rolemask_common.sweeps.experiment import Experiment, find
+from rolemask_common.sweeps.sweep import read_corpora
+
+
+def download(options: argparse.Namespace) -> None:
+    name = str(options.experiment)
+    card = model_folder(name) / CARD
+    if card.is_file():
+        stored = read_stamped(card, options.program.name, ["backbone"])["backbone"]
+        backbones = [find_again(stored["name"], stored["revision"], None)]
+    elif _is_hub_name(name):
+        backbones = [resolve(name)]
+    else:
+        backbones = _fetch_corpora(options)
+    for backbone in backbones:
+        note(f"Fetching {backbone.name}")
+        backbone.fetch_weights()
+    note("Everything is here. With the same caches, it needs no network.")
+
+
+def _is_hub_name(name: str) -> bool:
+    owner = name.partition("/")[0]
+    here = Path(owner).exists() or (shipped() / owner).exists() or name.endswith((".yaml", ".yml"))
+    return bool(re.fullmatch(r"[\w-]+/[\w.-]+", name)) and not here
+
+
+def _fetch_corpora(options: argparse.Namespace) -> list[Pretrained]:
+    """Read all that an experiment reads, and give its backbones."""
+    experiment = Experiment(options.program, find(options.experiment, options.scale))
+    conditions = experiment.conditions(options.overrides, [])
+    pipelines = [condition.configuration.pipeline for condition in conditions]
+    for pipeline, corpus in zip(pipelines, read_corpora(conditions), strict=True):
+        pipeline.input_hashes(corpus)
+    return list(dict.fromkeys(pipeline.backbone() for pipeline in pipelines))

@@ -1,0 +1,129 @@
+"""What the commands that read texts share: their options, and one answer for each row."""
+
+import argparse
+import os
+import queue
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Generic, TypeVar, get_args
+
+from rolemask_common.commands import Parser, add_encoding_option
+from rolemask_common.errors import UserError, note
+from rolemask_common.modeling.batching import in_chunks
+from rolemask_common.storage import tables
+from rolemask_common.storage.columns import Dialect, Quoting
+from rolemask_common.storage.files import MAX_LINE
+from rolemask_common.storage.tables import Text
+
+ResultT = TypeVar("ResultT")
+
+_READ_AHEAD = 2000
+
+
+def add_table_options(parser: Parser) -> None:
+    add_encoding_option(parser)
+    parser.add_argument("--no-header", action="store_true", help="columns are numbered from 1")
+    parser.add_argument(
+        "--quoting", choices=get_args(Quoting), help="with none, quotes are ordinary characters"
+    )
+
+
+def add_text_options(parser: Parser) -> None:
+    parser.add_argument("file", metavar="FILE", help="one text a line, a table, JSON Lines, or -")
+    parser.add_argument("--text-column", help="read FILE as a table, and use this column")
+    parser.add_argument(
+        "--keep-columns",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="copy these columns into each result",
+    )
+    parser.add_argument(
+        "--on-error",
+        choices=("stop", "skip"),
+        default="stop",
+        help="with skip, a bad row gives a result with error, and the exit status is 1",
+    )
+    add_table_options(parser)
+
+
+def dialect_of(options: argparse.Namespace) -> Dialect:
+    return Dialect(options.encoding, not options.no_header, options.quoting)
+
+
+def open_texts(
+    options: argparse.Namespace, fields: Collection[str], limit: int = MAX_LINE
+) -> Iterator[Text]:
+    """`fields` are the names that a result has of its own."""
+    keep = [name for names in options.keep_columns for name in names.split(",")]
+    if taken := [name for name in keep if name in (*fields, "error") and name != "text"]:
+        raise UserError(f"--keep-columns {taken[0]}: a result has a field of that name already")
+    if "text" in keep and (options.text_column or "text").lower() != "text":
+        raise UserError("--keep-columns text: a result has a field of that name already")
+    return tables.read_texts(options.file, options.text_column, dialect_of(options), keep, limit)
+
+
+class Answers(Generic[ResultT]):
+    """Each row with the model's result for it, in order. A skipped row has None, and its error."""
+
+    def __init__(
+        self,
+        options: argparse.Namespace,
+        texts: Iterator[Text],
+        model: Callable[[list[Text]], Sequence[ResultT | UserError]],
+        characters: int,
+    ) -> None:
+        cut = in_chunks if os.path.isfile(options.file) else _as_they_come
+        self._chunks = cut(texts, lambda text: len(text.text) + 1, characters)
+        self._model, self._skip = model, options.on_error == "skip"
+        self.skipped = 0
+
+    def __iter__(self) -> Iterator[tuple[Text, ResultT | None]]:
+        for chunk in self._chunks:
+            results = iter(self._model([text for text in chunk if not text.error]))
+            for text in chunk:
+                result = UserError(text.error) if text.error else next(results)
+                if not isinstance(result, UserError):
+                    yield text, result
+                elif self._skip:
+                    self.skipped += 1
+                    note(f"Skipped {result}")
+                    yield text._replace(error=str(result)), None
+                else:
+                    raise result
+
+    @property
+    def status(self) -> int:
+        return 1 if self.skipped else 0
+
+
+def error_result(text: Text) -> dict[str, object]:
+    return {**text.kept, "line": text.line, "error": text.error}
+
+
+def _as_they_come(
+    texts: Iterable[Text], cost: Callable[[Text], int], budget: int
+) -> Iterator[list[Text]]:
+    """Chunks of what has arrived, so that a pipe's line is answered without the next one."""
+    arrived: queue.Queue[Text | Exception | None] = queue.Queue(_READ_AHEAD)
+
+    def read() -> None:
+        try:
+            for text in texts:
+                arrived.put(text)
+            arrived.put(None)
+        except Exception as error:
+            arrived.put(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    chunk, spent = [], 0
+    while isinstance(item := arrived.get(), Text):
+        chunk.append(item)
+        spent += cost(item)
+        if spent >= budget or arrived.empty():
+            yield chunk
+            chunk, spent = [], 0
+    if chunk:
+        yield chunk
+    if item:
+        raise item

@@ -1,0 +1,1 @@
+"""What `finish` adds to a trained labeller."""

@@ -1,0 +1,128 @@
+"""From a trained tagger to a labeller like the one that ships. No test split has a say in it."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from torch import Tensor
+
+from rolemask_common.errors import UserError, note
+from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.modeling.network import WEIGHTS, model_folder
+from rolemask_common.modeling.tensor_files import save_tensors
+from rolemask_common.storage.files import atomic_write
+from rolemask_common.storage.formats import CARD, write_stamped
+from srl_decoder.corpus import evaluation, thesaurus
+from srl_decoder.corpus.readers import read_records, with_predicates
+from srl_decoder.corpus.records import Record, Span
+from srl_decoder.corpus.splits import split_records
+from srl_decoder.features.batch import Example
+from srl_decoder.features.frozen import FrozenLayers
+from srl_decoder.features.tokens import Sentence
+from srl_decoder.finishing import finder, propbank
+from srl_decoder.inference import int8
+from srl_decoder.inference.finder import Proposal
+from srl_decoder.inference.labeller import word_states
+from srl_decoder.inference.parts import FINDER, INT8
+from srl_decoder.tagger import Tagger
+
+MAX_INT8_LOSS = 0.3
+"""The most F1 that 8-bit integers may cost on the validation split."""
+
+_CALIBRATING_SENTENCES = 200
+
+
+def finish(folder: Path, corpus: str, with_propbank: bool) -> dict[str, object]:
+    """Replace a model folder with the finished one, and give the scores that its card holds."""
+    folder = model_folder(folder)
+    tagger = Tagger.load(folder)
+    if not tagger.recipe.plan.words:
+        raise UserError(f"{folder}: finish needs a model with an encoder, or with the words option")
+    weights = _halved(tagger.trained_state())
+    tagger.load_trained(weights, folder)
+    splits = split_records(with_predicates(read_records(corpus)), "sentence")
+    train, validation = (tagger.recipe.examples(splits[name]) for name in ("train", "validation"))
+    if not (train and validation):
+        raise UserError(f"{corpus}: too few sentences to hold a tenth out")
+    cached = _frozen(tagger)
+    cached.fill([*train, *validation])
+
+    chooser = finder.train(_marked(train, cached))
+    files = {WEIGHTS: weights, FINDER: _halved(chooser.state_dict())}
+    exact = _f1(tagger, validation, cached)
+    found = finder.score(chooser, _marked(validation, cached))
+    checked = {"f1": exact} | {f"predicate_{name}": value for name, value in found.items()}
+    if int8.is_available(cached.runtime.device):
+        statistics, checked["f1_with_int8"] = _try_int8(tagger, train, validation)
+        if checked["f1_with_int8"] >= exact - MAX_INT8_LOSS:
+            files[INT8] = statistics
+    scores: dict[str, object] = {"validation": checked}
+
+    with atomic_write(folder) as scratch:
+        scratch.mkdir()
+        for name, tensors in files.items():
+            save_tensors(scratch / name, tensors)
+        if with_propbank:
+            scores["thesaurus"] = _add_propbank(scratch)
+        names = sorted(path.name for path in scratch.iterdir())
+        card = tagger.card() | {"files": names, "scores": scores}
+        write_stamped(scratch / CARD, tagger.program, card)
+        shutil.copytree(folder, scratch, ignore=lambda *_: [*names, CARD], dirs_exist_ok=True)
+    note(f"The finished labeller is in {folder}")
+    return scores
+
+
+def _halved(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: t.half() if t.is_floating_point() else t for name, t in state.items()}
+
+
+def _frozen(tagger: Tagger) -> FrozenLayers:
+    return FrozenLayers(tagger.pretrained, tagger.recipe.plan, Runtime())
+
+
+def _sentences(examples: Sequence[Example]) -> dict[str, Sentence]:
+    return {e.record.text: e.sentence.full or e.sentence for e in examples}
+
+
+def _marked(examples: Sequence[Example], frozen: FrozenLayers) -> list[finder.Marked]:
+    predicates: dict[str, set[Span]] = {}
+    for example in examples:
+        assert example.record.predicate
+        predicates.setdefault(example.record.text, set()).add(example.record.predicate)
+    sentences = _sentences(examples)
+    states = frozen.of_sentences(sentences.values())
+    return [
+        finder.Marked(Proposal.of(s.analyses), word_states(s, states), frozenset(predicates[text]))
+        for text, s in sentences.items()
+    ]
+
+
+def _f1(tagger: Tagger, examples: Sequence[Example], frozen: FrozenLayers) -> float:
+    states = frozen(examples)
+    pairs: list[tuple[Record, Record]] = []
+    for part in frozen.runtime.micro_batches(range(len(examples)), lambda i: len(examples[i])):
+        own = [examples[i] for i in part]
+        predicted = tagger.predict(tagger.recipe.batch(own, [states[i] for i in part], False))
+        pairs += zip((example.record for example in own), predicted, strict=True)
+    return round(evaluation.score_pairs(pairs)["f1"], 2)
+
+
+def _try_int8(
+    tagger: Tagger, train: Sequence[Example], validation: Sequence[Example]
+) -> tuple[dict[str, Tensor], float]:
+    note("Trying 8-bit integers on the validation split")
+    frozen = _frozen(tagger)
+    some = list(_sentences(train).values())[:_CALIBRATING_SENTENCES]
+    statistics = int8.calibrate(frozen.layers, lambda: frozen.of_sentences(some))
+    int8.quantise(frozen.layers, statistics)
+    return statistics, _f1(tagger, validation, frozen)
+
+
+def _add_propbank(folder: Path) -> dict[str, object]:
+    """The scores are of a model fitted on the training split. The stored one has seen every row."""
+    note("Fitting the PropBank roles")
+    entries = thesaurus.read_entries()
+    splits = propbank.split_entries(entries)
+    trial = propbank.fit(splits["train"])
+    propbank.fit(entries).save(folder)
+    return {n: propbank.score(trial, splits[n], splits["train"]) for n in ("validation", "test")}

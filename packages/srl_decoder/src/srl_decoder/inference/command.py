@@ -1,0 +1,64 @@
+"""The label command."""
+
+import argparse
+from collections.abc import Iterator
+
+from rolemask_common.errors import UserError, printable
+from rolemask_common.storage.files import json_line
+from rolemask_common.storage.tables import Text
+from rolemask_common.text_commands import Answers, error_result, open_texts
+from srl_decoder.corpus.readers import read_records, with_predicates
+from srl_decoder.corpus.records import Record
+
+# Each of a line's records repeats the line, so the output grows with the square of its length.
+MAX_LINE = 50_000
+
+_FIELDS = {"predicate", "arguments", "frame", "frame_name", "kind", "line", "sentence", "lemma"}
+_FIELDS |= {"negated", "voice", "tense"}
+
+
+def label(options: argparse.Namespace) -> int:
+    given: list[Record] = []
+    if options.given_predicates:
+        given = with_predicates(read_records(options.file, options.encoding))
+        texts = _as_texts(given, options)
+    else:
+        texts = open_texts(options, _FIELDS, MAX_LINE)
+
+    from srl_decoder.inference import display
+    from srl_decoder.inference.labeller import CHUNK_CHARACTERS, Labeller
+    from srl_decoder.inference.sentences import Request
+
+    def request(text: Text) -> Request:
+        own = given[text.line - 1].predicate if given else None
+        return Request(text.text, text.origin, text.line, [own] if own else None)
+
+    names = ("backbone", "device", "roles", "int8")
+    labeller = Labeller.load(options.model, **{name: getattr(options, name) for name in names})
+    answers = Answers(
+        options, texts, lambda some: labeller.answer(list(map(request, some))), CHUNK_CHARACTERS
+    )
+    page: list[Record] = []
+    for text, found in answers:
+        records = found or [Record(text.text, None, line=text.line)]
+        if options.format == "html":
+            page += [] if text.error else records
+        elif options.format == "text":
+            print(printable(text.error) if text.error else display.as_text(records), flush=True)
+        elif text.error:
+            print(json_line(error_result(text)), flush=True)
+        else:
+            print(*(json_line(text.kept | r.to_json()) for r in records), sep="\n", flush=True)
+    if options.format == "html":
+        print(display.as_html(page), end="")
+    return answers.status
+
+
+def _as_texts(records: list[Record], options: argparse.Namespace) -> Iterator[Text]:
+    """A record's `line` is then its number."""
+    if options.text_column or options.keep_columns or options.no_header:
+        raise UserError("--given-predicates reads records, which have no columns to name")
+    return (
+        Text(record.text, number, record.origin, {"id": record.id} if record.id else {})
+        for number, record in enumerate(records, 1)
+    )

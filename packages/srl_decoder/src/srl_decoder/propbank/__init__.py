@@ -1,0 +1,1 @@
+"""PropBank roles and frames for arguments whose grammatical functions are known."""

@@ -1,0 +1,82 @@
+"""Modifiers' roles by rule. The thesaurus has too few of them to learn from."""
+
+import re
+
+from srl_decoder.text.grammar import Phrase
+
+NAMES = {
+    "TMP": "時間",
+    "LOC": "場所",
+    "EXT": "程度",
+    "MNR": "様態",
+    "MNS": "手段",
+    "CAU": "原因",
+    "PRP": "目的",
+    "CND": "条件",
+    "SCP": "領域",
+    "ADV": "副詞相当",
+}
+
+_TIMES = frozenset(
+    "時 頃 際 後 前 間 年 月 日 週 朝 昼 夜 晩 夕方 時代 時期 時間 世紀 年度 年間 期 以来 "
+    "以降 以後 以前 当時 現在 今 今日 昨日 明日 今年 去年 最初 最後 末 初め 春 夏 秋 冬 "
+    "直後 度 瞬間 最中 分 秒".split()
+)
+_TIME_ADVERBS = frozenset(
+    "もう 未だ 既に 直ぐ 軈て 何時 常に 暫く 先ず 嘗て 再び 時々 屡 遂に 漸く 早速 "
+    "間も無く ずっと 突然 忽ち 予め 初めて".split()
+)
+_DEGREES = frozenset(
+    "迚も 非常 大変 可成 少し 一寸 もっと 最も 一番 極めて 随分 余り 全く 殆ど 大いに "
+    "凄い 実に 大分 やや 稍 十分 沢山 一層 全然 すっかり 極 より 略".split()
+)
+_PLACES = frozenset(
+    "中 上 下 前 外 内 奥 側 横 隣 傍 所 場 場所 地 国 町 村 市 県 都 区 家 部屋 店 駅 "
+    "学校 大学 会社 山 海 川 道 庭 室 館 院 園 寺 城 島 港 屋 地域 地方 世界 会場 会議 "
+    "駅前 台所 畑 森 空".split()
+)
+_CAUSES = frozenset("所為 御陰 陰 理由 原因 影響 故 病気 事故 風邪 地震 災害 雨 結果".split())
+_DOMAINS = frozenset("点 面 分野 意味 範囲 部門".split())
+_MANNERS = frozenset("様 侭 通り 風 声 調子 形 顔 一緒 自分 一人".split())
+_AFTER_CLAUSES = [
+    (re.compile("^(ば|なら|たら|と$|ては)"), "CND"),
+    (re.compile("^(てから|でから|まで)"), "TMP"),
+    (re.compile("^(から|ので|で$)"), "CAU"),
+    (re.compile("^(ながら|つつ)"), "MNR"),
+    (re.compile("^(が$|け[れど]|し$|ても|でも|のに|ものの|たり|て|とも)"), "ADV"),
+]
+_BY_FUNCTION = {"TMP": "TMP", "LOC": "LOC", "MSR": "EXT"}
+
+
+def modifier(function: str, text: str, phrase: Phrase, case: str) -> str | None:
+    """A modifier's role without its ArgM, or None for what may be a numbered argument."""
+    if function in _BY_FUNCTION:
+        return _BY_FUNCTION[function]
+    if function not in ("ADV", "OBL"):
+        return None
+    word, particle = phrase.word, phrase.particle or ""
+    head = text[phrase.head.start : phrase.head.end]
+    names = {word.lemma, head[-1:], head[-2:]}
+    if word.lemma == "為":
+        return (
+            "PRP" if particle or text[: word.start].endswith(tuple("るうくぐすつぶむ")) else "CAU"
+        )
+    if word.lemma in ("場合", "限り") or text.startswith(("たら", "だら", "なら"), word.end):
+        return "CND"
+    if word.pos in ("動詞", "形容詞", "助動詞") and function == "OBL":
+        by_particle = next((role for end, role in _AFTER_CLAUSES if end.match(particle)), None)
+        return by_particle or ("PRP" if particle == "に" else None)
+    is_time = word.lemma in _TIMES or head[-1:] in "年月日時頃後" or word.lemma in _TIME_ADVERBS
+    if is_time and not (word.lemma in ("前", "間") and case == "で") and case != "を":
+        return "TMP"
+    if function == "ADV":
+        manner = word.pos in ("形容詞", "形状詞") or particle == "と"
+        return "EXT" if word.lemma in _DEGREES else "MNR" if manner else "ADV"
+    if word.lemma in _MANNERS or particle in ("ほど", "くらい", "ぐらい"):
+        return "MNR" if word.lemma in _MANNERS else "EXT"
+    if case not in ("で", "におい", "によ"):
+        return None
+    if word.lemma in _CAUSES or word.lemma in _DOMAINS:
+        return "CAU" if word.lemma in _CAUSES else "SCP"
+    is_place = word.detail == "地名" or not _PLACES.isdisjoint(names)
+    return "LOC" if case == "におい" or (case == "で" and is_place) else "MNS"

@@ -1,0 +1,109 @@
+"""A predicate with its case slots, as the thesaurus has them, and the features of both."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from rolemask_common.words import Word
+from srl_decoder.corpus.records import Span
+from srl_decoder.text.grammar import main_word, words_of
+
+_KANJI = re.compile("[一-鿿]")
+_CASES = re.compile("が|を|に(つい|よ|対し|関し|とっ|おい)?|へ|とし|と|から|より|まで|で|の")
+
+
+class CaseSlot(NamedTuple):
+    case: str
+    head: str = ""
+    head_class: str = ""
+
+    @classmethod
+    def of(cls, case: str, text: str, word: Word) -> Self:
+        lemma = word.lemma or text[word.start : word.end]
+        return cls(case, lemma, f"{word.pos} {word.subpos} {word.detail}")
+
+
+def case_of(particle: str | None) -> str:
+    """The case particle among an argument's closing ones. A topic alone counts as the subject."""
+    found = _CASES.search((particle or "").replace("でも", "も"))
+    return found[0] if found else "が" if particle else ""
+
+
+@dataclass(frozen=True)
+class Clause:
+    """`written` is the predicate's stem as the text spells it, and `lemmas` are UniDic's."""
+
+    written: str
+    lemmas: tuple[str, ...]
+    ending: str
+    slots: tuple[CaseSlot, ...]
+
+    @classmethod
+    def of(
+        cls, text: str, words: Sequence[Word], predicate: Span, slots: Sequence[CaseSlot]
+    ) -> Self:
+        own = list(words[words_of(words, predicate)[0] : main_word(words, predicate) + 1])
+        last = own[-1]
+        if len(own) > 1 and last.lemma in ("為る", "出来る", "致す", "為さる"):
+            own, ending = own[:-1], "する"
+        elif last.pos in ("動詞", "形容詞"):
+            ending = f"{last.pos} {last.base[-2:] if len(last.base) > 2 else last.base[-1:]}"
+        else:
+            ending = "する" if last.detail == "サ変可能" else "だ"
+        lemmas = tuple(word.lemma or text[word.start : word.end] for word in own)
+        written = text[own[0].start : own[-1].start] + (own[-1].base or lemmas[-1])
+        return cls(written, lemmas, ending, tuple(slots))
+
+    @cached_property
+    def pattern(self) -> str:
+        return " ".join(sorted({slot.case for slot in self.slots} - {"が"}))
+
+    @cached_property
+    def _names(self) -> list[str]:
+        """The predicate, from its exact spelling down to what it shares with unknown verbs."""
+        kanji = _KANJI.findall("".join(self.lemmas))
+        return [
+            f"written {self.written}",
+            f"lemma {self.lemma}",
+            f"last {self.lemmas[-1]}",
+            f"ending {self.ending}",
+            *(f"first {lemma}" for lemma in self.lemmas[:-1][:1]),
+            *(f"kanji {character}" for character in kanji),
+            *(f"last kanji {character} {self.ending}" for character in kanji[-1:]),
+        ]
+
+    @property
+    def lemma(self) -> str:
+        return "+".join(self.lemmas)
+
+    def frame_features(self) -> list[str]:
+        features = [*self._names, f"pattern {self.pattern} {self.ending}"]
+        features.append(f"pattern {self.pattern} {self.lemma}")
+        for slot in self.slots:
+            features += [f"{slot.case} {name}" for name in _head_names(slot)]
+            features += [f"head {slot.head}", f"case {slot.case}", f"{slot.case} {self.lemma}"]
+        return features
+
+    def role_features(self, slot: CaseSlot, frame: str | None) -> list[str]:
+        """`frame` is a frame's name, whose parts run from the general to the particular."""
+        features = ["", f"pattern {self.pattern}", f"pattern {self.pattern} {self.ending}"]
+        features += [*self._names, *_head_names(slot)]
+        features += [f"beside {other.case} {other.head}" for other in self.slots if other != slot]
+        features += [f"pattern {self.pattern} {name}" for name in (self.lemma, slot.head)]
+        if frame:
+            parts = frame.split("-")
+            features += [f"frame {parts[:depth]}" for depth in range(2, len(parts) + 1)]
+            features.append(f"frame {frame} {self.pattern}")
+        return [f"head {slot.head}", *(f"{slot.case} {feature}" for feature in features)]
+
+    def name_features(self, slot: CaseSlot, role: str, frame: str) -> list[str]:
+        features = ["", slot.case, f"frame {frame}", f"lemma {self.lemma}", f"head {slot.head}"]
+        features += [f"group {frame.split('-')[:3]} {slot.case}", f"class {slot.head_class}"]
+        return [f"{role} {feature}" for feature in features]
+
+
+def _head_names(slot: CaseSlot) -> list[str]:
+    kanji = [f"has {character}" for character in _KANJI.findall(slot.head)]
+    return [f"is {slot.head}", f"class {slot.head_class}", f"ends {slot.head[-1:]}", *kanji]

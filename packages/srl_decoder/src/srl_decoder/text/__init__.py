@@ -1,0 +1,1 @@
+"""Raw Japanese text: its sentences, predicates and grammar. Nothing here imports torch."""
