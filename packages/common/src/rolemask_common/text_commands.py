@@ -52,15 +52,19 @@ def dialect_of(options: argparse.Namespace) -> Dialect:
 
 
 def open_texts(
-    options: argparse.Namespace, fields: Collection[str], limit: int = MAX_LINE
+    options: argparse.Namespace,
+    fields: Collection[str],
+    limit: int = MAX_LINE,
+    also: Sequence[str] = (),
 ) -> Iterator[Text]:
-    """`fields` are the names that a result has of its own."""
+    """`fields` are the names that a result has of its own. The columns `also` are read too."""
     keep = [name for names in options.keep_columns for name in names.split(",")]
     if taken := [name for name in keep if name in (*fields, "error") and name != "text"]:
         raise UserError(f"--keep-columns {taken[0]}: a result has a field of that name already")
     if "text" in keep and (options.text_column or "text").lower() != "text":
         raise UserError("--keep-columns text: a result has a field of that name already")
-    return tables.read_texts(options.file, options.text_column, dialect_of(options), keep, limit)
+    columns = list(dict.fromkeys([*keep, *also]))
+    return tables.read_texts(options.file, options.text_column, dialect_of(options), columns, limit)
 
 
 class Answers(Generic[ResultT]):

@@ -2,36 +2,33 @@
 
 import argparse
 import json
+import re
+import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, get_args
+from typing import TYPE_CHECKING, get_args
 
 from domain_mask.corpus.readers import read_labelled
+from domain_mask.inference import commands as use
 from domain_mask.masks.passes import Variant
 from rolemask_common.commands import (
     Commands,
+    Parser,
     add_model_options,
     add_sweep_options,
     positive,
-    run_sweep,
 )
-from rolemask_common.errors import note, printable
+from rolemask_common.errors import note
 from rolemask_common.program import Program
 from rolemask_common.storage.files import json_line
-from rolemask_common.storage.tables import Text
 from rolemask_common.text_commands import (
-    Answers,
     add_table_options,
     add_text_options,
     dialect_of,
-    error_result,
-    open_texts,
 )
 
 if TYPE_CHECKING:
-    from domain_mask.inference.classifier import Prediction
-    from domain_mask.inference.scorer import ScoredText
     from domain_mask.training.pipeline import MaskPipeline
     from rolemask_common.reporting.report import Layout
 
@@ -55,15 +52,13 @@ PROGRAM = Program(
     _layout,
 )
 
-_CHUNK_CHARACTERS = 200_000
-
-ResultT = TypeVar("ResultT", "ScoredText", "Prediction")
-
 
 def main(argv: Sequence[str] | None = None) -> int:
     commands = Commands(PROGRAM)
 
-    score = commands.add("score", "print each token's log-probability and mask probability", _score)
+    score = commands.add(
+        "score", "print each token's log-probability and mask probability", use.score
+    )
     score.add_argument("--model", required=True, metavar="NAME", help="a hub name or folder")
     score.add_argument("--variant", choices=get_args(Variant), default="word-l2r")
     score.add_argument("--mean", type=float, default=0.15, help="the mean mask probability")
@@ -84,8 +79,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     score.add_argument("--format", choices=("json", "text", "html"), default="json")
     score.add_argument("--device", help="cpu or cuda (default: a GPU if there is one)")
 
-    classify = commands.add("classify", "print each text's label and probabilities", _classify)
+    classify = commands.add("classify", "print each text's label and probabilities", use.classify)
     classify.add_argument("--model", required=True, metavar="DIR", help="a model folder")
+    classify.add_argument("--pair-column", help="the second text, for a model trained on pairs")
+    classify.add_argument(
+        "--format", choices=("json", "csv"), default="json", help="csv keeps FILE's own columns"
+    )
+    classify.add_argument(
+        "--windows",
+        action="store_true",
+        help="score a long text over windows, instead of cutting it",
+    )
     add_model_options(classify)
 
     for parser in (score, classify):
@@ -94,7 +98,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     convert = commands.add("convert", "print a labelled file as it is read", _convert)
     summary = "compare plain fine-tuning, random masking and plt masking on a labelled file"
     compare = commands.add("compare", summary, _compare, overrides=True)
-    for parser in (convert, compare):
+    train = commands.add("train", "find the best classifier that the time allows", _train)
+    for parser in (convert, compare, train):
         parser.add_argument("file", metavar="FILE", help="CSV, TSV, .xlsx or JSON")
         parser.add_argument("--text-column", default="text")
         parser.add_argument("--label-column", default="label")
@@ -103,6 +108,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     compare.add_argument("--test", metavar="FILE", help="default: a tenth of FILE")
     compare.add_argument("--model", metavar="NAME", help="the pretrained model")
     add_sweep_options(compare)
+    _add_train_options(train)
 
     export = commands.add("export", "write a model as a plain transformers folder", _export)
     export.add_argument("folder", metavar="DIR", help="a model folder")
@@ -111,67 +117,35 @@ def main(argv: Sequence[str] | None = None) -> int:
     return commands.main(argv)
 
 
-def _answers(
-    options: argparse.Namespace, texts: Iterator[Text], model: Callable[[list[str]], list[ResultT]]
-) -> Answers[ResultT]:
-    return Answers(options, texts, lambda some: model([t.text for t in some]), _CHUNK_CHARACTERS)
+def _add_train_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--output", type=Path, metavar="DIR", help="default: runs/train-FILE")
+    add("--minutes", type=_minutes, default=10.0, help="the time to take (default: 10)")
+    add(
+        "--metric", choices=("f1", "accuracy"), default="f1", help="what to choose for; f1 is macro"
+    )
+    add("--validation", metavar="FILE", help="more rows to learn from and choose on")
+    add("--test", metavar="FILE", help="rows that are scored once, at the end")
+    add("--pair-column", help="a second text in each row")
+    add("--label-separator", metavar="MARK", help="a text has several labels, with this between")
+    add("--encoders", nargs="*", metavar="NAME", help="frozen ones (default: by the language)")
+    add("--backbones", nargs="*", metavar="NAME", help="to fine-tune: a small one, and a large one")
+    add("--device", help="cpu or cuda (default: a GPU if there is one)")
+    add("--overwrite", action="store_true", help="start again, in a folder that train has used")
 
 
-def _counting_cuts(answers: Answers[ResultT]) -> Iterator[tuple[Text, ResultT | None]]:
-    """Say at the end how many texts were cut."""
-    cut: list[str] = []
-    for text, result in answers:
-        if result and result.cut:
-            cut.append(text.origin)
-        yield text, result
-    if cut:
-        note(f"{len(cut):,} texts were cut at the length limit. The first: {cut[0]}")
+def _minutes(text: str) -> float:
+    if not re.fullmatch(r"\d{1,5}(\.\d+)?", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0 and below 100,000")
+    return float(text)
 
 
-def _print_json(answers: Answers[ResultT]) -> None:
-    for text, result in _counting_cuts(answers):
-        print(json_line(text.kept | vars(result) if result else error_result(text)), flush=True)
+def _train(options: argparse.Namespace) -> None:
+    started = time.monotonic()
 
+    from domain_mask.search.command import train
 
-def _score(options: argparse.Namespace) -> int:
-    texts = open_texts(options, ("tokens", "log_probs", "mask_probs", "offsets", "cut"))
-
-    from domain_mask.inference.scorer import Scorer
-    from domain_mask.masks.heat import heat_pieces, legend
-    from rolemask_common.reporting.document import Document, Sentences
-
-    names = ("variant", "mean", "protect", "spacing", "max_length", "device")
-    scorer = Scorer(options.model, **{name: getattr(options, name) for name in names})
-    answers = _answers(options, texts, scorer)
-    scored = (result for _, result in _counting_cuts(answers) if result)
-    coloured = (heat_pieces(s.text, s.offsets, s.mask_probs, options.mean) for s in scored)
-    if options.format == "html":
-        part = Sentences("", list(coloured), legend(options.mean))
-        print(Document(f"Mask probabilities under {options.model}", [part]).html(), end="")
-    elif options.format == "text":
-        from rich.console import Console
-        from rich.text import Text as Styled
-
-        console = Console(force_terminal=True, color_system="256", soft_wrap=True)
-        for pieces in coloured:
-            styles = ("black on rgb({},{},{})".format(*p.colour) if p.hint else "" for p in pieces)
-            console.print(
-                Styled.assemble(*zip((printable(p.text) for p in pieces), styles, strict=True))
-            )
-    else:
-        _print_json(answers)
-    return answers.status
-
-
-def _classify(options: argparse.Namespace) -> int:
-    texts = open_texts(options, ("label", "probabilities", "cut"))
-
-    from domain_mask.inference.classifier import Classifier
-
-    classifier = Classifier.load(options.model, backbone=options.backbone, device=options.device)
-    answers = _answers(options, texts, classifier)
-    _print_json(answers)
-    return answers.status
+    train(options, started)
 
 
 def _convert(options: argparse.Namespace) -> None:
@@ -196,12 +170,18 @@ def _compare(options: argparse.Namespace) -> int:
     options.experiment, options.overrides = "mask-compare", flags + options.overrides
     options.output = options.output or options.runs / f"compare-{Path(options.file).stem}"
     options.keep_model = options.keep_model or options.output / "model"
-    return run_sweep(options)
+
+    from domain_mask.search.yardsticks import add_yardsticks
+    from rolemask_common.sweeps.sweep import sweep
+
+    return sweep(options, lambda corpus, folder: add_yardsticks(corpus, folder, options.model))
 
 
 def _export(options: argparse.Namespace) -> None:
-    from domain_mask.inference.classifier import export
+    from domain_mask.inference.export import export, exportable
     from domain_mask.model.network import TextNetwork
+    from rolemask_common.modeling.network import model_folder
 
-    export(TextNetwork.load(options.folder, options.backbone), options.output)
+    folder = exportable(model_folder(options.folder))
+    export(TextNetwork.load(folder, options.backbone), options.output)
     note(f"The transformers model is in {options.output}")

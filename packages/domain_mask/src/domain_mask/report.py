@@ -5,6 +5,7 @@ from statistics import fmean
 
 from matplotlib.axes import Axes
 
+from domain_mask import class_report
 from domain_mask.masks.heat import heat_pieces, legend
 from rolemask_common.reporting.document import Figure, Part, Sentences, Table
 from rolemask_common.reporting.report import Column, Layout
@@ -55,11 +56,36 @@ def parts(results: Results) -> list[Part]:
         if any(n.startswith("cosine/") for n in row.first.history["steps"])
     ]
     found: list[Part] = [_task_weights(results, learned)] if learned else []
+    found += _by_class(results)
     for row in results.rows:
         rate, texts = row.first.details["mask_rate"], row.first.details["sentences"]
         if len({p for text in texts for p in text["mask_probs"]}) > 1:
             coloured = [heat_pieces(t["text"], t["offsets"], t["mask_probs"], rate) for t in texts]
             found.append(Sentences(f"What {results.label(row)} masks", coloured, legend(rate)))
+    return found
+
+
+def _by_class(results: Results) -> list[Part]:
+    found: list[Part] = []
+    suspects = {}
+    for number, row in enumerate(results.rows):
+        # A run of an earlier release has no confusions.
+        if runs := [run.details for run in row.runs.values() if "confusion" in run.details]:
+            labels, confusion = runs[0]["labels"], class_report.confusion_of(runs)
+            name = results.label(row) + (f", summed over {len(runs)} seeds" if runs[1:] else "")
+            counts = class_report.counts_by_class(confusion)
+            table = class_report.class_table(
+                f"classes_{number}", f"By class: {name}", labels, counts
+            )
+            table.text = " ".join(class_report.never_predicted(labels, counts))
+            title = f"Confusions: {name}"
+            found += [
+                table,
+                *class_report.confusion_parts(f"confusion_{number}", title, labels, confusion),
+            ]
+            suspects[row.first.data["hash"]] = runs[0]["suspects"]
+    for number, rows in enumerate(suspects.values()):
+        found += class_report.suspects_table(f"suspects_{number}", rows, "a TF-IDF classifier")
     return found
 
 

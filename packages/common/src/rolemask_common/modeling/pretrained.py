@@ -97,11 +97,17 @@ class Pretrained:
                     return
         raise UserError(f"{self.name}: no weights in safetensors or PyTorch format")
 
-    def model(self, model_class: type, **options: object) -> PreTrainedModel:
-        """Load the weights that `model_class` has room for. A weight left unset is an error."""
+    def model(
+        self, model_class: type, optional: str | None = None, /, **options: object
+    ) -> PreTrainedModel:
+        """Load the weights that `model_class` has room for.
+
+        A weight left unset is an error, unless its name starts with `optional`.
+        """
         self.fetch_weights()
         model, report = self._load(model_class, output_loading_info=True, **options)
-        if missing := sorted(report["missing_keys"]):
+        unset = report["missing_keys"]
+        if missing := sorted(key for key in unset if not (optional and key.startswith(optional))):
             raise UserError(
                 f"{self.name} lacks weights that are needed, such as {missing[0]}. "
                 "Name a pretrained language model, not one that was fine-tuned for another task"

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import jinja2
 
 from rolemask_common.errors import printable
-from rolemask_common.storage.files import atomic_write
+from rolemask_common.storage.files import atomic_write, write_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -114,6 +114,13 @@ Part = Text | Table | Figure | Sentences
 class Document:
     title: str
     parts: list[Part] = field(default_factory=list)
+
+    def write(self, folder: Path) -> None:
+        for part in self.parts:
+            if isinstance(part, Figure):
+                part.save(folder)
+        write_text(folder / "report.md", self.markdown())
+        write_text(folder / "report.html", self.html())
 
     def html(self) -> str:
         loader = jinja2.FileSystemLoader(Path(__file__).parent)

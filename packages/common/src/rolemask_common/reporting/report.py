@@ -58,12 +58,8 @@ def write_report(layout: Layout, results: Results, folder: Path) -> Document:
         write_text(folder / "table.tex", latex_table(main))
         shown = [main.title, "", markdown_table(main, escape=False), "", *sentences]
         show("\n".join(shown))
-    for part in document.parts:
-        if isinstance(part, Figure):
-            part.save(folder)
+    document.write(folder)
     write_csv(folder / "results.csv", _csv_rows(results))
-    write_text(folder / "report.md", document.markdown())
-    write_text(folder / "report.html", document.html())
     if results.failed or results.pending:
         note(f"Not in the table: {len(results.failed)} failed, {len(results.pending)} unfinished")
     note(f"The report is in {folder / 'report.html'} and {folder / 'report.md'}")
@@ -96,6 +92,17 @@ def _main_table(results: Results, verdicts: list[Verdict], columns: list[Column]
         return found
 
     table = [cells(row) for row in rows]
+    for yardstick in results.yardsticks:
+        own = {
+            "data": yardstick["data"],
+            "model": yardstick["model"],
+            "condition": yardstick["name"],
+        }
+        for name, heading, digits, _ in columns:
+            own[heading] = spread(
+                [v for n, v in yardstick["scores"][split].items() if n == name], digits
+            )
+        table.append({heading: own.get(heading, "") for heading in table[0]})
     models = ", ".join(dict.fromkeys(row.model for row in rows))
     title = f"{models} on {'; '.join(data)}, {format_seeds(seeds)}: {split} scores"
     text = ["Mean ± SD over seeds."] if len(seeds) > 1 else []

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, stdev
+from typing import TypedDict
 
 import numpy as np
 
@@ -14,6 +15,17 @@ from rolemask_common.storage.formats import read_stamped
 from rolemask_common.storage.run_folder import RunFolder
 
 SWEEP_FILE = "sweep.json"
+YARDSTICKS_FILE = "yardsticks.json"
+
+
+class Yardstick(TypedDict):
+    """A method with no seed, scored on a sweep's own splits."""
+
+    name: str
+    model: str
+    data: str
+    hash: str
+    scores: dict[str, dict[str, float]]
 
 
 @dataclass
@@ -53,6 +65,7 @@ class Results:
     rows: list[Row]
     failed: dict[str, str]
     pending: list[str]
+    yardsticks: list[Yardstick] = field(default_factory=list)
 
     @property
     def split(self) -> str:
@@ -115,6 +128,10 @@ def collect(
                 results.failed[name] = read_stamped(run.failure, program, ["error"])["error"]
             else:
                 results.pending.append(name)
+        if (folder / YARDSTICKS_FILE).exists():
+            stored = read_stamped(folder / YARDSTICKS_FILE, program, ["yardsticks"])["yardsticks"]
+            hashes = {row.first.data["hash"] for row in rows.values()}
+            results.yardsticks += [one for one in stored if one["hash"] in hashes]
         for row in rows.values():
             _merge(results.rows, row, folder)
     blocks = list(dict.fromkeys(row.block for row in results.rows))

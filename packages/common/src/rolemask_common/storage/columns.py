@@ -1,7 +1,8 @@
 """Finding a table's header, and taking the wanted cells from the rows under it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from typing import Literal, NamedTuple, Self
 
@@ -31,6 +32,8 @@ class Row(NamedTuple):
     line: int
     origin: str
     error: str | None = None
+    every: Mapping[str, object] = {}
+    """All its cells, by their columns' names."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,17 @@ class Header:
         if cells[: len(self.names)] == self.names and len(self.names) > 1:
             note(f"{origin}: the header stands here again, and is skipped")
             return None
-        return Row([cells[i] if i < len(cells) else "" for i in self.wanted], line, origin)
+        cells = [*cells, *[""] * len(self.names)]
+        every = dict(zip(self.distinct_names, cells, strict=False))
+        return Row([cells[index] for index in self.wanted], line, origin, every=every)
+
+    @cached_property
+    def distinct_names(self) -> list[str]:
+        """A column with no name goes by its number, and one with another's name gets it added."""
+        return [
+            name if name and name not in self.names[:index] else f"{name} {index + 1}".lstrip()
+            for index, name in enumerate(self.names)
+        ]
 
 
 def find_header(

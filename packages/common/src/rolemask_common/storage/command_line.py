@@ -62,7 +62,7 @@ class CommandLine:
     def _add_flag(self, name: str, value: str) -> None:
         if name == "--output":
             self.run_folder = None
-        if name.startswith("--model.") and value.lstrip().startswith("{"):
+        if name.startswith("--model.") and value.lstrip().startswith("{") and "class_path" in value:
             self._forget(name)
         self.padded.pop(name[2:], None)
         if name.startswith("--") and re.fullmatch(r"0\d+", value):

@@ -242,10 +242,14 @@ def write_json_lines(path: Path, values: Iterable[object]) -> None:
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    """Write a table in which a spreadsheet takes no text for a formula."""
+    write_text(path, csv_text(rows))
+
+
+def csv_text(rows: Sequence[Mapping[str, object]]) -> str:
+    """A table in which a spreadsheet takes no text for a formula."""
 
     def inert(cell: object) -> object:
-        if not isinstance(cell, str):
+        if not isinstance(cell, str) or re.fullmatch(r"[+-]?\d*\.?\d+", cell):
             return cell
         return printable(f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell)
 
@@ -256,7 +260,7 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
         *([row.get(column, "") for column in columns] for row in rows),
     ]
     csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in table)
-    write_text(path, text.getvalue())
+    return text.getvalue()
 
 
 def refuse_lfs_pointer(path: Path) -> None:

@@ -40,6 +40,9 @@ class PlainLoader(yaml.SafeLoader):
             else self.construct_yaml_int(node)
         )
 
+    def _text(self, node: yaml.ScalarNode) -> str:
+        return node.value
+
     def _boolean(self, node: yaml.ScalarNode) -> bool | str:
         word = node.value.lower()
         return word == "true" if word in ("true", "false") else node.value
@@ -47,4 +50,4 @@ class PlainLoader(yaml.SafeLoader):
 
 PlainLoader.add_constructor("tag:yaml.org,2002:int", PlainLoader._integer)
 PlainLoader.add_constructor("tag:yaml.org,2002:bool", PlainLoader._boolean)
-PlainLoader.add_constructor("tag:yaml.org,2002:timestamp", PlainLoader.construct_scalar)
+PlainLoader.add_constructor("tag:yaml.org,2002:timestamp", PlainLoader._text)

@@ -1,7 +1,7 @@
 """The one reader of users' texts: CSV, TSV, .xlsx, JSON Lines, a JSON array, or plain lines."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +27,8 @@ class Text(NamedTuple):
     origin: str
     kept: dict[str, object]
     error: str | None = None
+    every: Mapping[str, object] = {}
+    """All columns of a table's row."""
 
 
 def suffix(path: StrPath) -> str:
@@ -85,7 +87,8 @@ def _text(row: Row, keep: Sequence[str], limit: int) -> Text:
         return Text("", row.line, row.origin, kept, row.error)
     text = row.cells[0]
     fault = text_fault(text) or files.line_fault(str(text), "utf-8", limit)
-    return Text(str(text), row.line, row.origin, kept, fault and f"{row.origin}: {fault}")
+    error = fault and f"{row.origin}: {fault}"
+    return Text(str(text), row.line, row.origin, kept, error, row.every)
 
 
 def _open(path: StrPath, dialect: Dialect) -> tuple[tuple[int, str], Lines]:
@@ -163,7 +166,7 @@ def _from_object(fields: object, columns: Sequence[str], line: int, origin: str)
     if (header := Header.among(list(cells), columns, origin)) is None:
         return Row([], line, origin, no_columns(origin, columns, list(cells) or fields))
     values = list(cells.values())
-    return Row([values[index] for index in header.wanted], line, origin)
+    return Row([values[index] for index in header.wanted], line, origin, every=cells)
 
 
 def _from_workbook(path: StrPath, columns: Sequence[str], dialect: Dialect) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from rolemask_common.errors import note
@@ -17,8 +18,8 @@ def download(options: argparse.Namespace) -> None:
     name = str(options.experiment)
     card = model_folder(name) / CARD
     if card.is_file():
-        stored = read_stamped(card, options.program.name, ["backbone"])["backbone"]
-        backbones = [find_again(stored["name"], stored["revision"], None)]
+        named = _named_in(card.parent, options.program.name)
+        backbones = [find_again(one["name"], one["revision"], None) for one in named]
     elif _is_hub_name(name):
         backbones = [resolve(name)]
     else:
@@ -27,6 +28,13 @@ def download(options: argparse.Namespace) -> None:
         note(f"Fetching {backbone.name}")
         backbone.fetch_weights()
     note("Everything is here. With the same caches, it needs no network.")
+
+
+def _named_in(folder: Path, program: str) -> Iterator[dict[str, str]]:
+    """A model's backbone, or those of all the members of a blend."""
+    for card in (read_stamped(path, program) for path in sorted(folder.rglob(CARD))):
+        members = card.get("blend", {}).get("linear", [])
+        yield from (one for one in (card.get("backbone", {}), *members) if "revision" in one)
 
 
 def _is_hub_name(name: str) -> bool:

@@ -3,6 +3,7 @@
 import argparse
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -26,7 +27,10 @@ from rolemask_common.training.pipeline import SomeCorpus
 from rolemask_common.training.runs import identify
 
 
-def sweep(options: argparse.Namespace) -> int:
+def sweep(
+    options: argparse.Namespace, first_step: Callable[[SomeCorpus, Path], None] | None = None
+) -> int:
+    """`first_step` gets the first condition's corpus and the folder, before any run starts."""
     if hardware.launched_ranks():
         raise UserError("sweep starts its own ranks. Across machines, use --shard, or launch fit")
     shard = re.fullmatch(r"(\d+)/(\d+)", options.shard)
@@ -75,6 +79,8 @@ def sweep(options: argparse.Namespace) -> int:
             run.job.folder.clear()
     if len(todo) < len(mine):
         note(f"{len(mine) - len(todo)} of {len(mine)} runs are finished already")
+    if first_step:
+        first_step(corpora[0], output)
     on_gpu = first.runtime.device.type == "cuda"
     failed = launch(program, [run.job for run in todo], at_once, devices, on_gpu)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from domain_mask.blend.items import MARKER
 from rolemask_common.errors import UserError, excerpt, note
 from rolemask_common.labels import fold, unify
 from rolemask_common.storage import files, tables
@@ -19,9 +20,9 @@ TASK_TEXT = "task text"
 """The name of the training texts as a corpus for masked language modelling."""
 
 _PLAIN = Dialect()
+_SEVERAL = "For several labels a text, use train with --label-separator"
 _LIST_MARKS = re.compile(r"[,;|、，\[\]'\"]")
 _ENTITY = re.compile(r"<< (.+?) >>|\[\[ (.+?) \]\]")
-_MARKER = re.compile(r"(<<|\[\[) | (>>|\]\])")
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def read_labelled(
         text, label = row.cells
         if fault := tables.text_fault(text):
             raise UserError(f"{row.origin}: {fault}")
-        examples.append(Labelled(str(text), _label(label, row.origin), row.origin))
+        examples.append(Labelled(str(text), one_label(label, row.origin), row.origin))
     _note_lists(examples)
     return unify_labels(examples)
 
@@ -59,7 +60,7 @@ def _note_lists(examples: list[Labelled]) -> None:
     if listed := [example for example in examples if fold(example.label) in lists]:
         note(
             f"{len(listed):,} labels look like lists, and each is read as one class. "
-            f"The first: {excerpt(listed[0].label)} at {listed[0].origin}"
+            f"The first: {excerpt(listed[0].label)} at {listed[0].origin}. {_SEVERAL}"
         )
 
 
@@ -84,7 +85,7 @@ def read_public(name: str, split: str) -> list[Labelled]:
 def read_domain_text(source: str, text_column: str, dialect: Dialect) -> list[str]:
     """Text for MLM. A public corpus gives its distinct training texts, without entity markers."""
     if source in PUBLIC:
-        return list(dict.fromkeys(_MARKER.sub("", e.text) for e in read_public(source, "train")))
+        return list(dict.fromkeys(MARKER.sub("", e.text) for e in read_public(source, "train")))
     if source == "sample":
         source, dialect = str(SAMPLES / "domain.txt"), _PLAIN
     if tables.suffix(source) in tables.TABLE_SUFFIXES:
@@ -100,15 +101,15 @@ def read_terms(source: str, encoding: str = "utf-8") -> list[str]:
         marked = (
             m[1] or m[2] for e in read_public(source, "train") for m in _ENTITY.finditer(e.text)
         )
-        return sorted({_MARKER.sub("", term) for term in marked})
+        return sorted({MARKER.sub("", term) for term in marked})
     path = SAMPLES / "terms.txt" if source == "sample" else source
     _, lines = files.from_first_filled(path, encoding)
     return sorted({term.strip() for _, term in lines if term.strip()})
 
 
-def _label(value: object, origin: str) -> str:
+def one_label(value: object, origin: str) -> str:
     if value is None or value != value or not str(value).strip():
         raise UserError(f"{origin}: the label is missing")
     if isinstance(value, list | dict):
-        raise UserError(f"{origin}: a text takes one label, not {excerpt(value)}")
+        raise UserError(f"{origin}: a text takes one label, not {excerpt(value)}. {_SEVERAL}")
     return str(value).lower() if isinstance(value, bool) else str(value)

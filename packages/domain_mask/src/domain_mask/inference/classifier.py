@@ -1,21 +1,17 @@
-"""Classifying texts with a trained model, and exporting it for plain transformers."""
+"""Classifying texts with a trained model."""
 
-import copy
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-from transformers import AutoModelForSequenceClassification
-
-from domain_mask.model.batch import Example, text_batch
+from domain_mask.blend.items import Item
+from domain_mask.blend.model import Blend, is_blend
+from domain_mask.inference.networks import Tuned
 from domain_mask.model.network import TextNetwork
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.hardware import Runtime, pick_device
-from rolemask_common.storage.files import StrPath, atomic_write
-
-_BATCH_TOKENS = 4096
+from rolemask_common.modeling.network import model_folder
+from rolemask_common.storage.files import StrPath
+from rolemask_common.storage.formats import CARD
 
 
 @dataclass(frozen=True)
@@ -28,56 +24,75 @@ class Prediction:
     cut: int
 
 
+@dataclass(frozen=True)
+class SeveralLabels(Prediction):
+    """`label` is the likeliest one, even where `labels` is empty."""
+
+    labels: list[str]
+
+
 class Classifier:
-    def __init__(self, network: TextNetwork, device: str | None = None) -> None:
-        self._runtime = Runtime.suited(pick_device(device))
-        self._network = network.to(self._runtime.device).eval()
-        self.labels = list(network.labels)
+    def __init__(
+        self, model: TextNetwork | Tuned | Blend, device: str | None = None, windows: bool = False
+    ) -> None:
+        if isinstance(model, TextNetwork):
+            model = Tuned.of(model, Runtime.suited(pick_device(device)))
+        self._model, self._windows = model, windows
+        self.labels = list(model.labels)
+        self.takes_pairs = isinstance(model, Blend) and model.shape.pairs
 
     @classmethod
     def load(
-        cls, folder: StrPath, *, backbone: str | None = None, device: str | None = None
+        cls,
+        folder: StrPath,
+        *,
+        backbone: str | None = None,
+        device: str | None = None,
+        windows: bool = False,
     ) -> "Classifier":
-        """Open a model folder. `backbone` names the pretrained model again if it has moved."""
-        return cls(TextNetwork.load(folder, backbone), device)
+        """Open a model folder, or one that `export` wrote.
 
-    def __call__(self, texts: Sequence[str]) -> list[Prediction]:
-        network = self._network
-        examples = [Example(i, tokens) for i, tokens in enumerate(network.tokenizer.each(texts))]
-        found: dict[int, Any] = {}
-        for part in self._runtime.micro_batches(examples, len, _BATCH_TOKENS):
-            batch = text_batch(
-                part, network.tokenizer.backend.pad_token_id, self._runtime.packing
-            ).to(network.device)
-            found.update(zip((e.index for e in part), network.predict(batch), strict=True))
-        return [Prediction(**found[index]) for index in range(len(examples))]
+        `backbone` names the pretrained model again if it has moved. With `windows`, a long text
+        is scored over windows instead of cut, as a model from `train` always does.
+        """
+        own = model_folder(folder)
+        if is_blend(own):
+            if backbone:
+                raise UserError(f"{own} is a blend, whose backbones are named in its {CARD} files")
+            return cls(Blend.load(own, Runtime.suited(pick_device(device))))
+        if not (own / CARD).exists() and (own / "config.json").is_file():
+            return cls(Tuned.exported(own, pick_device(device)), windows=windows)
+        return cls(TextNetwork.load(folder, backbone), device, windows)
 
+    def __call__(
+        self, texts: Sequence[str], pairs: Sequence[str] | None = None
+    ) -> list[Prediction]:
+        """`pairs` has each text's second one, for a model that was trained on pairs."""
+        if isinstance(texts, str) or isinstance(pairs, str):
+            raise TypeError("give a list of texts, not one string")
+        if self.takes_pairs != (pairs is not None):
+            trained = "on pairs: name the second texts" if self.takes_pairs else "on single texts"
+            raise UserError(f"this model was trained {trained} (--pair-column, or pairs in Python)")
+        if pairs is not None and len(pairs) != len(texts):
+            raise UserError(f"{len(texts)} texts, but {len(pairs)} second ones")
+        if isinstance(self._model, Blend):
+            seconds = [None] * len(texts) if pairs is None else pairs
+            return self._blended(self._model, list(map(Item, texts, seconds)))
+        table, cuts = self._model.probabilities(list(texts), self._windows)
+        return [
+            Prediction(text, self.labels[row.argmax()], self._named(row.tolist()), cut)
+            for text, row, cut in zip(texts, table, cuts, strict=True)
+        ]
 
-def export(network: TextNetwork, folder: Path) -> None:
-    """Write a folder that `pipeline("text-classification")` loads. Any LoRA is merged."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder} is in the way. Name a new or empty folder")
-    encoder = network.encoder.mlm.base_model
-    for module in encoder.modules():
-        if hasattr(module, "lora_A"):
-            module.merge()
-    config = copy.deepcopy(encoder.config)
-    config.id2label = dict(enumerate(network.labels))
-    config.label2id = {label: index for index, label in config.id2label.items()}
-    model = AutoModelForSequenceClassification.from_config(config)
-    dense, output = map(model.get_submodule, network.pretrained.family.classifier)
-    state = {name.replace(".base_layer.", "."): t for name, t in encoder.state_dict().items()}
-    for name, parameter in model.base_model.named_parameters():
-        if not name.startswith("pooler."):
-            parameter.data = state[name]
-    dense.load_state_dict(network.head.dense.state_dict())
-    output.load_state_dict(network.head.output.state_dict())
-    tokenizer = copy.deepcopy(network.tokenizer.backend)
-    tokenizer.model_max_length = network.tokenizer.max_length
-    tokenizer.split_special_tokens = tokenizer.init_kwargs["split_special_tokens"] = True
-    with atomic_write(folder) as scratch:
-        model.save_pretrained(scratch)
-        tokenizer.save_pretrained(scratch)
-        # safetensors makes files that only their owner can read.
-        for weights in scratch.glob("*.safetensors"):
-            shutil.copymode(scratch / "config.json", weights)
+    def _blended(self, blend: Blend, items: list[Item]) -> list[Prediction]:
+        table, found = blend.probabilities(items), list[Prediction]()
+        for item, row, chosen in zip(items, table, blend.decision.choose(table), strict=True):
+            labels, named = [self.labels[i] for i in chosen.nonzero()[0]], self._named(row.tolist())
+            if blend.decision.several:
+                found.append(SeveralLabels(item.text, self.labels[row.argmax()], named, 0, labels))
+            else:
+                found.append(Prediction(item.text, labels[0], named, 0))
+        return found
+
+    def _named(self, row: list[float]) -> dict[str, float]:
+        return dict(zip(self.labels, row, strict=True))

@@ -70,14 +70,33 @@ class MaskingCollator:
                 "TrainingArguments(remove_unused_columns=False)"
             )
         random = np.random.default_rng(int(torch.randint(2**62, ())))
-        inputs, labels = [], []
-        for row in rows:
-            ids, units = (np.asarray(row[key]).tolist() for key in ("input_ids", "mask_units"))
-            corrupted, chosen = self._corrupt(ids, np.asarray(row["mask_probs"]), units, random)
-            inputs.append(corrupted)
-            labels.append([token if i in chosen else IGNORED for i, token in enumerate(ids)])
+        texts = [np.asarray(row["input_ids"]).tolist() for row in rows]
+        units = [np.asarray(row["mask_units"]).tolist() for row in rows]
+        odds = [np.array(row["mask_probs"], dtype=float) for row in rows]
+        drawn = [self._corrupt(*one, random) for one in zip(texts, odds, units, strict=True)]
+        if not any(chosen for _, chosen in drawn):
+            # The loss of a batch with nothing masked is NaN.
+            row, certain = _one_unit(odds, units, random)
+            drawn[row] = self._corrupt(texts[row], certain, units[row], random)
+        inputs = [corrupted for corrupted, _ in drawn]
+        labels = [
+            [token if i in chosen else IGNORED for i, token in enumerate(ids)]
+            for ids, (_, chosen) in zip(texts, drawn, strict=True)
+        ]
         return {
             "input_ids": pad(inputs, self._padding),
             "attention_mask": length_mask(list(map(len, inputs))).long(),
             "labels": pad(labels, IGNORED),
         }
+
+
+def _one_unit(
+    odds: list[np.ndarray], units: list[list[int]], random: np.random.Generator
+) -> tuple[int, np.ndarray]:
+    """Draw a token by its probability: its row, and probabilities that mask its unit alone."""
+    flat = np.concatenate(odds)
+    if not flat.any():
+        raise UserError("no token of this batch can be masked: its texts are empty or protected")
+    places = [(row, column) for row, own in enumerate(odds) for column in range(len(own))]
+    row, column = places[random.choice(len(flat), p=flat / flat.sum())]
+    return row, ((np.array(units[row]) == units[row][column]) & (odds[row] > 0)).astype(float)

@@ -40,6 +40,7 @@ class Parts(NamedTuple):
 class TextNetwork(Network):
     program = "domain-mask"
     design: Design
+    class_weights: Tensor | None
 
     def __init__(self, pretrained: Pretrained, **design: Unpack[Design]) -> None:
         super().__init__(pretrained, design)
@@ -55,6 +56,7 @@ class TextNetwork(Network):
             self.width, len(self.labels), dropout, design.get("dropout_after_tanh", False)
         )
         self.objectives = nn.ModuleList()
+        self.register_buffer("class_weights", None, persistent=False)
 
     def load_trained(self, state: dict[str, Tensor], source: object) -> None:
         """Objectives' own parameters are saved too, but classifying does not build or need them."""
@@ -91,7 +93,7 @@ class TextNetwork(Network):
     def task_loss(self, batch: TextBatch, head: Head | None = None) -> Tensor:
         """Summed over the batch's texts."""
         logits = (head or self.head)(self.features(batch))
-        return F.cross_entropy(logits, batch.labels, reduction="sum")
+        return F.cross_entropy(logits, batch.labels, self.class_weights, reduction="sum")
 
     def mlm_loss(self, batch: TextBatch) -> Tensor:
         """Summed over the chosen tokens, which alone go through the vocabulary head."""

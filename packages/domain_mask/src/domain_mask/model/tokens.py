@@ -1,10 +1,12 @@
 """Texts as token ids, with each token's word and characters."""
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.families import ENCODERS
@@ -13,6 +15,9 @@ from rolemask_common.storage.files import digest
 from rolemask_common.words import segmenter
 
 _WITHOUT_SPACES = re.compile("[\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f]")
+
+_Token = tuple[int, int, tuple[int, int]]
+"""An id, its word and its characters."""
 
 
 def find_model(name: str, revision: str | None = None) -> Pretrained:
@@ -56,16 +61,7 @@ class Tokenizer:
         self.special_ids = set(self.backend.all_special_ids) - {self.backend.unk_token_id}
 
     def __call__(self, text: str) -> Tokens:
-        encoding = self.backend(
-            text, add_special_tokens=False, split_special_tokens=True, verbose=False
-        ).encodings[0]
-        tokens = [
-            (piece, word, span)
-            for token, word, span in zip(
-                encoding.ids, encoding.word_ids, encoding.offsets, strict=True
-            )
-            for piece in self._as_characters(token)
-        ]
+        tokens = self._encode(text)
         kept = tokens[: self.max_length - 2]
         offsets = tuple(span for _, _, span in kept)
         words = tuple(word for _, word, _ in kept)
@@ -73,8 +69,30 @@ class Tokenizer:
             # Only as far as the tokens reach, since the text may be far longer.
             ends = [word.end for word in segmenter()(text[: offsets[-1][1] + 100])] if kept else []
             words = tuple(bisect_right(ends, start) for start, _ in offsets)
-        ids = (self.backend.cls_token_id, *(t for t, _, _ in kept), self.backend.sep_token_id)
-        return Tokens(text, ids, words, offsets, len(tokens) - len(kept))
+        return Tokens(text, self._ids(kept), words, offsets, len(tokens) - len(kept))
+
+    def windows(self, text: str) -> list[Tokens]:
+        """All of a text, in windows of equal length that fit. They are for classifying alone."""
+        tokens = self._encode(text)
+        count = max(1, math.ceil(len(tokens) / (self.max_length - 2)))
+        bounds = pairwise(len(tokens) * number // count for number in range(count + 1))
+        parts = (tokens[start:end] for start, end in bounds)
+        return [Tokens(text, self._ids(p), (), tuple(span for _, _, span in p)) for p in parts]
+
+    def _encode(self, text: str) -> list[_Token]:
+        encoding = self.backend(
+            text, add_special_tokens=False, split_special_tokens=True, verbose=False
+        ).encodings[0]
+        return [
+            (piece, word, span)
+            for token, word, span in zip(
+                encoding.ids, encoding.word_ids, encoding.offsets, strict=True
+            )
+            for piece in self._as_characters(token)
+        ]
+
+    def _ids(self, tokens: list[_Token]) -> tuple[int, ...]:
+        return self.backend.cls_token_id, *(t for t, _, _ in tokens), self.backend.sep_token_id
 
     def each(self, texts: Sequence[str]) -> list[Tokens]:
         if isinstance(texts, str):

@@ -1,9 +1,13 @@
 """What a classifier's report shows besides its scores."""
 
+from collections import Counter
+
+from domain_mask.class_report import confusion_of, counts_by_class, never_predicted
 from domain_mask.corpus.readers import TASK_TEXT
 from domain_mask.corpus.splits import same_text
-from domain_mask.model.batch import Example
+from domain_mask.search import suspects
 from domain_mask.strategies import MaskableCorpus
+from domain_mask.training.examples import Examples
 from domain_mask.training.settings import MaskModelSettings
 from rolemask_common.training.pipeline import Analysis
 
@@ -11,13 +15,14 @@ _SHOWN_TEXTS = 4
 
 
 def analyse(
-    test: list[Example],
+    examples: Examples,
+    labels: list[str],
     predicted: list[int],
     corpora: dict[str, MaskableCorpus],
     settings: MaskModelSettings,
 ) -> Analysis:
     sentences: dict[str, int] = {}
-    counts = []
+    test, counts = examples.splits["test"], []
     for example, label in zip(test, predicted, strict=True):
         sentence = sentences.setdefault(same_text(example.tokens.text), len(sentences))
         # Accuracy is F1 with all classes taken as one.
@@ -31,7 +36,12 @@ def analyse(
         notes.append("The model gives all test texts one label: it may need more steps or data.")
     corpus = corpora.get(TASK_TEXT) or next(iter(corpora.values()), None)
     shown = _first_texts(corpus) if corpus else []
-    return Analysis({"mask_rate": settings.mask_rate, "sentences": shown}, counts, notes)
+    cells = Counter((e.label, label) for e, label in zip(test, predicted, strict=True))
+    details = {"mask_rate": settings.mask_rate, "sentences": shown, "labels": labels}
+    details["confusion"] = [[*cell, count] for cell, count in sorted(cells.items())]
+    details["suspects"] = suspects.by_tfidf(examples.training)
+    notes += never_predicted(labels, counts_by_class(confusion_of([details])))
+    return Analysis(details, counts, notes)
 
 
 def _first_texts(corpus: MaskableCorpus) -> list[dict[str, object]]:

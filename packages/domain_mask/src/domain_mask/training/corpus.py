@@ -67,6 +67,19 @@ def with_labels(splits: Splits, labels: list[str]) -> Splits:
     return unified
 
 
+def class_weights(
+    wanted: str | dict[str, float], training: list[Labelled], labels: list[str]
+) -> list[float]:
+    """Each class's weight in the loss, scaled so that the training texts' mean is 1."""
+    sizes = Counter(example.label for example in training)
+    if isinstance(wanted, str):
+        wanted = {label: 1 / sizes[label] for label in labels}
+    if unknown := set(wanted) - set(labels):
+        raise UserError(f"model.class_weights: there is no class {excerpt(unknown.pop())}")
+    total = sum(wanted.get(label, 1) * size for label, size in sizes.items())
+    return [wanted.get(label, 1) * len(training) / total for label in labels]
+
+
 def _classes(examples: list[Labelled], source: str) -> list[str]:
     labels = sorted({example.label for example in examples})
     if len(labels) < 2:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from domain_mask.corpus.readers import TASK_TEXT
+from domain_mask.corpus.readers import TASK_TEXT, Labelled
 from domain_mask.corpus.splits import same_text
 from domain_mask.model.batch import Example
 from domain_mask.model.network import Design
@@ -35,6 +35,7 @@ class Examples:
     splits: dict[str, list[Example]]
     corpora: dict[str, list[Tokens]]
     notes: list[str]
+    training: list[Labelled]
 
 
 def encode(corpus: MaskCorpus, recipe: Recipe) -> Examples:
@@ -61,4 +62,4 @@ def encode(corpus: MaskCorpus, recipe: Recipe) -> Examples:
         if (cut := sum(text.cut > 0 for text in texts))
     ]
     corpora = {n: labelled["train"] if n == TASK_TEXT else domain[n] for n in recipe.corpora}
-    return Examples(splits, corpora, notes)
+    return Examples(splits, corpora, notes, corpus.splits.get("train", []))

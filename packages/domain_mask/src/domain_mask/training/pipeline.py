@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import torch
+
 from domain_mask.corpus.readers import TASK_TEXT
 from domain_mask.masks.likelihood import log_probs_from
 from domain_mask.model.network import Design, TextNetwork, count_frozen, count_trained
@@ -16,7 +18,7 @@ from domain_mask.strategies import (
 )
 from domain_mask.training.analysis import analyse
 from domain_mask.training.caches import Caches, FrozenStates
-from domain_mask.training.corpus import MaskCorpus, read_corpus
+from domain_mask.training.corpus import MaskCorpus, class_weights, read_corpus
 from domain_mask.training.data import MaskData
 from domain_mask.training.examples import Examples, Recipe, encode
 from domain_mask.training.module import MaskModule
@@ -125,6 +127,9 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
 
     def network(self, recipe: Recipe, examples: Examples) -> TextNetwork:
         network = TextNetwork(recipe.model, **recipe.design)
+        if self.model.class_weights:
+            weights = class_weights(self.model.class_weights, examples.training, network.labels)
+            network.class_weights = torch.tensor(weights)
         for objective in recipe.objectives:
             objective.build(network)
             network.objectives.append(objective)
@@ -159,4 +164,4 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         self, recipe: Recipe, examples: Examples, caches: Caches, predictions: list[Prediction]
     ) -> Analysis:
         predicted = [recipe.design["labels"].index(str(one["label"])) for one in predictions]
-        return analyse(examples.splits["test"], predicted, caches.corpora, self.model)
+        return analyse(examples, recipe.design["labels"], predicted, caches.corpora, self.model)

@@ -46,6 +46,7 @@ class MaskModelSettings(ModelSettings):
         decay_biases_and_norms: Whether weight decay also shrinks biases and layer norms.
         clip_head_apart: Clip the language model's gradient and the classification head's apart.
         plt_formula: With code, the plt strategy scores tokens as the authors' code does.
+        class_weights: balanced, or a weight for some classes, such as {rare: 5}.
         compile: Run the trained transformer layers through torch.compile.
     """
 
@@ -81,12 +82,16 @@ class MaskModelSettings(ModelSettings):
     clip_head_apart: bool = False
     plt_formula: Literal["paper", "code"] = "paper"
     compile: bool = False
+    class_weights: Literal["balanced"] | dict[str, float] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         names = ["lr", "head_lr", "trained_layers", "lora_rank", "validation_steps", "epsilon"]
         names += ["second_stage_epochs", "second_stage_lr", "second_stage_patience"]
         require_positive("model", **{name: getattr(self, name) for name in names})
+        if isinstance(self.class_weights, dict):
+            require_positive("model", class_weights=min(self.class_weights.values(), default=1))
+            require_positive("model", class_weights=sum(self.class_weights.values()) + 1)
         check_rate(self.mask_rate)
         betas = self.head_betas
         if betas is not None and not (len(betas) == 2 and all(0 <= beta < 1 for beta in betas)):

@@ -1,0 +1,112 @@
+"""A frozen encoder's mean states as features. A long text is read in windows, and never cut."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import AutoModel
+
+from domain_mask.blend.items import Item, Shape, marked_spans
+from rolemask_common.modeling.batching import by_token_count, in_chunks
+from rolemask_common.modeling.collate import length_mask, pad
+from rolemask_common.modeling.hardware import Runtime, attention_without_plans
+from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.modeling.store import Store
+from rolemask_common.storage.files import digest
+
+WINDOW = 256
+
+_SHARD_CHARACTERS = 40_000
+
+
+@dataclass(frozen=True)
+class _Text:
+    text: str
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.text)
+
+    def __len__(self) -> int:
+        return 1
+
+
+@dataclass(frozen=True)
+class _Window:
+    """`members` [parts, tokens] says which tokens count for each mean."""
+
+    number: int
+    ids: list[int]
+    members: Tensor
+
+
+class Embedder:
+    """The encoder's first `layers` layers."""
+
+    def __init__(self, model: Pretrained, layers: int, shape: Shape, runtime: Runtime) -> None:
+        self.model, self.layers, self.shape, self.runtime = model, layers, shape, runtime
+        self.parts = 4 if shape.markers else 1
+
+    @cached_property
+    def _encoder(self) -> nn.Module:
+        options = {"num_hidden_layers": self.layers, "dtype": torch.float32}
+        encoder = self.model.model(AutoModel, "pooler.", **options)
+        return encoder.to(self.runtime.device).eval()
+
+    def __call__(self, items: Sequence[Item], cache: bool = False) -> np.ndarray:
+        """With `cache`, an interruption loses little of the work."""
+        texts = {text: _Text(text) for item in items for text in item if text is not None}
+        distinct = sorted(texts.values(), key=lambda one: -len(one.text))
+        vectors = self._cached(distinct) if cache else self._means(distinct)
+        found = dict(zip((one.text for one in distinct), vectors, strict=True))
+        first = torch.cat([found[item.text] for item in items])
+        if not self.shape.pairs:
+            return first.numpy()
+        second = torch.cat([found[item.pair or ""] for item in items])
+        return torch.cat([first, second, (first - second).abs(), first * second], 1).numpy()
+
+    def _cached(self, texts: list[_Text]) -> list[Tensor]:
+        identity = {"revision": self.model.revision, "mean_of_layer": self.layers}
+        store = Store("states", identity | {"parts": self.parts, "dtype": str(self.runtime.dtype)})
+        chunks = list(in_chunks(texts, lambda one: len(one.text), _SHARD_CHARACTERS))
+        size = 4 * self.parts * self.model.config.hidden_size
+        title = f"Encoding with {self.model.name}"
+        store.fill(chunks, self._means, title, size, cost=lambda one: len(one.text))
+        return [store[one.key] for one in texts]
+
+    @torch.no_grad()
+    def _means(self, texts: list[_Text]) -> list[Tensor]:
+        """[1, parts × hidden] for each text. Each part has length 1, or 0 if it has no token."""
+        device, padding = self.runtime.device, self.model.tokenizer.pad_token_id or 0
+        sums = torch.zeros(len(texts), self.parts, self.model.config.hidden_size)
+        windows = [w for number, one in enumerate(texts) for w in self._windows(number, one.text)]
+        for batch in by_token_count(windows, lambda w: len(w.ids), self.runtime.batch_tokens):
+            ids = pad([window.ids for window in batch], padding).to(device)
+            mask = length_mask([len(window.ids) for window in batch]).to(device)
+            with attention_without_plans(), self.runtime.autocast():
+                states = self._encoder(input_ids=ids, attention_mask=mask)[0]
+            for window, own in zip(batch, states.float().cpu(), strict=True):
+                sums[window.number] += window.members @ own[: len(window.ids)]
+        return list(F.normalize(sums, dim=-1).flatten(1).split(1))
+
+    def _windows(self, number: int, text: str) -> list[_Window]:
+        backend = self.model.tokenizer
+        encoding = backend(
+            text, add_special_tokens=False, split_special_tokens=True, verbose=False
+        ).encodings[0]
+        ids, ends = encoding.ids, torch.tensor([end for _, end in encoding.offsets])
+        spans = (marked_spans(text) or [(0, 0)] * 3) if self.shape.markers else []
+        members = torch.stack([ends >= 0, *((a < ends) & (ends <= b) for a, b in spans)]).float()
+        size = min(WINDOW, self.model.config.max_position_embeddings - 2) - 2
+        windows = []
+        for start in range(0, max(len(ids), 1), size):
+            own = F.pad(members[:, start : start + size], (1, 1))
+            # Sentence encoders were trained with the special tokens in their mean.
+            own[0] = 1
+            wrapped = [backend.cls_token_id, *ids[start : start + size], backend.sep_token_id]
+            windows.append(_Window(number, wrapped, own))
+        return windows

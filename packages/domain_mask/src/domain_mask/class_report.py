@@ -1,0 +1,102 @@
+"""The parts of a report that look at classes and at single rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from rolemask_common.reporting.document import Figure, Part, Table
+from rolemask_common.reporting.scores import Counts
+
+MOST_SUSPECTS = 20
+
+_MOST_COLUMNS = 14
+_MOST_CONFUSIONS = 15
+_LONGEST_TEXT = 300
+
+
+class Suspect(TypedDict):
+    """A training row whose label a model that never saw the row disbelieves."""
+
+    origin: str
+    text: str
+    label: str
+    likelier: str
+    probability: float
+
+
+def confusion_of(runs: Sequence[Mapping[str, Any]]) -> np.ndarray:
+    """Summed over runs, whose details each list (true class, predicted class, texts)."""
+    confusion = np.zeros((len(runs[0]["labels"]),) * 2, dtype=int)
+    for true, predicted, texts in (cell for details in runs for cell in details["confusion"]):
+        confusion[true, predicted] += texts
+    return confusion
+
+
+def counts_by_class(confusion: np.ndarray) -> list[Counts]:
+    """`confusion` is [true class, predicted class]."""
+    sums = zip(confusion.diagonal(), confusion.sum(0), confusion.sum(1), strict=True)
+    return [Counts(*map(int, own)) for own in sums]
+
+
+def never_predicted(labels: Sequence[str], counts: Sequence[Counts]) -> list[str]:
+    missed = [label for label, c in zip(labels, counts, strict=True) if c.gold and not c.predicted]
+    if not missed:
+        return []
+    return [
+        f"Warning: {len(missed)} of {len(labels)} classes are never predicted: "
+        f"{', '.join(missed)}. They may need more examples, or class weights."
+    ]
+
+
+def class_table(key: str, title: str, labels: Sequence[str], counts: Sequence[Counts]) -> Table:
+    rows = [
+        [
+            label,
+            f"{c.gold:,}",
+            f"{c.predicted:,}",
+            *(f"{v:.1f}" for v in (c.precision, c.recall, c.f1)),
+        ]
+        for label, c in zip(labels, counts, strict=True)
+    ]
+    return Table(key, title, ["class", "true", "predicted", "precision", "recall", "F1"], rows)
+
+
+def confusion_parts(
+    key: str, title: str, labels: Sequence[str], confusion: np.ndarray
+) -> list[Part]:
+    text = "A row is a true class, and a column is a predicted one."
+    if len(labels) <= _MOST_COLUMNS:
+        rows = [[label, *map(str, row)] for label, row in zip(labels, confusion, strict=True)]
+        return [Table(key, title, ["true class", *labels], rows, text)]
+
+    def draw(axes: Axes) -> None:
+        axes.imshow(confusion / confusion.sum(1, keepdims=True).clip(1), cmap="Blues", vmin=0)
+        axes.set_xlabel("predicted class")
+        axes.set_ylabel("true class")
+
+    errors = sorted(np.argwhere(confusion * ~np.eye(len(labels), dtype=bool)).tolist())
+    errors.sort(key=lambda cell: -confusion[cell[0], cell[1]])
+    rows = [[labels[a], labels[b], str(confusion[a, b])] for a, b in errors[:_MOST_CONFUSIONS]]
+    text += " Classes are numbered from 0, in the order of the table above."
+    commonest = Table(
+        f"{key}_pairs", "The commonest confusions", ["true", "predicted", "texts"], rows
+    )
+    commonest.labels = 2
+    return [Figure(key, title, draw, text, 5.0), commonest]
+
+
+def suspects_table(key: str, suspects: Sequence[Suspect], judge: str) -> list[Part]:
+    rows = [
+        [s["origin"], _shortened(s["text"]), s["label"], s["likelier"], f"{s['probability']:.2f}"]
+        for s in suspects
+    ]
+    header = ["row", "text", "label", "likelier label", "its probability"]
+    text = f"Each was judged by {judge}, trained without that row. Read them before you change any."
+    title = "Training rows whose labels are most likely wrong"
+    return [Table(key, title, header, rows, text, 4)] if rows else []
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"

@@ -1,0 +1,63 @@
+"""A fine-tuned network as a folder for plain transformers."""
+
+import copy
+import shutil
+from pathlib import Path
+
+from transformers import AutoModelForSequenceClassification
+
+from domain_mask.blend.model import Blend, is_blend
+from domain_mask.model.network import TextNetwork
+from rolemask_common.errors import UserError, note
+from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.storage.files import atomic_write
+
+
+def exportable(folder: Path) -> Path:
+    """A model folder itself or, of a blend, its weightiest fine-tuned network."""
+    if not is_blend(folder):
+        return folder
+    blend = Blend.load(folder, Runtime())
+    if not blend.tuned:
+        raise UserError(
+            f"{folder} is a blend of TF-IDF and frozen encoders with linear heads, and "
+            "transformers has no format for those. Use classify or Classifier.load"
+        )
+    best = max(blend.tuned, key=lambda member: member.weight)
+    note(
+        f"{folder} is a blend, and only one fine-tuned member can be written: {best.about}. It "
+        "lacks the other members and the calibration, and it cuts long texts"
+    )
+    if blend.shape.pairs:
+        note("It takes a pair as one text, with a line that holds only | between the two")
+    return best.folder
+
+
+def export(network: TextNetwork, folder: Path) -> None:
+    """Write a folder that `pipeline("text-classification")` loads. Any LoRA is merged."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} is in the way. Name a new or empty folder")
+    encoder = network.encoder.mlm.base_model
+    for module in encoder.modules():
+        if hasattr(module, "lora_A"):
+            module.merge()
+    config = copy.deepcopy(encoder.config)
+    config.id2label = dict(enumerate(network.labels))
+    config.label2id = {label: index for index, label in config.id2label.items()}
+    model = AutoModelForSequenceClassification.from_config(config)
+    dense, output = map(model.get_submodule, network.pretrained.family.classifier)
+    state = {name.replace(".base_layer.", "."): t for name, t in encoder.state_dict().items()}
+    for name, parameter in model.base_model.named_parameters():
+        if not name.startswith("pooler."):
+            parameter.data = state[name]
+    dense.load_state_dict(network.head.dense.state_dict())
+    output.load_state_dict(network.head.output.state_dict())
+    tokenizer = copy.deepcopy(network.tokenizer.backend)
+    tokenizer.model_max_length = network.tokenizer.max_length
+    tokenizer.split_special_tokens = tokenizer.init_kwargs["split_special_tokens"] = True
+    with atomic_write(folder) as scratch:
+        model.save_pretrained(scratch)
+        tokenizer.save_pretrained(scratch)
+        # safetensors makes files that only their owner can read.
+        for weights in scratch.glob("*.safetensors"):
+            shutil.copymode(scratch / "config.json", weights)

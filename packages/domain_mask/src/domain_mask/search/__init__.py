@@ -1,0 +1,1 @@
+"""`train`: the best classifier that the time allows."""

@@ -1,0 +1,163 @@
+"""Fine-tuning and META-TARTAN as candidates: what the time allows, and one run of it by `fit`."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from lightning import Callback, Trainer
+
+from domain_mask.blend.model import tuned_scores
+from domain_mask.inference.networks import Tuned
+from domain_mask.model.network import TextNetwork
+from domain_mask.model.tokens import Tokenizer, find_model
+from domain_mask.search.clock import Clock, Costs
+from domain_mask.search.data import Pool, Row
+from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.program import Program
+from rolemask_common.storage.files import write_json_lines
+from rolemask_common.storage.run_folder import RunFolder
+from rolemask_common.training.configuration import Configuration
+from rolemask_common.training.runs import Run
+
+MOST_FOLDS = 3
+
+_MOST_HELD_OUT = 500
+_MAX_LENGTH, _BATCH = 128, 16
+_SPACING = 8
+_START_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The top `layers` layers are trained. `adapted` adds META-TARTAN with PLT masking."""
+
+    backbone: str
+    layers: int
+    epochs: int
+    lr: float
+    adapted: bool = False
+
+    @property
+    def name(self) -> str:
+        method = "META-TARTAN" if self.adapted else "fine-tuning"
+        return f"{method}, {Path(self.backbone).name}, {self.layers} layers, {self.epochs} epochs"
+
+    def seconds(self, costs: Costs, rows: int) -> float:
+        model = find_model(self.backbone)
+        depth = model.config.num_hidden_layers
+        # A backward pass costs two forward ones, and the last layer has one token's work.
+        step = 3.3 * (self.layers - 0.7)
+        passes = 1.3 * depth + self.epochs * step
+        if self.adapted:
+            # Each step has half a batch of MLM and two validation batches. Scoring comes first.
+            passes += self.epochs * (2 * step + 0.5 * (depth + 2)) + 1.6 * _SPACING * depth
+        return _START_SECONDS + costs.forward(model, passes, rows)
+
+
+def ladder(backbones: Sequence[str]) -> list[Recipe]:
+    """From cheap to dear. The first backbone is the small one."""
+    small, large = backbones[0], backbones[-1]
+    depth, deep = (find_model(name).config.num_hidden_layers for name in (small, large))
+    rungs = [
+        Recipe(small, min(2, depth), 5, 2e-4),
+        Recipe(small, min(4, depth), 3, 1.5e-4),
+        Recipe(small, min(5, depth), 5, 1e-4),
+        Recipe(large, max(1, deep - 1), 8, 4e-5),
+    ]
+    return list(dict.fromkeys(rungs))
+
+
+def with_adaptation(recipe: Recipe) -> Recipe:
+    return replace(recipe, adapted=True)
+
+
+def held_out(pool: Pool, fold: int) -> np.ndarray:
+    """A fold's rows or, since the rest can train, only its first texts."""
+    rows = pool.held_out[fold]
+    if len(rows) <= _MOST_HELD_OUT:
+        return rows
+    groups = pool.groups[rows]
+    return rows[groups <= np.sort(groups)[_MOST_HELD_OUT]]
+
+
+def run_folder(root: Path, recipe: Recipe, fold: int) -> Path:
+    return root / recipe.name.replace(", ", "_").replace(" ", "-") / f"fold-{fold}"
+
+
+class _OnTime(Callback):
+    """Shortens the schedule if the run would not end in time, so that the rate still falls to 0."""
+
+    def __init__(self, clock: Clock, afterwards: float) -> None:
+        self.clock, self.afterwards = clock, afterwards
+
+    def on_train_start(self, trainer: Trainer, *_: object) -> None:
+        self.started, self.first = time.monotonic(), trainer.global_step
+        self.planned = int(trainer.estimated_stepping_batches)
+
+    def on_train_batch_start(self, trainer: Trainer, *_: object) -> None:
+        done = trainer.global_step - self.first
+        if done and done % 10 == 0:
+            pace = (time.monotonic() - self.started) / done
+            possible = math.floor(max(0, self.clock.left - self.afterwards) / pace)
+            steps = min(self.planned, trainer.global_step + possible + 1)
+            trainer.fit_loop.epoch_loop.max_steps = steps
+
+
+@dataclass
+class Tuner:
+    program: Program
+    pool: Pool
+    root: Path
+    runtime: Runtime
+    clock: Clock
+    costs: Costs
+
+    def scores(self, recipe: Recipe, fold: int) -> np.ndarray:
+        """Train without the fold, or go on with that, and score its rows."""
+        folder, rows = run_folder(self.root, recipe, fold), held_out(self.pool, fold)
+        if not RunFolder(folder, self.program.name).result.exists():
+            model = find_model(recipe.backbone)
+            afterwards = 2.5 * self.costs.forward(model, model.config.num_hidden_layers, len(rows))
+            configuration = self._configure(recipe, folder, rows)
+            run = Run(configuration, already_said=configuration.pipeline.read().notes)
+            run.fit(_OnTime(self.clock, _START_SECONDS + afterwards))
+        tuned = Tuned.of(TextNetwork.load(folder), self.runtime)
+        return tuned_scores(tuned, [self.pool.items[row] for row in rows], self.pool.labels)
+
+    def _configure(self, recipe: Recipe, folder: Path, rows: np.ndarray) -> Configuration:
+        tokenizer = Tokenizer(find_model(recipe.backbone), _MAX_LENGTH - 8)
+        held = set(rows.tolist())
+        training = [row for number, row in enumerate(self.pool.rows) if number not in held]
+        known = {row.labels for row in training}
+        validation = [self.pool.rows[n] for n in rows if self.pool.rows[n].labels in known]
+        files = {name: folder / f"{name}.jsonl" for name in ("train", "validation")}
+        for file, part in zip(files.values(), (training, validation), strict=True):
+            write_json_lines(file, (one for row in part for one in _windows(row, tokenizer)))
+        model = {"backbone": recipe.backbone, "trained_layers": recipe.layers, "lr": recipe.lr}
+        model |= {"max_length": _MAX_LENGTH, "patience": None, "regime": "fine-tuning"}
+        if recipe.adapted:
+            plt = {"class_path": "plt", "init_args": {"spacing": _SPACING}}
+            markers = ["<<", ">>", "[[", "]]"] if self.pool.shape.markers else None
+            model |= {"regime": "meta-tartan", "strategy": plt, "protect": markers}
+        data: dict[str, object] = {name: str(file) for name, file in files.items()}
+        data |= {"test": data["validation"], "batch_size": _BATCH}
+        data |= {"mlm_batch_size": _BATCH // 2, "meta_batch_size": _BATCH}
+        # The last epoch is kept. Picking the best one would flatter the held-out score.
+        trainer = {"max_epochs": recipe.epochs, "check_val_every_n_epoch": recipe.epochs}
+        trainer_options = {**trainer, "logger": False, "accelerator": self.runtime.device.type}
+        sections = {"model": model, "data": data, "trainer": trainer_options}
+        return Configuration(
+            self.program, "fit", {**sections, "output": str(folder), "run_test": False}
+        )
+
+
+def _windows(row: Row, tokenizer: Tokenizer) -> Iterator[dict[str, str]]:
+    """Each window of a long text is an example with the text's label."""
+    text = row.item.joined
+    starts = [0, *(window.offsets[0][0] for window in tokenizer.windows(text)[1:])]
+    for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
+        if text[start:end].strip():
+            yield {"text": text[start:end], "label": row.labels[0]}

@@ -1,0 +1,232 @@
+"""The candidates from cheap to dear, with the best blend so far saved after each."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from domain_mask.blend.embedding import Embedder
+from domain_mask.blend.model import Blend, LinearMember, TunedMember
+from domain_mask.blend.tfidf import MOST_TERMS, Tfidf
+from domain_mask.search import finetuning
+from domain_mask.search.candidates import Candidate, load_candidates
+from domain_mask.search.clock import Clock, Costs, OutOfTime
+from domain_mask.search.combining import Combination
+from domain_mask.search.data import Pool
+from domain_mask.search.finetuning import MOST_FOLDS, Recipe, Tuner
+from domain_mask.search.linear import cross_validate
+from domain_mask.search.models import Encoder
+from domain_mask.search.scoring import Metric, score
+from rolemask_common.errors import UserError, note
+from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.modeling.pretrained import resolve
+from rolemask_common.program import Program
+from rolemask_common.progress import human_time
+
+TFIDF = "TF-IDF"
+
+_MOST_WEIGHTS = 10_000_000
+_LEAST_ROWS_A_CLASS = 20
+_SHARE_FOR_TUNING = 0.9
+
+
+class Step(NamedTuple):
+    """`later` is what the candidate will add to scoring the test split."""
+
+    name: str
+    seconds: float
+    later: float
+    run: Callable[[], Candidate]
+
+
+@dataclass
+class Search:
+    """Of the test split it knows only the number of rows, to keep time for them."""
+
+    program: Program
+    pool: Pool
+    metric: Metric
+    folder: Path
+    encoders: list[Encoder]
+    backbones: list[str]
+    runtime: Runtime
+    clock: Clock
+    test_rows: int
+
+    def __post_init__(self) -> None:
+        self.done = load_candidates(self.folder / "candidates")
+        self.costs = Costs.measure(self.pool.items, self.pool.shape, self.runtime)
+        self.left_out: dict[str, str] = {}
+        """Why each candidate that did not run was left out."""
+
+    def plan(self) -> Iterator[str]:
+        """What is likely to run, if the estimates hold."""
+        left, folds = self.clock.left - self._owed(), self._folds_done()
+        yield from (f"{name}: finished already" for name in self.done)
+        if TFIDF not in self.done:
+            yield TFIDF
+        for step in self._encoder_steps():
+            fits = step.seconds + step.later < left
+            left -= step.seconds + step.later if fits else 0
+            yield f"{step.name}: about {human_time(step.seconds)}{'' if fits else ', too long'}"
+        while choice := self._next_tuning(folds, left):
+            step = self._tuning_step(*choice)
+            left -= step.seconds + step.later
+            folds[choice[0]] = choice[1] + 1
+            yield f"{step.name}: about {human_time(step.seconds)}"
+        yield from (f"{name}: left out, since {why}" for name, why in self.left_out.items())
+
+    def run(self) -> None:
+        self.left_out.clear()
+        self.clock.reserved += self._owed()
+        # There must be a model, so this one may overrun.
+        if TFIDF not in self.done:
+            self._record(self._try_tfidf)
+        for step in self._encoder_steps():
+            self._attempt(step)
+        while choice := self._next_tuning(self._folds_done(), self.clock.left):
+            if not self._attempt(self._tuning_step(*choice)):
+                break
+
+    def combination(self) -> Combination:
+        return Combination.of(list(self.done.values()), self.pool, self.metric)
+
+    def save(self) -> Blend:
+        pool, found = self.pool, self.combination()
+        blend = Blend(pool.labels, pool.shape, found.decision, found.bias, [], [], self.runtime)
+        for name, weight in found.weights.items():
+            candidate = self.done[name]
+            if candidate.is_tuned:
+                recipe, folds = Recipe(**candidate.about["recipe"]), candidate.about["folds"]
+                runs = (
+                    finetuning.run_folder(self.folder / "runs", recipe, n) for n in range(folds)
+                )
+                blend.tuned += [TunedMember(run / "model", weight / folds, name) for run in runs]
+            else:
+                features = self._tfidf if name == TFIDF else self._embedder(candidate.about)
+                blend.linear.append(LinearMember(features, weight * candidate.arrays["weights"]))
+                blend.bias = blend.bias + weight * candidate.arrays["bias"]
+        blend.save(self.folder / "model")
+        return blend
+
+    def _attempt(self, step: Step) -> bool:
+        if step.seconds + step.later > self.clock.left:
+            self.left_out[step.name] = f"it needs about {human_time(step.seconds + step.later)}"
+            return False
+        note(f"Trying {step.name}")
+        self.clock.reserved += step.later
+        try:
+            self._record(partial(self._within_time, step))
+            return True
+        except OutOfTime:
+            self.left_out[step.name] = "the time ran out"
+        except UserError as error:
+            self.left_out[step.name] = f"it failed: {error}"
+        note(f"{step.name} is left out, since {self.left_out[step.name]}")
+        self.clock.reserved -= step.later
+        return False
+
+    def _within_time(self, step: Step) -> Candidate:
+        with self.clock.limit():
+            return step.run()
+
+    def _record(self, run: Callable[[], Candidate]) -> None:
+        started, candidate = time.monotonic(), run()
+        candidate.seconds += time.monotonic() - started
+        candidate.save(self.folder / "candidates")
+        self.done[candidate.name] = candidate
+        self.save()
+        alone = Combination.of([candidate], self.pool, self.metric)
+        mark = score(self.pool.gold[alone.rows], alone.chosen, self.metric)
+        note(f"{candidate.name}: {self.metric} {mark:.1f} on {len(alone.rows):,} held-out rows")
+
+    def _owed(self) -> float:
+        """The time that the finished candidates will take on the test split."""
+        return self.test_rows * sum(one.about["seconds_a_row"] for one in self.done.values())
+
+    @cached_property
+    def _tfidf(self) -> Tfidf:
+        most = min(MOST_TERMS, _MOST_WEIGHTS // (2 * len(self.pool.labels)))
+        return Tfidf.fit(self.pool.items, self.pool.shape, most)
+
+    def _try_tfidf(self) -> Candidate:
+        head = cross_validate(self._tfidf(self.pool.items), self.pool, self.metric)
+        return Candidate(TFIDF, {"kind": "tfidf", "seconds_a_row": 0}, head._asdict())
+
+    def _embedder(self, about: dict[str, object]) -> Embedder:
+        model = resolve(str(about["name"]), str(about["revision"]))
+        return Embedder(model, int(str(about["layers"])), self.pool.shape, self.runtime)
+
+    def _encoder_steps(self) -> Iterator[Step]:
+        for encoder in (one for one in self.encoders if one.title not in self.done):
+            a_row = self.costs.forward(encoder.model, encoder.layers, 1)
+            about = {"kind": "encoder", "layers": encoder.layers, "seconds_a_row": a_row}
+            run = partial(self._try_encoder, encoder.title, about | encoder.model.identity)
+            seconds = 5 + a_row * len(set(self.pool.items))
+            yield Step(encoder.title, seconds, a_row * self.test_rows, run)
+
+    def _try_encoder(self, name: str, about: dict[str, object]) -> Candidate:
+        features = self._embedder(about)(self.pool.items, cache=True)
+        return Candidate(name, about, cross_validate(features, self.pool, self.metric)._asdict())
+
+    def _folds_done(self) -> dict[Recipe, int]:
+        tuned = (one.about for one in self.done.values() if one.is_tuned)
+        return {Recipe(**about["recipe"]): about["folds"] for about in tuned}
+
+    def _next_tuning(self, folds: dict[Recipe, int], left: float) -> tuple[Recipe, int] | None:
+        """The dearest recipe that fits; then the same with adaptation; then their other folds."""
+        if why := self._why_no_tuning():
+            self.left_out["fine-tuning"] = why
+            return None
+        ladder = finetuning.ladder(self.backbones)
+        reached = max((ladder.index(recipe) for recipe in ladder if recipe in folds), default=-1)
+        options = [(recipe, 0) for recipe in reversed(ladder[reached + 1 :])]
+        if reached >= 0:
+            pair = (ladder[reached], finetuning.with_adaptation(ladder[reached]))
+            most = min(MOST_FOLDS, len(self.pool.held_out))
+            options += [(r, n) for n in range(most) for r in pair if folds.get(r, 0) == n]
+        # A run that was cut short goes on first.
+        options.sort(key=lambda option: not self._is_started(*option))
+        for option in options:
+            step = self._tuning_step(*option)
+            if step.seconds + step.later < _SHARE_FOR_TUNING * left:
+                return option
+        if not any(recipe.adapted for recipe in folds):
+            wanted = finetuning.with_adaptation(ladder[reached]) if folds else ladder[0]
+            needed = human_time(self._tuning_step(wanted, 0).seconds / _SHARE_FOR_TUNING)
+            self.left_out[wanted.name] = f"it needs about {needed}"
+        return None
+
+    def _is_started(self, recipe: Recipe, fold: int) -> bool:
+        folder = finetuning.run_folder(self.folder / "runs", recipe, fold)
+        return (folder / "last.ckpt").exists() or (folder / "result.json").exists()
+
+    def _why_no_tuning(self) -> str | None:
+        if not self.backbones:
+            return "there is no backbone for it"
+        if self.pool.several:
+            return "it takes one label a text"
+        if len(self.pool.rows) < _LEAST_ROWS_A_CLASS * len(self.pool.labels):
+            return f"it needs {_LEAST_ROWS_A_CLASS} rows a class on average"
+        return None
+
+    def _tuning_step(self, recipe: Recipe, fold: int) -> Step:
+        model = resolve(recipe.backbone)
+        a_row = self.costs.forward(model, model.config.num_hidden_layers, 1)
+        rows = len(self.pool.rows) - len(finetuning.held_out(self.pool, fold))
+        run = partial(self._try_tuning, recipe, fold, a_row)
+        name = f"{recipe.name}, fold {fold + 1}"
+        return Step(name, recipe.seconds(self.costs, rows), a_row * self.test_rows, run)
+
+    def _try_tuning(self, recipe: Recipe, fold: int, a_row: float) -> Candidate:
+        root, earlier = self.folder / "runs", self.done.get(recipe.name)
+        tuner = Tuner(self.program, self.pool, root, self.runtime, self.clock, self.costs)
+        scores = earlier.scores.copy() if earlier else np.full(self.pool.gold.shape, np.nan)
+        scores[finetuning.held_out(self.pool, fold)] = tuner.scores(recipe, fold)
+        about = {"kind": "tuned", "recipe": asdict(recipe), "folds": fold + 1}
+        about["seconds_a_row"] = a_row * (fold + 1)
+        return Candidate(recipe.name, about, {"scores": scores}, earlier.seconds if earlier else 0)
