@@ -12,11 +12,13 @@ from typing import Any
 import torch
 from scipy.stats import spearmanr
 
-from benchmarks import counts, real_sizes, score
+from benchmarks import counts, few_shot, real_sizes, score
+from benchmarks.peers import peer_python
 from benchmarks.race import Side, race, summary
 from domain_mask.corpus.readers import PUBLIC, SAMPLES, read_labelled, read_public
 from domain_mask.model.tokens import find_model
 from rolemask_common.modeling import hardware
+from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.storage.files import write_json_lines
 from rolemask_common.words import segmenter
 from srl_decoder.corpus.readers import read_records
@@ -35,12 +37,16 @@ RACES = {
     "labeller": ("labeller.ours", "labeller.earlier_recipe", 3, 0, 1.6),
 }
 NAMES = [*RACES, "score", "growth", "rates", "counts"]
+ON_REQUEST = ["setfit"]
+"""SetFit needs more than an hour on two cores."""
 SPACINGS = (6, 8, 12)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES + ON_REQUEST)}"
+    )
     parser.add_argument("--json", action="store_true", help="print a JSON line for each")
     parser.add_argument("--device", help="cpu or cuda (default: a GPU if there is one)")
     parser.add_argument("--labeller", help="a trained model (default: the one that ships)")
@@ -54,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--layers", type=int, help="give those models this many layers")
     parser.add_argument("--sample-data", action="store_true", help="download no corpus")
     options = parser.parse_args(arguments)
-    if unknown := set(options.names) - set(NAMES):
+    if unknown := set(options.names) - {*NAMES, *ON_REQUEST}:
         parser.error(f"no benchmark is called {unknown.pop()}")
     with tempfile.TemporaryDirectory() as scratch:
         settings = _settings(options, Path(scratch))
@@ -131,6 +137,8 @@ def _run(name: str, settings: Row) -> Iterator[Row]:
                 "ratio": ratio,
                 "mb" if index == 2 else "seconds": values,
             }
+    elif name == "setfit":
+        yield _against_setfit(settings)
     elif name == "counts":
         yield from counts.rows(settings)
     elif name == "rates":
@@ -146,6 +154,20 @@ def _run(name: str, settings: Row) -> Iterator[Row]:
 def _alone(name: str, settings: Row) -> list[float]:
     with Side.start(name, settings) as side:
         return side.run(0)
+
+
+def _against_setfit(settings: Row) -> Row:
+    folder, body = Path(settings["scratch"], "few-shot"), resolve(few_shot.BODY)
+    few_shot.write_sample(folder)
+    body.fetch_weights()
+    settings = settings | {"few_shot": str(folder), "setfit_body": body.name}
+    python = peer_python(Path(sys.prefix) / "setfit", few_shot.SETFIT)
+    with (
+        Side.start("few_shot.ours", settings) as ours,
+        Side.start("few_shot.setfit", settings, python) as baseline,
+    ):
+        scores = [side.run(0)[0] for side in (ours, baseline)]
+    return {"name": "setfit", **summary(ours, baseline), "f1": scores}
 
 
 def _scores(settings: Row) -> Iterator[Row]:

@@ -4,37 +4,19 @@ minicons needs an older transformers, so its side runs in its own environment, a
 imports neither at the top.
 """
 
-import site
-import subprocess
 import sys
 import time
-import venv
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from benchmarks.peers import peer_python
 
 _MINICONS = ["minicons==0.3.39", "transformers<5"]
 
 
 def minicons_python(folder: Path) -> str:
-    """An environment that sees this one's packages, so that both sides use the same torch."""
-    python, done = folder / "bin" / "python", folder / ".installed"
-    if not done.exists():
-        venv.create(folder, clear=True, with_pip=True)
-        packages = next(folder.glob("lib/*/site-packages"))
-        (packages / "outer.pth").write_text("\n".join(site.getsitepackages()))
-        install = [
-            str(python),
-            "-m",
-            "pip",
-            "install",
-            "--quiet",
-            "--no-warn-conflicts",
-            *_MINICONS,
-        ]
-        subprocess.run(install, check=True, stdout=sys.stderr)
-        done.touch()
-    return str(python)
+    return peer_python(folder, _MINICONS)
 
 
 def ours(settings: dict[str, Any]) -> Callable[[int], list[float]]:

@@ -25,6 +25,7 @@ def test_python_examples(srl, mask, models, tmp_path, monkeypatch):
     mask("export", "runs/compare-reviews/model", "--output", "my-classifier")
     names = {"__name__": __name__}
     for code in (code for page in PAGES for code in blocks(page, "python")):
+        code = code.replace("Labeller.load()", 'Labeller.load("runs/labeller")')
         exec(code.replace("distilbert/distilroberta-base", models["roberta"]), names)
     assert [record.predicate.start for record in names["records"]] == [7]
     assert names["prediction"].label in names["classify"].model.config.label2id
