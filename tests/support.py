@@ -114,6 +114,13 @@ def read_lines(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
+def predictions(run):
+    """A run's test predictions as predict prints them, without the gold answers."""
+    rows = read_lines(run / "test-predictions.jsonl")
+    dropped = {"gold"} if "arguments" in rows[0] else {"gold", "id"}
+    return [{key: value for key, value in row.items() if key not in dropped} for row in rows]
+
+
 def write_lines(path, values):
     text = "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in values)
     path.write_text(text, encoding="utf-8")

@@ -57,6 +57,13 @@ def test_the_example_experiments_build(tmp_path, block, names):
     assert [condition.name for condition in conditions] == names.split()
 
 
+def test_the_examples_of_tuning_and_of_folds_build(tmp_path):
+    for block, count in zip(blocks(ROOT / "docs/research.md", "yaml"), (1, 15), strict=True):
+        (tmp_path / "e.yaml").write_text(block)
+        experiment = Experiment(PROGRAM, tmp_path / "e.yaml")
+        assert len(experiment.conditions([], ["pythia-70m", "ps"])) == count
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(

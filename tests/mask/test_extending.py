@@ -5,7 +5,7 @@ import torch
 from transformers import AutoModelForMaskedLM
 
 from domain_mask import Classifier
-from support import draws, read_json, read_lines, weights, write_experiment
+from support import draws, predictions, read_json, weights, write_experiment
 
 PLAIN = ["--model.strategy=random", "--data.batch_size=20"]
 
@@ -24,8 +24,8 @@ def test_an_outside_objective_goes_from_yaml_to_a_reloaded_model(mask, models, t
 
     own = weights(run).keys() - weights(other).keys()
     assert own == {"objectives.2.head.weight", "objectives.2.head.bias"}
-    expected = read_lines(run / "test-predictions.jsonl")
-    assert expected != read_lines(other / "test-predictions.jsonl")
+    expected = predictions(run)
+    assert expected != predictions(other)
     found = Classifier.load(run / "model")([row["text"] for row in expected])
     for prediction, row in zip(found, expected, strict=True):
         assert prediction.probabilities == pytest.approx(row["probabilities"], abs=1e-5)

@@ -14,7 +14,7 @@ from domain_mask.model import tartan
 from rolemask_common.seeds import derive
 from support import draws, scaled, train, weights, write_lines
 
-RATES = {"lr", "head_lr"}
+ALWAYS = {"lr", "head_lr", "gradient_norm"}
 SMALL = ["--data.batch_size=6", "--data.meta_batch_size=4", "--data.batch_tokens=100"]
 SMALL += ["--model.strategy=random", "--model.dropout=0"]
 
@@ -165,7 +165,7 @@ def test_tapt_and_dapt_run_mlm_first_and_the_end_task_after(mask, models, tmp_pa
     )
     assert steps_of(result, f"loss/MLM {corpus}") == [1, 2, 3]
     assert steps_of(result, "loss/end task") == [4, 5, 6]
-    assert len(result["history"]["steps"].keys() - RATES) == 3
+    assert len(result["history"]["steps"].keys() - ALWAYS) == 3
     assert result["best_epoch"] == 2
 
 
@@ -184,7 +184,7 @@ def test_plain_fine_tuning_leaves_the_mlm_head_and_mt_tartan_keeps_equal_weights
             tmp_path / regime, models["roberta"], "--model.strategy=random", *arguments
         )
         assert torch.equal(weights(tmp_path / regime)[name], original) == (regime == "fine-tuning")
-    assert results["fine-tuning"]["history"]["steps"].keys() - RATES == {"loss", "loss/end task"}
+    assert results["fine-tuning"]["history"]["steps"].keys() - ALWAYS == {"loss", "loss/end task"}
     series = [s for name, s in results["mt-tartan"]["history"]["steps"].items() if "weight" in name]
     assert [weight for steps in series for _, weight in steps] == pytest.approx(
         [1 / 3] * 9, abs=1e-6

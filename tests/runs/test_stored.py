@@ -72,3 +72,11 @@ def test_a_sweep_of_format_1_keeps_its_finished_run_and_its_failure(srl, models,
     start = ["sweep", sweep / "experiment.yaml", "--model.backbone", models["llama"]]
     listing = srl(*start, "--output", sweep, "--dry-run").splitlines()
     assert listing[:2] == ["finished   llama/ps/seed-0", "to run     llama/diverging/seed-0"]
+
+
+def test_a_grids_record_of_format_1_opens(mask, tmp_path):
+    shutil.copytree(STORED / "mask", tmp_path / "run")
+    shutil.copy(STORED / "tuning.json", tmp_path)
+    mask("report", tmp_path)
+    (picked,) = (line for line in (tmp_path / "report.md").open() if "| picked |" in line)
+    assert "75.00" in picked

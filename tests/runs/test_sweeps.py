@@ -15,6 +15,7 @@ from rolemask_common.sweeps.forecast import Forecast
 from srl_decoder import Labeller, read_records
 from support import (
     finish,
+    predictions,
     read_json,
     read_lines,
     weights,
@@ -138,7 +139,7 @@ def test_an_outside_method_goes_from_yaml_to_a_reloaded_model_beside_a_failing_o
     assert "broken/seed-0 failed: RuntimeError: a bug in &lt;my&gt; method" in page
     run = next(tmp_path.glob("*/product/seed-0"))
     assert weights(run)["method.gain"] != 0.5
-    expected = read_lines(run / "test-predictions.jsonl")
+    expected = predictions(run)
     spans = [[(r["predicate"]["start"], r["predicate"]["end"])] for r in expected]
     found = Labeller.load(tmp_path / "model")([r["text"] for r in expected], spans)
     assert [[(a.start, a.end, a.role) for a in r.arguments] for (r,) in found] == [

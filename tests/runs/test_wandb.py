@@ -12,9 +12,9 @@ from click.testing import CliRunner
 from wandb.cli.cli import cli
 from wandb.proto.wandb_internal_pb2 import Record
 
-from rolemask_common.training import tracking
+from rolemask_common import tracking
 from rolemask_common.training.callbacks import Progress
-from support import read_json, write_experiment
+from support import read_json, write_experiment, write_lines
 
 KEY = "0123456789abcdef0123456789abcdef01234567"
 
@@ -58,12 +58,15 @@ def test_a_sweep_without_a_key_logs_offline_and_from_rank_0_alone(mask, models, 
         (path,) = folder.glob("wandb/offline-run-*/*.wandb")
         run, config, history, summary = read_run(path)
         result = read_json(folder / "result.json")
-        assert (run.project, run.run_group) == ("mine", f"roberta/{name}")
+        assert run.project == "mine"
+        assert f"/e/the model-labelled sample/roberta/{name}-" in run.run_group
         assert (config["seed"], config["model"]["strategy"]) == (0, name)
-        for series in ("loss", "weight/end task"):
+        for series in ("loss", "weight/end task", "lr", "gradient_norm"):
             logged = [[row["trainer/global_step"], row[series]] for row in history if series in row]
             assert logged == result["history"]["steps"][series]
         assert history[-1]["validation/f1"] == result["scores"]["validation"]["f1"]
+        assert history[-1]["validation/loss"] == result["history"]["epochs"][-1]["loss"]
+        assert summary["best_epoch"] == result["best_epoch"]
         assert summary["test/f1"] == result["scores"]["test"]["f1"]
 
     (path,) = tmp_path.glob("wandb/offline-run-*/*.wandb")
@@ -171,3 +174,18 @@ def test_a_resumed_offline_run_has_a_new_id_and_the_whole_history(
     logged = [[row["trainer/global_step"], row["loss"]] for row in history if "loss" in row]
     assert logged == result["history"]["steps"]["loss"]
     assert sum("validation/f1" in row for row in history) == 2
+
+
+def test_two_corpora_log_two_sets_of_groups_and_seeds_share_one(mask, models, tmp_path):
+    os.environ["WANDB_MODE"] = "offline"
+    groups = {}
+    for corpus, seed in (("films", 0), ("films", 1), ("books", 0)):
+        rows = [{"text": f"{corpus} {i}", "label": "ab"[i % 2]} for i in range(20)]
+        # Even two files with one name are told apart.
+        file = write_lines(tmp_path / "data.jsonl", rows)
+        run = tmp_path / corpus / str(seed) / "plain"
+        flags = ["--model.regime=fine-tuning", f"--seed_everything={seed}"]
+        mask.fit(run, models["bert"], "--data.corpus", file, *flags)
+        (path,) = run.glob("wandb/offline-run-*/*.wandb")
+        groups[corpus, seed] = read_run(path)[0].run_group
+    assert groups["films", 0] == groups["films", 1] != groups["books", 0]

@@ -20,7 +20,7 @@ from srl_decoder.corpus.readers import read_records
 from srl_decoder.tagger import Tagger
 from srl_decoder.training.pipeline import SrlPipeline
 from srl_decoder.training.settings import SrlDataSettings, SrlModelSettings
-from support import ROOT, finish, read_json, read_lines, weights, write_lines
+from support import ROOT, finish, predictions, read_json, weights, write_lines
 
 METHODS = ["base", "eos", "la", "ps", "ps-attn"]
 PUBLISHED = [(family, method, []) for family in ("gpt_neox", "llama") for method in METHODS]
@@ -150,7 +150,7 @@ def test_every_case(trained, subtests):
     script += "    assert main(['predict', '--model_dir', run, '--data.corpus=sample']) == 0"
     command = [sys.executable, "-c", script, *(str(trained(case) / "model") for case in CASES)]
     out = finish(subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8"))
-    expected = [read_lines(trained(case) / "test-predictions.jsonl") for case in CASES]
+    expected = [predictions(trained(case)) for case in CASES]
     assert all(any(record["arguments"] for record in records) for records in expected)
     assert [json.loads(line) for line in out.splitlines()] == sum(expected, [])  # noqa: RUF017
 
@@ -220,10 +220,10 @@ def test_a_model_learns_its_training_set(srl, models, tmp_path):
 
 def test_a_backbone_that_cannot_be_split_is_refused(srl, models, tmp_path):
     folder = Path(shutil.copytree(models["llama"], tmp_path / "other"))
-    config = read_json(folder / "config.json") | {"model_type": "gpt2"}
+    config = read_json(folder / "config.json") | {"model_type": "opt"}
     (folder / "config.json").write_text(json.dumps(config))
     message = srl.refuses("fit", "--data.corpus=sample", "--model.backbone", folder)
-    assert "gpt2" in message
+    assert "opt model" in message
     assert "cannot be split" in message
 
 

@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModel
 
 from srl_decoder import Record, Span, read_records
-from support import read_lines, weights, write_lines
+from support import predictions, read_lines, weights, write_lines
 
 TEXT = "犬が走り猫が寝た。"
 
@@ -216,7 +216,7 @@ def test_an_outside_option_is_trained_saved_and_reloaded(srl, models, tmp_path):
     srl.fit(tmp_path, models["llama"], "--model.options=[outside.Temperature]")
     assert weights(tmp_path)["options.0.factor"] != 1
     predicted = srl.lines("predict", "--config", tmp_path / "config.yaml")
-    assert predicted == read_lines(tmp_path / "test-predictions.jsonl")
+    assert predicted == predictions(tmp_path)
 
 
 def test_under_bf16_the_bilstm_runs_outside_autocast(build):

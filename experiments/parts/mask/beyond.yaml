@@ -13,6 +13,9 @@ sweep:
       model.strategy: random
       data.unlabelled: [scierc]
     mt-tartan: {model.regime: mt-tartan, model.strategy: random}
+    aang: {model.regime: aang, model.strategy: random}
+    aang-static: {model.regime: aang-static, model.strategy: random}
+    aang+domain: {model.regime: aang, model.strategy: random, data.unlabelled: [scierc]}
     # The strategies, under META-TARTAN.
     random: {model.strategy: random}
     random+domain: {model.strategy: random, data.unlabelled: [scierc]}

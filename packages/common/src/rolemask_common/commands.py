@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
@@ -35,6 +36,7 @@ class Commands:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.parser = Parser(prog=program.name, description=program.summary, allow_abbrev=False)
+        self.parser.add_argument("--version", action="version", version=_version(program))
         self._choices = self.parser.add_subparsers(metavar="COMMAND", required=True)
         for name, summary in TRAINER_COMMANDS.items():
             self._choices.add_parser(name, help=summary)
@@ -72,9 +74,9 @@ class Commands:
 
     def _dispatch(self, arguments: list[str]) -> int | None:
         if arguments and arguments[0] in TRAINER_COMMANDS:
-            from rolemask_common.training import runs
+            from rolemask_common.training.cli import run_command
 
-            return runs.run_command(self.program, arguments[0], arguments[1:])
+            return run_command(self.program, arguments[0], arguments[1:])
         options, unknown = self.parser.parse_known_args(arguments)
         if unknown and not options.takes_overrides:
             raise UserError(f"unknown option {unknown[0]} (see {arguments[0]} --help)")
@@ -83,7 +85,11 @@ class Commands:
 
     def _add_shared(self) -> None:
         sweep = self.add("sweep", "run each condition × seed, then report", run_sweep, True)
-        sweep.add_argument("experiment", help="a YAML file, or a shipped experiment's name")
+        summary = "choose each condition's settings on validation data, then sweep with them"
+        tune = self.add("tune", summary, _tune, True)
+        for parser in (sweep, tune):
+            parser.add_argument("experiment", help="a YAML file, or a shipped experiment's name")
+            add_sweep_options(parser)
         summary = "fetch all that an experiment or a model needs"
         download = self.add("download", summary, _download, True)
         download.add_argument(
@@ -93,13 +99,19 @@ class Commands:
             metavar="WHAT",
             help="an experiment, a model folder, or a model's name on the hub",
         )
-        add_sweep_options(sweep)
         add_scale_option(download)
 
         report = self.add("report", "write the report again from result files", _report)
         report.add_argument("folders", nargs="+", type=Path, metavar="DIR")
         report.add_argument("--baseline", help="the condition that the others are compared with")
         report.add_argument("--output", type=Path, help="where to write (default: the first DIR)")
+
+        diff = self.add("diff", "list the examples on which two runs differ", _diff)
+        diff.add_argument("runs", nargs=2, type=Path, metavar="RUN", help="a run folder")
+        diff.add_argument(
+            "--split", choices=("validation", "test"), help="default: validation, if both have it"
+        )
+        diff.add_argument("--format", choices=("json", "html"), default="json")
 
         dashboard = self.add("dashboard", "build the project's W&B workspace", _dashboard)
         dashboard.add_argument("--entity", default=os.environ.get("WANDB_ENTITY"))
@@ -109,6 +121,10 @@ class Commands:
 
         cache = self.add("cache", "show the cache's sizes, or clear a part of it", _cache)
         cache.add_argument("--clear", nargs="+", metavar="NAME", help="entries, kinds, or all")
+
+
+def _version(program: Program) -> str:
+    return f"{program.name} (rolemask {version('rolemask')})"
 
 
 def positive(text: str) -> int:
@@ -154,6 +170,19 @@ def run_sweep(options: argparse.Namespace) -> int:
     from rolemask_common.sweeps.sweep import sweep
 
     return sweep(options)
+
+
+def _tune(options: argparse.Namespace) -> int:
+    from rolemask_common.sweeps.tune import tune
+
+    return tune(options)
+
+
+def _diff(options: argparse.Namespace) -> None:
+    from rolemask_common.reporting.differences import print_differences
+
+    answers = options.program.layout().answers
+    print_differences(answers, options.program.name, options.runs, options.split, options.format)
 
 
 def _download(options: argparse.Namespace) -> None:

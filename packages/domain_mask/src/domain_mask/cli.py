@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
-from domain_mask.corpus.readers import read_labelled
+from domain_mask.corpus.readers import NAMED, Labelled, read_labelled
 from domain_mask.inference import commands as use
 from domain_mask.masks.passes import Variant
 from rolemask_common.commands import (
@@ -22,6 +22,7 @@ from rolemask_common.commands import (
 from rolemask_common.errors import note
 from rolemask_common.program import Program
 from rolemask_common.storage.files import json_line
+from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.text_commands import (
     add_table_options,
     add_text_options,
@@ -95,7 +96,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     for parser in (score, classify):
         add_text_options(parser)
 
-    convert = commands.add("convert", "print a labelled file as it is read", _convert)
+    convert = commands.add("convert", "print a labelled file, corpus or run's split", _convert)
+    convert.add_argument(
+        "--split", choices=("train", "validation", "test"), help="only this split, as fit makes it"
+    )
     summary = "compare plain fine-tuning, random masking and plt masking on a labelled file"
     compare = commands.add("compare", summary, _compare, overrides=True)
     train = commands.add("train", "find the best classifier that the time allows", _train)
@@ -148,10 +152,30 @@ def _train(options: argparse.Namespace) -> None:
     train(options, started)
 
 
-def _convert(options: argparse.Namespace) -> None:
-    examples = read_labelled(
-        options.file, options.text_column, options.label_column, dialect_of(options)
+def _examples(options: argparse.Namespace) -> list[Labelled]:
+    run, split = RunFolder(Path(options.file), PROGRAM.name), options.split
+    is_named = options.file in NAMED and not run.path.is_file()
+    if not (split or is_named or run.identity.is_file()):
+        columns = options.text_column, options.label_column
+        return read_labelled(options.file, *columns, dialect_of(options))
+
+    from domain_mask.training.corpus import read_corpus
+    from domain_mask.training.settings import MaskDataSettings
+    from rolemask_common.training.corpus import split_of_run
+    from rolemask_common.training.settings import SPLITS
+
+    if run.identity.is_file():
+        return split_of_run(run, split, MaskDataSettings, read_corpus)
+    names = ("text_column", "label_column", "encoding", "quoting")
+    own = {name: getattr(options, name) for name in names}
+    corpus = read_corpus(
+        MaskDataSettings(options.file, header=not options.no_header, **own), SPLITS
     )
+    return [example for name in ([split] if split else SPLITS) for example in corpus.splits[name]]
+
+
+def _convert(options: argparse.Namespace) -> None:
+    examples = _examples(options)
     for example in examples:
         print(json_line({"text": example.text, "label": example.label}))
     counts = Counter(example.label for example in examples)
@@ -171,7 +195,7 @@ def _compare(options: argparse.Namespace) -> int:
     options.output = options.output or options.runs / f"compare-{Path(options.file).stem}"
     options.keep_model = options.keep_model or options.output / "model"
 
-    from domain_mask.search.yardsticks import add_yardsticks
+    from domain_mask.yardsticks import add_yardsticks
     from rolemask_common.sweeps.sweep import sweep
 
     return sweep(options, lambda corpus, folder: add_yardsticks(corpus, folder, options.model))

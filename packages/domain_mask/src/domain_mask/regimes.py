@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import get_args
 
+from domain_mask.aang.objective import Auxiliary, Heads
+from domain_mask.aang.space import Attention, Output, Transform, legal_choices
+from domain_mask.aang.weighting import FactoredWeighting
 from domain_mask.corpus.readers import TASK_TEXT
 from domain_mask.objectives import MaskedLanguageModelling, Objective
 from domain_mask.weightings import MetaWeighting, Weighting
@@ -94,10 +98,56 @@ class MetaTartan(MtTartan):
         return [Stage([end_task, *mlm, *added], self._weighting())]
 
 
+class Aang(MtTartan):
+    """`aang`: a search over auxiliary objectives, of which each step trains `drawn`.
+
+    `primary_lr` is the rate of the end task's share, and `lr` that of the factored weights. The
+    three lists narrow the search. With `mixed`, a transform's tokens stand among the others'.
+    """
+
+    def __init__(
+        self,
+        drawn: int = 3,
+        primary_lr: float = 0.01,
+        lr: float = 0.1,
+        mixed: bool = True,
+        share_heads: bool = True,
+        transforms: list[Transform] | None = None,
+        attentions: list[Attention] | None = None,
+        outputs: list[Output] | None = None,
+    ) -> None:
+        require_positive("aang", drawn=drawn)
+        self.drawn, self.rates = drawn, (primary_lr, lr)
+        self.mixed, self.share_heads = mixed, share_heads
+        self.transforms = transforms or get_args(Transform)
+        self.attentions = attentions or get_args(Attention)
+        self.outputs = outputs or get_args(Output)
+
+    def stages(
+        self, end_task: Objective, mlm: list[MaskedLanguageModelling], added: list[Objective]
+    ) -> list[Stage]:
+        corpora, heads = [one.corpus for one in mlm], Heads(self.share_heads)
+        choices = legal_choices(corpora, self.transforms, self.attentions, self.outputs)
+        if not choices:
+            raise UserError("aang: a label needs the task's text, and attention to both sides")
+        auxiliaries = [Auxiliary(c, mlm[0].texts_per_step, self.mixed, heads) for c in choices]
+        weighting = FactoredWeighting(auxiliaries, self.drawn, *self.rates)
+        return [Stage([end_task, *auxiliaries, *added], weighting)]
+
+
+class StaticAang(Aang):
+    """`aang-static`: the same objectives, with weights that stay equal."""
+
+    def __init__(self, drawn: int = 3, mixed: bool = True, share_heads: bool = True) -> None:
+        super().__init__(drawn, 0.0, 0.0, mixed, share_heads)
+
+
 REGIMES: dict[str, type[Regime]] = {
     "fine-tuning": Regime,
     "tapt": Tapt,
     "dapt": Dapt,
     "mt-tartan": MtTartan,
     "meta-tartan": MetaTartan,
+    "aang": Aang,
+    "aang-static": StaticAang,
 }

@@ -1,23 +1,27 @@
 """The classifier's part of a report. It reads result files alone."""
 
-from collections import defaultdict
-from statistics import fmean
-
-from matplotlib.axes import Axes
+from collections.abc import Sequence
 
 from domain_mask import class_report
+from domain_mask.aang.space import AXES
 from domain_mask.masks.heat import heat_pieces, legend
+from rolemask_common.reporting.curves import BANDS, by_step, line_figure
+from rolemask_common.reporting.differences import Answers, Difference, Stored
 from rolemask_common.reporting.document import Figure, Part, Sentences, Table
-from rolemask_common.reporting.report import Column, Layout
-from rolemask_common.reporting.results import Results, Row
+from rolemask_common.reporting.report import Column, Layout, is_best
+from rolemask_common.reporting.results import Results, Row, spread
+from rolemask_common.reporting.verdicts import Verdict
 
 CURVES = (
     "loss",
     "loss/end task",
     "loss/MLM task text",
     "weight/end task",
+    "validation/loss",
     "validation/f1",
     "validation/accuracy",
+    "lr",
+    "gradient_norm",
 )
 FINAL_SCORES = ("test/f1", "test/accuracy")
 
@@ -56,7 +60,7 @@ def parts(results: Results) -> list[Part]:
         if any(n.startswith("cosine/") for n in row.first.history["steps"])
     ]
     found: list[Part] = [_task_weights(results, learned)] if learned else []
-    found += _by_class(results)
+    found += [*_axis_weights(results), *_by_class(results)]
     for row in results.rows:
         rate, texts = row.first.details["mask_rate"], row.first.details["sentences"]
         if len({p for text in texts for p in text["mask_probs"]}) > 1:
@@ -90,27 +94,80 @@ def _by_class(results: Results) -> list[Part]:
 
 
 def _task_weights(results: Results, rows: list[Row]) -> Figure:
-    def draw(axes: Axes) -> None:
-        for number, row in enumerate(rows):
-            series = [name for name in row.first.history["steps"] if name.startswith("weight/")]
-            # With two tasks, the second weight is one minus the first.
-            for kind, name in enumerate(series if len(series) > 2 else series[:1]):
-                by_step = defaultdict(list)
-                for run in row.runs.values():
-                    for step, weight in run.history["steps"][name]:
-                        by_step[step].append(weight)
-                steps, colour = sorted(by_step), f"C{number}"
-                mean, low, high = ([f(by_step[s]) for s in steps] for f in (fmean, min, max))
-                label = f"{results.label(row)}: {name.removeprefix('weight/')}"
-                axes.plot(steps, mean, ["-", "--", ":", "-."][kind % 4], color=colour, label=label)
-                axes.fill_between(steps, low, high, color=colour, alpha=0.12, linewidth=0)
-        axes.locator_params(axis="x", integer=True)
-        axes.set_xlabel("step")
-        axes.set_ylabel("task weight")
-        axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-
-    text = "A line is the mean over the seeds that were still training, and its band their range."
-    return Figure("task_weights", "Task weights over time", draw, text)
+    lines = {}
+    for row in rows:
+        series = [name for name in row.first.history["steps"] if name.startswith("weight/")]
+        # With two tasks, the second weight is one minus the first.
+        for name in series if len(series) > 2 else series[:1]:
+            lines[f"{results.label(row)}: {name.removeprefix('weight/')}"] = by_step(row, name)
+    names = ("step", "task weight")
+    return line_figure("task_weights", "Task weights over time", lines, names, BANDS)
 
 
-LAYOUT = Layout(columns, parts, PUBLISHED, CURVES, FINAL_SCORES)
+def _axis_weights(results: Results) -> list[Figure]:
+    """For each of AANG's axes, the softmax of its values' weights, where they moved."""
+    found = []
+    for axis in AXES:
+        lines, prefix = {}, f"axis/{axis}/"
+        for row in results.rows:
+            for name, series in row.first.history["steps"].items():
+                if name.startswith(prefix) and len({value for _, value in series}) > 1:
+                    lines[f"{results.label(row)}: {name.removeprefix(prefix)}"] = by_step(row, name)
+        if lines:
+            title = f"AANG's weights over time: {axis}"
+            found.append(line_figure(f"axis_{axis}", title, lines, ("step", "share"), BANDS))
+    return found
+
+
+def paper_table(results: Results, verdicts: list[Verdict]) -> Table:
+    """Methods by data sets, each data set in its own metric."""
+    headings = [
+        f"{results.data_name(row)} ({'F1' if row.first.metric == 'f1' else 'acc.'})"
+        for row in results.rows
+    ]
+    names = [results.method_name(row) for row in results.rows]
+    data, methods = list(dict.fromkeys(headings)), list(dict.fromkeys(names))
+    body, bold = [[method] + ["–"] * len(data) for method in methods], set()
+    marked = [verdict.row for verdict in verdicts if verdict.significant]
+    for row, heading, name in zip(results.rows, headings, names, strict=True):
+        line, column = methods.index(name), 1 + data.index(heading)
+        mark = "†" if any(row is other for other in marked) else ""
+        body[line][column] = spread(row.values(row.first.metric, results.split), 1) + mark
+        if is_best(results, row):
+            bold.add((line, column))
+    for yardstick in results.yardsticks:
+        hashes = (row.first.data["hash"] for row in results.rows)
+        own = [h for h, of in zip(headings, hashes, strict=True) if of == yardstick["hash"]]
+        metric = results.rows[headings.index(own[0])].first.metric
+        score = spread([yardstick["scores"][results.split][metric]], 1)
+        body.append([yardstick["name"], *(score if name == own[0] else "–" for name in data)])
+    models = ", ".join(dict.fromkeys(row.model for row in results.rows))
+    counts = sorted({len(row.runs) for row in results.rows})
+    text = f"Mean ± SD over {' or '.join(map(str, counts))} seeds. " if counts != [1] else ""
+    best = "best fine-tuned model" if results.yardsticks else "best"
+    text += f"F1 is macro-F1, and the {best} is in bold."
+    text += f" † differs significantly from {results.baseline}." if marked else ""
+    title = f"{results.split.capitalize()} scores of {models}"
+    return Table("masking", title, ["method", *data], body, text, 1, bold)
+
+
+class LabelAnswers(Answers):
+    def question(self, line: Stored) -> Stored:
+        return {"text": line["text"]}
+
+    def answer(self, line: Stored) -> str:
+        return line["label"]
+
+    def score(self, line: Stored, gold: str) -> float:
+        return float(line["label"] == gold)
+
+    def show(self, title: str, differences: Sequence[Difference]) -> list[Part]:
+        def cell(line: Stored) -> str:
+            return f"{line['label']} {line['probabilities'][line['label']]:.2f}"
+
+        rows = [[d.id, d.a["text"], str(d.gold or "–"), cell(d.a), cell(d.b)] for d in differences]
+        text = "Each run's label stands with its probability."
+        return [Table("differences", title, ["id", "text", "gold", "A", "B"], rows, text, 2)]
+
+
+LAYOUT = Layout(columns, parts, PUBLISHED, CURVES, FINAL_SCORES, LabelAnswers(), paper_table)

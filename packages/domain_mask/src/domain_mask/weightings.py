@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from domain_mask.model import tartan
 from domain_mask.model.batch import TextBatch
 from domain_mask.model.network import TextNetwork
+from domain_mask.objectives import Objective
 from domain_mask.training.draws import Step
 from rolemask_common.errors import UserError
 from rolemask_common.seeds import derive
@@ -36,12 +37,20 @@ class Gradients:
     seed: int
     step: int
     ranks: int
+    scale: Tensor | float = 1.0
+    """fp16's loss scale."""
     logged: dict[str, Tensor] = field(default_factory=dict)
     """More values for the run's history."""
 
     @property
     def shared(self) -> list[Tensor]:
         return [gradient[: self.shared_size] for gradient in self.flat]
+
+    def unless_overflowed(self, cosines: Tensor) -> Tensor:
+        """Zeros, if a gradient overflowed. Whichever it was, the scaler then skips the step."""
+        finite = cosines.isfinite().all()
+        self.flat[0][:1].masked_fill_(~finite, torch.inf)
+        return cosines.where(finite, 0)
 
 
 class Weighting(nn.Module):
@@ -50,8 +59,21 @@ class Weighting(nn.Module):
     Keep any state in buffers, which checkpoints hold.
     """
 
+    steers_batches = False
+    """Whether `draw` reads the weighting's state, so that no batch can be made ahead."""
+
     def build(self, names: Sequence[str]) -> None:
         """Make any state for these objectives."""
+
+    def draw(
+        self, step: Step, objectives: Sequence[Objective]
+    ) -> dict[str, MicroBatches[TextBatch]]:
+        """The batch of each objective that this step trains, by its name."""
+        return {one.name: one.batch(step) for one in objectives}
+
+    def most_in_a_step(self, objectives: Sequence[Objective]) -> int:
+        """For estimates of memory."""
+        return len(objectives)
 
     def batches(self, step: Step) -> dict[str, MicroBatches[TextBatch]]:
         """Any batches of its own, by name. They are made ahead, on the CPU."""
@@ -108,18 +130,15 @@ class MetaWeighting(Weighting):
     def weights(self, gradients: Gradients) -> Tensor:
         found = [tartan.cosines(gradients.shared, g) for g in self._validation_gradients(gradients)]
         similarity = torch.stack(found).mean(0)
-        finite = similarity.isfinite().all()
-        # Whichever gradient overflowed, the scaler has to see it and skip the step.
-        gradients.flat[0][:1].masked_fill_(~finite, torch.inf)
         before = self.logits
-        self.logits = tartan.update_logits(before, similarity.where(finite, 0), self.lr)
+        self.logits = tartan.update_logits(before, gradients.unless_overflowed(similarity), self.lr)
         for name, cosine in zip(gradients.names, similarity, strict=True):
             gradients.logged[f"cosine/{name}"] = cosine
         return (before if self.delayed else self.logits).softmax(0)
 
     def _validation_gradients(self, gradients: Gradients) -> Iterator[Tensor]:
         network = gradients.network.eval()
-        head = _fresh_head(gradients)
+        head = fitted_head(gradients)
         if self.dropout:
             network.train()
         for number in range(len(self.sizes) if self.sizes else 1):
@@ -129,8 +148,8 @@ class MetaWeighting(Weighting):
         network.train()
 
 
-def _fresh_head(gradients: Gradients) -> tartan.Head:
-    """Without dropout, the features that it is fitted on need computing only once."""
+def fitted_head(gradients: Gradients, lr: float = 1e-3) -> tartan.Head:
+    """A fresh head for the batch `fitting`. Without dropout, its features are computed once."""
     network, fitting = gradients.network, gradients.batches["fitting"]
     table = gradients.losses.new_zeros(fitting.count, network.width + 1)
     with torch.no_grad():
@@ -139,7 +158,7 @@ def _fresh_head(gradients: Gradients) -> tartan.Head:
             table.index_copy_(0, batch.indices, rows)
     sum_over_ranks(table, gradients.ranks)
     seed = derive(gradients.seed, "head", gradients.step)
-    return tartan.fresh_head(table[:, :-1], table[:, -1].long(), len(network.labels), seed)
+    return tartan.fresh_head(table[:, :-1], table[:, -1].long(), len(network.labels), seed, lr)
 
 
 WEIGHTINGS: dict[str, type[Weighting]] = {"equal": Weighting, "meta-tartan": MetaWeighting}

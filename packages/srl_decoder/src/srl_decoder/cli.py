@@ -11,10 +11,12 @@ from rolemask_common.commands import Commands, add_encoding_option, add_model_op
 from rolemask_common.errors import UserError, note, printable
 from rolemask_common.program import Program
 from rolemask_common.storage.files import json_line
+from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.text_commands import add_text_options
 from rolemask_common.words import DEFAULT_DICTIONARY, segmenter
 from srl_decoder.corpus import conll, evaluation
 from srl_decoder.corpus.readers import read_records, unify_roles, with_predicates
+from srl_decoder.corpus.records import Record
 from srl_decoder.corpus.splits import split_records
 from srl_decoder.inference import command
 
@@ -48,7 +50,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = Commands(PROGRAM)
 
     convert = commands.add("convert", "print records, from any format that is read", _convert)
-    convert.add_argument("path", metavar="PATH", help="a file, a folder, -, or a corpus's name")
+    convert.add_argument(
+        "path", metavar="PATH", help="a file, a folder, -, a corpus's name, or a run"
+    )
     convert.add_argument(
         "--to",
         choices=("records", "conll", "text"),
@@ -58,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     convert.add_argument(
         "--split",
         choices=("train", "validation", "test"),
-        help="only this part of the split by sentence",
+        help="only this split: a run's own, or else that of the split by sentence",
     )
     convert.add_argument("--dictionary", default=DEFAULT_DICTIONARY, help="for conll's words")
 
@@ -110,10 +114,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     return commands.main(argv)
 
 
-def _convert(options: argparse.Namespace) -> None:
+def _records(options: argparse.Namespace) -> list[Record]:
+    run = RunFolder(Path(options.path), PROGRAM.name)
+    if run.identity.is_file():
+        from rolemask_common.training.corpus import split_of_run
+        from srl_decoder.training.corpus import read_corpus
+        from srl_decoder.training.settings import SrlDataSettings
+
+        return split_of_run(run, options.split, SrlDataSettings, read_corpus)
     records = read_records(options.path, options.encoding)
-    if options.split:
-        records = split_records(records, "sentence")[options.split]
+    return split_records(records, "sentence")[options.split] if options.split else records
+
+
+def _convert(options: argparse.Namespace) -> None:
+    records = _records(options)
     if options.to == "conll":
         segment = segmenter(options.dictionary)
         lines = [conll.write_columns(record, segment) for record in with_predicates(records)]

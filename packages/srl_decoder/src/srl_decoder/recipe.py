@@ -99,7 +99,8 @@ class Recipe:
 
     def _with_targets(self, example: Example) -> Example:
         sentence, record = example.sentence, example.record
-        word_tags = bio.tag_words(sentence.words, filter(sentence.reaches, record.arguments))
+        learnable = (a for a in record.arguments if a.role in self.roles and sentence.reaches(a))
+        word_tags = bio.tag_words(sentence.words, learnable)
         tags = [self._tag_ids[tag] for tag in bio.expand(word_tags, sentence.tagged_words)]
         return replace(example, tags=tags, frame=self._frame_ids.get(record.frame or "", NO_FRAME))
 

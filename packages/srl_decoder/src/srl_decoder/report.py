@@ -11,8 +11,16 @@ from rolemask_common.reporting.report import Column, Layout
 from rolemask_common.reporting.results import Results, Row, spread
 from rolemask_common.reporting.run_result import RunResult
 from rolemask_common.reporting.scores import Counts
+from srl_decoder.error_report import RoleAnswers, mistake_tables
 
-CURVES = ("loss", "validation/f1", "validation/precision", "validation/recall")
+CURVES: tuple[str, ...] = (
+    "loss",
+    "validation/loss",
+    "validation/f1",
+    "validation/precision",
+    "validation/recall",
+)
+CURVES += ("head_lr", "gradient_norm")
 FINAL_SCORES = ("test/f1", "test/all_o")
 
 DISTANCES = {"≤ -17": -17, "-16 to -9": -9, "-8 to -5": -5, "-4, -3": -3, "-2, -1": -1}
@@ -51,12 +59,14 @@ def columns(results: Results) -> list[Column]:
 
 
 def parts(results: Results) -> list[Part]:
-    corpora = {row.block[1]: row.first for row in results.rows}
+    by_size = sorted(results.rows, key=lambda row: sum(row.first.data["sizes"].values()))
+    corpora = {row.corpus: row.first for row in by_size}
     return [
         _record_means(results),
         *(_figure_4(run, number) for number, run in enumerate(corpora.values())),
         _breakdown(results, "by_role", "F1 by role", str),
         _breakdown(results, "by_distance", "F1 by distance from the predicate, in words", _band),
+        *mistake_tables(results),
     ]
 
 
@@ -119,8 +129,10 @@ def _breakdown(results: Results, key: str, title: str, group: Callable[[str], st
         return f"{fmean(scores):.1f}" if scores else "–"
 
     gold: Counter[str] = Counter()
-    for row in {row.block[1]: row for row in results.rows}.values():
-        gold.update({name: counts.gold for name, counts in grouped(row.first).items()})
+    # Each test split counts once, though several sizes of the training data may share it.
+    tests = ({n: c.gold for n, c in grouped(row.first).items() if c.gold} for row in results.rows)
+    for spans in {frozenset(test.items()): test for test in tests}.values():
+        gold.update(spans)
     order = [*DISTANCES, "after"] if group is _band else [name for name, _ in gold.most_common()]
     names = [name for name in order if gold[name]]
     rows = [[results.label(row), *(f1(row, name) for name in names)] for row in results.rows]
@@ -128,4 +140,4 @@ def _breakdown(results: Results, key: str, title: str, group: Callable[[str], st
     return Table(key, title, ["condition", *names], rows, "Means over seeds, on the test split.")
 
 
-LAYOUT = Layout(columns, parts, PUBLISHED, CURVES, FINAL_SCORES)
+LAYOUT = Layout(columns, parts, PUBLISHED, CURVES, FINAL_SCORES, RoleAnswers())

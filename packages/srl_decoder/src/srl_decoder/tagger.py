@@ -78,7 +78,9 @@ class Tagger(Network):
 
     def loss(self, batch: Batch) -> Tensor:
         """The negative log-likelihood, summed over the batch's records."""
-        features, emissions = self(batch)
+        return self.loss_of(*self(batch), batch=batch)
+
+    def loss_of(self, features: Tensor, emissions: Tensor, *, batch: Batch) -> Tensor:
         others = sum(option.loss(features, batch) for option in self.recipe.options)
         return others - self.crf(
             emissions, batch.tags, batch.mask, by_halves=batch.packing is not None
@@ -86,7 +88,11 @@ class Tagger(Network):
 
     @torch.no_grad()
     def predict(self, batch: Batch, confidence: bool = False) -> list[Record]:
-        features, emissions = self(batch)
+        return self.decode(*self(batch), batch=batch, confidence=confidence)
+
+    def decode(
+        self, features: Tensor, emissions: Tensor, *, batch: Batch, confidence: bool = False
+    ) -> list[Record]:
         # Decoding takes small steps along the sentence, for each of which a GPU needs launches.
         crf = self.crf if emissions.is_cpu else copy.deepcopy(self.crf).cpu()
         emissions, mask, inside = emissions.cpu(), batch.mask.cpu(), batch.inside.cpu()

@@ -99,9 +99,15 @@ def _outermost(folder: Path) -> Path:
 def add_lora(layers: nn.Module, rank: int) -> None:
     """Freeze `layers`, and train a low-rank update of each of their linear maps."""
     from peft import LoraConfig, inject_adapter_in_model
+    from transformers.pytorch_utils import Conv1D
 
-    targets = [name for name, module in layers.named_modules() if isinstance(module, nn.Linear)]
-    inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets), layers)
+    maps = {n: m for n, m in layers.named_modules() if isinstance(m, nn.Linear | Conv1D)}
+    # GPT-2's linear maps keep their matrices transposed.
+    transposed = any(isinstance(module, Conv1D) for module in maps.values())
+    config = LoraConfig(
+        r=rank, lora_alpha=2 * rank, target_modules=list(maps), fan_in_fan_out=transposed
+    )
+    inject_adapter_in_model(config, layers)
 
 
 def find_again(name: str, revision: str, moved_to: str | None) -> Pretrained:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 from collections.abc import Callable, Collection, Iterator
@@ -16,6 +17,7 @@ from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationE
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.families import FAMILIES, Family
+from rolemask_common.offsets import gives_offsets
 from rolemask_common.storage.cache import fingerprint
 from rolemask_common.storage.files import read_json, refuse_lfs_pointer
 
@@ -42,7 +44,7 @@ class Pretrained:
     def config(self) -> PretrainedConfig:
         from transformers import AutoConfig
 
-        return self._load(AutoConfig)
+        return self._load(AutoConfig).get_text_config()
 
     @cached_property
     def tokenizer(self) -> PreTrainedTokenizerBase:
@@ -51,7 +53,7 @@ class Pretrained:
         if not _has_small_files(self.folder):
             raise UserError(f"{self.name}: the tokenizer's files are missing")
         tokenizer = self._load(AutoTokenizer)
-        if not hasattr(tokenizer, "backend_tokenizer"):
+        if not gives_offsets(tokenizer):
             raise UserError(f"{self.name}: its tokenizer gives no offsets; a fast one is needed")
         return tokenizer
 
@@ -59,32 +61,46 @@ class Pretrained:
     def identity(self) -> dict[str, str]:
         return {"name": self.name, "revision": self.revision}
 
+    @cached_property
+    def model_type(self) -> str:
+        return str(read_json(self.folder / "config.json").get("model_type"))
+
     @property
     def family(self) -> Family:
-        return FAMILIES[self.config.model_type]
+        return FAMILIES[self.model_type]
 
     @property
     def max_tokens(self) -> int:
         skipped = self.config.pad_token_id + 1 if self.family.positions_follow_padding else 0
         return self.config.max_position_embeddings - skipped
 
+    @cached_property
+    def _skeleton(self) -> PreTrainedModel:
+        """The base model with its shapes alone, which needs no weights and no memory."""
+        import torch
+        import transformers
+
+        with torch.device("meta"):
+            return getattr(transformers, self.family.model_class)(copy.deepcopy(self.config))
+
     @property
     def embedding_parameters(self) -> int:
-        return self.config.vocab_size * self.config.hidden_size
+        paths = filter(None, (self.family.embeddings, self.family.position_embeddings))
+        parts = map(self._skeleton.get_submodule, paths)
+        return sum(parameter.numel() for part in parts for parameter in part.parameters())
 
     def layer_parameters(self, layers: int, lora_rank: int | None = None) -> int:
-        """The size of these layers' matrices, or of their LoRA. No weights are needed."""
-        sizes = (
-            lora_rank * (inputs + outputs) if lora_rank else inputs * outputs
-            for inputs, outputs in self.family.matrices(self.config)
-        )
-        return layers * sum(sizes)
+        """The size of this many top layers, or of their LoRA."""
+        every = self._skeleton.get_submodule(self.family.layers)
+        shapes = [parameter.shape for parameter in every[len(every) - layers :].parameters()]
+        if lora_rank:
+            return lora_rank * sum(sum(shape) for shape in shapes if len(shape) == 2)
+        return sum(shape.numel() for shape in shapes)
 
     def require(self, families: Collection[str], reason: str) -> Pretrained:
-        family = read_json(self.folder / "config.json").get("model_type")
-        if family not in families:
+        if self.model_type not in families:
             raise UserError(
-                f"{self.name} is a {family} model. {reason}: {', '.join(sorted(families))}"
+                f"{self.name} is a {self.model_type} model. {reason}: {', '.join(sorted(families))}"
             )
         return self
 
@@ -122,7 +138,7 @@ class Pretrained:
         logging.disable_progress_bar()
         try:
             return loader.from_pretrained(self.folder, trust_remote_code=False, **options)
-        except (OSError, ValueError, SafetensorError) as error:
+        except (OSError, ValueError, ImportError, SafetensorError) as error:
             raise UserError(f"{self.name} cannot be loaded: {error}") from error
 
 

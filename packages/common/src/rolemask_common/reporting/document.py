@@ -6,7 +6,7 @@ import base64
 import io
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -37,6 +37,8 @@ class Table:
     rows: list[list[str]]
     text: str = ""
     labels: int = 1
+    bold: Collection[tuple[int, int]] = ()
+    """In LaTeX, the cells at these rows and columns."""
 
 
 @dataclass
@@ -58,6 +60,7 @@ class Figure:
             "text.parse_math": False,
             "axes.spines.top": False,
             "axes.spines.right": False,
+            "axes.formatter.useoffset": False,
             "font.size": 9,
         }
         image = io.BytesIO()
@@ -92,6 +95,7 @@ class Piece:
     heat: float = 0.0
     hint: str = ""
     tag: str = ""
+    bold: bool = False
 
     @property
     def colour(self) -> tuple[int, int, int]:
@@ -162,16 +166,22 @@ def markdown_table(table: Table, escape: bool = True) -> str:
 
 
 def latex_table(table: Table) -> str:
-    header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (table.header, *table.rows))
+    def line(cells: list[str], row: int = -1) -> str:
+        texts = enumerate(map(_latex, cells))
+        marked = (rf"\textbf{{{t}}}" if (row, n) in table.bold else t for n, t in texts)
+        return " & ".join(marked) + r" \\"
+
+    header, rows = line(table.header), [line(cells, n) for n, cells in enumerate(table.rows)]
     columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
     lines = [
         r"% Needs \usepackage{booktabs}",
         r"\begin{table*}",
         r"\centering\small",
-        rf"\caption{{{_latex(f'{table.title}. {table.text}')}}}",
         rf"\begin{{tabular}}{{{columns}}}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
         r"\end{tabular}",
+        rf"\caption{{{_latex(f'{table.title}. {table.text}')}}}",
+        rf"\label{{tab:{table.key}}}",
         r"\end{table*}",
     ]
     return "\n".join(lines) + "\n"

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 from matplotlib.axes import Axes
 
 from rolemask_common.errors import note, show
+from rolemask_common.reporting.choices import as_cell, folds_table, grid_table
+from rolemask_common.reporting.curves import learning_curves, metrics, training_curves
+from rolemask_common.reporting.differences import Answers
 from rolemask_common.reporting.document import (
     Document,
     Figure,
@@ -18,7 +22,13 @@ from rolemask_common.reporting.document import (
     markdown_table,
 )
 from rolemask_common.reporting.results import Results, Row, spread
-from rolemask_common.reporting.verdicts import Verdict, judge, sentence, significance_table
+from rolemask_common.reporting.verdicts import (
+    Verdict,
+    judge,
+    not_compared,
+    sentence,
+    significance_table,
+)
 from rolemask_common.seeds import format_seeds
 from rolemask_common.storage.files import write_csv, write_text
 
@@ -36,10 +46,13 @@ class Layout:
     published: Mapping[str, Table]
     curves: Sequence[str]
     final_scores: Sequence[str]
+    answers: Answers
+    paper_table: Callable[[Results, list[Verdict]], Table] | None = None
+    """For table.tex, in place of the main table."""
 
 
-def write_report(layout: Layout, results: Results, folder: Path) -> Document:
-    """Write the four report files, and print the main table."""
+def write_report(layout: Layout, results: Results, folder: Path, shows: bool = True) -> Document:
+    """Write the four report files and, if it `shows`, print the main table."""
     document = Document(results.title)
     if missing := _missing(results):
         document.parts.append(Text("Runs that are not in the tables", missing))
@@ -47,17 +60,22 @@ def write_report(layout: Layout, results: Results, folder: Path) -> Document:
         verdicts = judge(results)
         main = _main_table(results, verdicts, layout.columns(results))
         sentences = [sentence(results, verdict) for verdict in verdicts]
-        document.parts.append(main)
+        sentences += not_compared(results, verdicts)
+        document.parts += [main, *folds_table(results)]
+        if sentences:
+            document.parts.append(Text("In words", sentences))
         if verdicts:
-            document.parts += [Text("In words", sentences), significance_table(results, verdicts)]
-        document.parts.append(_seed_figure(results))
+            document.parts.append(significance_table(results, verdicts))
+        document.parts += [*grid_table(results), _seed_figure(results)]
+        document.parts += [*learning_curves(results), *training_curves(results)]
         if results.split == "test":
             document.parts += layout.parts(results)
         document.parts += [layout.published[k] for k in results.published if k in layout.published]
         document.parts.append(Text("About these runs", _about(results)))
-        write_text(folder / "table.tex", latex_table(main))
-        shown = [main.title, "", markdown_table(main, escape=False), "", *sentences]
-        show("\n".join(shown))
+        paper = layout.paper_table or partial(_paper_table, layout)
+        write_text(folder / "table.tex", latex_table(paper(results, verdicts)))
+        if shows:
+            show("\n".join([main.title, "", markdown_table(main, escape=False), "", *sentences]))
     document.write(folder)
     write_csv(folder / "results.csv", _csv_rows(results))
     if results.failed or results.pending:
@@ -114,6 +132,28 @@ def _main_table(results: Results, verdicts: list[Verdict], columns: list[Column]
     return Table("results", title, list(table[0]), body, " ".join(text), 2 + (len(data) > 1))
 
 
+def _paper_table(layout: Layout, results: Results, verdicts: list[Verdict]) -> Table:
+    """The main table, with one short column for a row's name, and the best of each block bold."""
+    main, rows = _main_table(results, verdicts, layout.columns(results)), results.rows
+    figures = [cells[main.labels :] for cells in main.rows]
+    header = main.header[main.labels :]
+    # Only the first score keeps its difference, so that the table fits a page.
+    differences = [n for n, heading in enumerate(header) if heading.startswith("Δ")]
+    kept = [n for n in range(len(header)) if n not in differences[1:]]
+    body = [[results.label(row), *(figures[i][n] for n in kept)] for i, row in enumerate(rows)]
+    column = 2 if header[0] == "seeds" else 1
+    bold = {(i, column) for i, row in enumerate(rows) if is_best(results, row)}
+    text = f"{main.text} The best is in bold."
+    return Table("results", main.title, ["method", *(header[n] for n in kept)], body, text, 1, bold)
+
+
+def is_best(results: Results, row: Row) -> bool:
+    """Among several rows with the same backbone and data."""
+    block = [other for other in results.rows if other.block == row.block]
+    mean = [fmean(one.values(one.first.metric, results.split)) for one in (row, *block)]
+    return len(block) > 1 and mean[0] == max(mean)
+
+
 def _difference(row: Row, baseline: Row | None, name: str, split: str) -> str:
     if baseline is None or baseline is row:
         return ""
@@ -127,7 +167,6 @@ def _difference(row: Row, baseline: Row | None, name: str, split: str) -> str:
 
 def _seed_figure(results: Results) -> Figure:
     rows = results.rows
-    metrics = " or ".join(dict.fromkeys(row.first.metric.capitalize() for row in rows))
 
     def draw(axes: Axes) -> None:
         for line, row in enumerate(rows):
@@ -137,7 +176,7 @@ def _seed_figure(results: Results) -> Figure:
             axes.plot(values, heights, "o", color="#3b6fb6", alpha=0.7, markersize=4)
             axes.plot([fmean(values)] * 2, [line - 0.35, line + 0.35], color="#1d2430")
         axes.set_yticks(range(len(rows)), [results.label(row) for row in rows])
-        axes.set_xlabel(f"{results.split} {metrics}")
+        axes.set_xlabel(f"{results.split} {metrics(results)}")
         axes.invert_yaxis()
 
     text = "A dot is one seed, and the bar is the mean."
@@ -165,6 +204,10 @@ def _about(results: Results) -> list[str]:
 
 
 def _csv_rows(results: Results) -> list[dict[str, object]]:
+    values: dict[str, set[str]] = {}
+    for name, value in (item for row in results.rows for item in row.first.settings.items()):
+        values.setdefault(name, set()).add(as_cell(value))
+    varied = [name for name, found in values.items() if "." in name and len(found) > 1]
     return [
         {
             "model": row.model,
@@ -179,6 +222,7 @@ def _csv_rows(results: Results) -> list[dict[str, object]]:
             "best_epoch": run.best_epoch,
             "epochs": run.epochs,
             "seconds": run.seconds,
+            **{name: as_cell(run.settings[name]) for name in varied if name in run.settings},
         }
         for row in results.rows
         for seed, run in sorted(row.runs.items())

@@ -1,6 +1,7 @@
 """Finished runs, gathered from their folders into the rows of one table."""
 
 import json
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,22 @@ from rolemask_common.storage.run_folder import RunFolder
 
 SWEEP_FILE = "sweep.json"
 YARDSTICKS_FILE = "yardsticks.json"
+TUNING_FILE = "tuning.json"
+TUNING_FOLDER = "tuning"
+
+_SUBSET = ("data.max_train", "data.folds", "data.fold")
+
+
+class Trial(TypedDict):
+    """One point of a grid, for one condition."""
+
+    group: str
+    condition: str
+    point: dict[str, object]
+    scores: list[float]
+    """Each seed's, on validation data."""
+    failed: int
+    picked: bool
 
 
 class Yardstick(TypedDict):
@@ -48,6 +65,16 @@ class Row:
     def model(self) -> str:
         return Path(self.first.backbone["name"]).name
 
+    @property
+    def corpus(self) -> str:
+        return self.first.data["title"].partition(" (")[0]
+
+    @property
+    def method(self) -> str:
+        """What is the same for one method, whichever part of the data it had."""
+        own = {n: v for n, v in self.first.settings.items() if "." in n and n not in _SUBSET}
+        return json.dumps([self.model, own], sort_keys=True)
+
     def values(self, name: str, split: str) -> list[float]:
         found = [self.runs[seed].scores[split].get(name) for seed in sorted(self.runs)]
         return [value for value in found if value is not None]
@@ -66,6 +93,7 @@ class Results:
     failed: dict[str, str]
     pending: list[str]
     yardsticks: list[Yardstick] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
 
     @property
     def split(self) -> str:
@@ -74,17 +102,42 @@ class Results:
         return "test" if tested else "validation"
 
     def baseline_of(self, row: Row) -> Row | None:
-        same = (r for r in self.rows if r.block == row.block and r.condition == self.baseline)
-        return next(same, None)
+        """The baseline on the row's own data, where it may have another name."""
+        block = [other for other in self.rows if other.block == row.block]
+        methods = {other.method for other in self.rows if other.condition == self.baseline}
+        named = [other for other in block if other.condition == self.baseline]
+        return next(iter(named or [other for other in block if other.method in methods]), None)
+
+    def data_name(self, row: Row) -> str:
+        """A data set's name, with as much as it takes to tell it from the others."""
+        own = row.first
+        alike = [other.first for other in self.rows if other.corpus == row.corpus]
+        parts = [row.corpus]
+        if len({other.settings.get("data.max_train") for other in alike}) > 1:
+            parts.append(f"n={own.data['sizes']['train']:,}")
+        if own.settings.get("data.folds"):
+            parts.append(f"fold {own.settings['data.fold']}")
+        part = [own.settings.get(name) for name in _SUBSET]
+        twins = (o for o in alike if [o.settings.get(name) for name in _SUBSET] == part)
+        if any(other.data["hash"] != own.data["hash"] for other in twins):
+            parts.append(own.data["hash"][:4])
+        return " ".join(parts)
+
+    def method_name(self, row: Row) -> str:
+        """The condition, and the backbone if the experiments have several."""
+        several = len({backbone_of(other.first.group) for other in self.rows}) > 1
+        return f"{backbone_of(row.first.group)} {row.condition}" if several else row.condition
 
     def label(self, row: Row) -> str:
         """A row's name, with as much as it takes to tell it from the others."""
-        parts = []
-        if len({other.first.data["hash"] for other in self.rows}) > 1:
-            parts.append(row.first.data["title"].partition(" (")[0])
-        if len({other.first.group for other in self.rows}) > 1:
-            parts.append(row.first.group)
-        return " ".join([*parts, row.condition])
+        several = len({other.first.data["hash"] for other in self.rows}) > 1
+        name = self.method_name(row)
+        return f"{self.data_name(row)} {name}" if several else name
+
+
+def backbone_of(group: str) -> str:
+    """A group's name without the size and the fold that a sweep adds to it."""
+    return re.sub(r"(\+size-\d+)?(\+fold-\d+)?$", "", group)
 
 
 def spread(values: Sequence[float], digits: int = 2) -> str:
@@ -111,6 +164,10 @@ def collect(
             title, planned, published = about["title"], about["runs"], about.get("published")
             baselines.append(about["baseline"])
         found = [p.parent.relative_to(folder).as_posix() for p in folder.rglob("result.json")]
+        if (folder / TUNING_FOLDER / SWEEP_FILE).exists():
+            found = [name for name in found if not name.startswith(f"{TUNING_FOLDER}/")]
+        if (folder / TUNING_FILE).exists():
+            results.trials += read_stamped(folder / TUNING_FILE, program, ["trials"])["trials"]
         names = list(only or dict.fromkeys([*planned, *sorted(found)]))
         if not names:
             raise UserError(f"{folder}: no sweep or finished run is there")
@@ -124,9 +181,9 @@ def collect(
                 result = RunResult.read(run)
                 key = result.group, result.condition
                 _add(rows.setdefault(key, Row(result.condition)), result)
-            elif run.failure.exists():
+            if run.failure.exists() and not run.is_finished(with_test=True):
                 results.failed[name] = read_stamped(run.failure, program, ["error"])["error"]
-            else:
+            elif not run.result.exists():
                 results.pending.append(name)
         if (folder / YARDSTICKS_FILE).exists():
             stored = read_stamped(folder / YARDSTICKS_FILE, program, ["yardsticks"])["yardsticks"]

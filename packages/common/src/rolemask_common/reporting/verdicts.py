@@ -13,6 +13,7 @@ from rolemask_common.reporting.significance import ALPHA, Comparison
 @dataclass
 class Verdict:
     row: Row
+    baseline: Row
     comparison: Comparison
     test_noise: tuple[float, float] | None
     corrected_p: float = 1.0
@@ -42,11 +43,21 @@ def judge(results: Results) -> list[Verdict]:
         metric, split = row.first.metric, results.split
         scores = [[side.runs[s].scores[split][metric] for s in seeds] for side in pair]
         noise = _test_noise([side.counts(seeds) for side in pair]) if split == "test" else None
-        verdicts.append(Verdict(row, significance.compare(*scores), noise))
+        verdicts.append(Verdict(row, baseline, significance.compare(*scores), noise))
     corrected = significance.holm([v.comparison.sign_flip_p for v in verdicts])
     for verdict, p in zip(verdicts, corrected, strict=True):
         verdict.corrected_p, verdict.seeds_needed = p, significance.seeds_needed(len(verdicts))
     return verdicts
+
+
+def not_compared(results: Results, verdicts: list[Verdict]) -> list[str]:
+    judged = [row for verdict in verdicts for row in (verdict.row, verdict.baseline)]
+    return [
+        f"{results.label(row)} is not compared: {results.baseline} has no run on the same data "
+        "with one of its seeds."
+        for row in results.rows
+        if results.baseline_of(row) is not row and not any(row is other for other in judged)
+    ]
 
 
 def _test_noise(sides: list[list[np.ndarray]]) -> tuple[float, float]:
@@ -63,7 +74,7 @@ def sentence(results: Results, verdict: Verdict) -> str:
     side = "above" if found.difference >= 0 else "below"
     start = (
         f"{results.label(verdict.row)} is {abs(found.difference):.2f} points {side} "
-        f"{results.baseline}"
+        f"{verdict.baseline.condition}"
     )
     if verdict.word.startswith("too few"):
         return (

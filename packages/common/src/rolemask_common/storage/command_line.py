@@ -9,7 +9,11 @@ from typing import Self
 import yaml
 from jsonargparse import ArgumentParser, Namespace
 
+from rolemask_common.errors import UserError
 from rolemask_common.storage.config_files import is_read_alike, read_config, split_configs
+from rolemask_common.storage.plain_yaml import PlainLoader
+
+_DOTTED = re.compile(r"--(model\.\w+)\.(?:init_args\.(\w+)|class_path)")
 
 
 @dataclass
@@ -21,6 +25,8 @@ class CommandLine:
     """The run whose own config.yaml has the last word on `output`."""
     padded: dict[str, int] = field(default_factory=dict)
     """Flags such as `--seed_everything 010`, which jsonargparse takes for octal."""
+    inner: list[tuple[str, str, str]] = field(default_factory=list)
+    """`--model.method.init_args.token last` as the option, the argument and its value."""
 
     @classmethod
     def read(cls, arguments: list[str]) -> Self:
@@ -29,10 +35,16 @@ class CommandLine:
         for file in named:
             line._add_file(file)
         # Flags go last, because one that stands before --config would lose to the file.
-        for flag, following in pairwise([*flags, ""]):
+        rest = iter(pairwise([*flags, ""]))
+        for flag, following in rest:
             name, equals, value = flag.partition("=")
-            line._add_flag(name, value if equals else following)
-            line.arguments.append(flag)
+            if dotted := _DOTTED.fullmatch(name):
+                line.inner.append((dotted[1], dotted[2] or "", value if equals else following))
+                if not equals:
+                    next(rest, None)
+            else:
+                line._add_flag(name, value if equals else following)
+                line.arguments.append(flag)
         return line
 
     def parse(self, parser: ArgumentParser) -> Namespace:
@@ -40,6 +52,10 @@ class CommandLine:
         for name, number in self.padded.items():
             if type(config.get(name)) is int:
                 config[name] = number
+        for option, argument, value in self.inner:
+            if not (spec := config.get(option)) or not isinstance(spec, str | dict | list):
+                raise UserError(f"--{option} names no class here, so it has no init_args")
+            config[option] = _changed(spec, argument, value)
         return config
 
     def _add_file(self, file: str) -> None:
@@ -64,6 +80,7 @@ class CommandLine:
             self.run_folder = None
         if name.startswith("--model.") and value.lstrip().startswith("{") and "class_path" in value:
             self._forget(name)
+        self.inner = [entry for entry in self.inner if f"--{entry[0]}" != name]
         self.padded.pop(name[2:], None)
         if name.startswith("--") and re.fullmatch(r"0\d+", value):
             self.padded[name[2:]] = int(value)
@@ -71,3 +88,18 @@ class CommandLine:
     def _forget(self, option: str) -> None:
         """jsonargparse fails where init_args replace others, so a plain name goes between."""
         self.arguments.append(f"{option}=replaced")
+
+
+def _changed(spec: object, argument: str, value: str) -> object:
+    """With another value for an argument, or with no `argument`, for the class itself."""
+    if isinstance(spec, list):
+        # As in LightningCLI, it is the last one that is meant.
+        return [*spec[:-1], _changed(spec[-1], argument, value)]
+    if not argument:
+        return value
+    whole = spec if isinstance(spec, dict) else {"class_path": spec}
+    try:
+        given = {argument: yaml.load(value, PlainLoader)}
+    except yaml.YAMLError:
+        given = {argument: value}
+    return whole | {"init_args": (whole.get("init_args") or {}) | given}

@@ -33,6 +33,9 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
         config = yaml.load(read_text(path), PlainLoader)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        if "<stream end>" in str(problem):
+            # A bracket or a quote was left open, and that is the line to name.
+            mark = getattr(error, "context_mark", None) or mark
         where = location(path, mark.line + 1) if mark else path
         raise UserError(f"{where}: broken YAML: {problem}") from None
     if not isinstance(config, dict):

@@ -51,6 +51,11 @@ def location(path: StrPath, line: int) -> str:
     return f"{source_name(path)}, line {line}"
 
 
+def short_origin(origin: str) -> str:
+    """A `location` without the file's folder."""
+    return Path(origin).name
+
+
 def read_lines(
     path: StrPath, encoding: str = "utf-8", limit: int = MAX_LINE
 ) -> Iterator[tuple[int, str]]:

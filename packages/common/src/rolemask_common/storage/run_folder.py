@@ -10,6 +10,8 @@ from filelock import FileLock, Timeout
 from rolemask_common.errors import UserError
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
 
+_PREDICTIONS = ("validation-predictions.jsonl", "test-predictions.jsonl")
+
 
 @dataclass(frozen=True)
 class RunFolder:
@@ -36,6 +38,14 @@ class RunFolder:
     def result(self) -> Path:
         """Written last: a run is finished when it is there."""
         return self.path / "result.json"
+
+    def predictions(self, split: str) -> Path:
+        return self.path / f"{split}-predictions.jsonl"
+
+    def is_finished(self, with_test: bool) -> bool:
+        if not (with_test and self.result.exists()):
+            return self.result.exists()
+        return "test" in read_stamped(self.result, self.program, ["scores"])["scores"]
 
     def lock(self, name: str = ".lock") -> FileLock | None:
         """The run's lock, acquired; or None if another process holds it."""
@@ -74,7 +84,7 @@ class RunFolder:
 
     def clear(self) -> None:
         """Remove what a run wrote and nothing else, the result first."""
-        names = ("config.yaml", "counts.json", "test-predictions.jsonl")
+        names = ("config.yaml", "counts.json", *_PREDICTIONS)
         for file in (self.result, self.checkpoint, self.failure, *(self.path / n for n in names)):
             file.unlink(missing_ok=True)
         if (self.path / "model" / CARD).exists():
@@ -84,7 +94,7 @@ class RunFolder:
     def check_free(self) -> None:
         """A folder that no run has claimed may not hold files that a run would replace."""
         if not self.identity.exists():
-            for name in ("model", "config.yaml", "test-predictions.jsonl"):
+            for name in ("model", "config.yaml", *_PREDICTIONS):
                 if (self.path / name).exists():
                     raise UserError(f"{self.path / name} is in the way. Choose another --output")
 

@@ -11,7 +11,7 @@ from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.storage.config_files import shipped
 from rolemask_common.storage.formats import CARD, read_stamped
 from rolemask_common.sweeps.experiment import Experiment, find
-from rolemask_common.sweeps.sweep import read_corpora
+from rolemask_common.sweeps.plan import read_corpora
 
 
 def download(options: argparse.Namespace) -> None:

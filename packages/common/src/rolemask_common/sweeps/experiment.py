@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from rolemask_common.errors import UserError, note
@@ -10,6 +12,7 @@ from rolemask_common.modeling import hardware
 from rolemask_common.program import Program
 from rolemask_common.storage.config_files import locate, read_config, shipped, split_configs
 from rolemask_common.training.configuration import Configuration
+from rolemask_common.training.settings import MAX_FOLDS
 
 _KEYS: dict[str, type | tuple[type, ...]] = {
     "program": str,
@@ -20,6 +23,10 @@ _KEYS: dict[str, type | tuple[type, ...]] = {
     "conditions": dict,
     "published": str,
     "gpu_memory_gb": (int, float),
+    "grid": dict,
+    "grid_seeds": (str, int, list),
+    "sizes": list,
+    "folds": int,
 }
 
 
@@ -47,6 +54,8 @@ class Condition:
     group: str
     name: str
     configuration: Configuration
+    options: Mapping[str, object]
+    """What the experiment sets for it, by dotted name."""
 
     @property
     def label(self) -> str:
@@ -62,21 +71,35 @@ class Experiment:
             raise UserError(f"{path}: an experiment needs a sweep section with conditions")
         for key, value in self.sweep.items():
             if key not in _KEYS:
-                raise self._error(f"sweep has no key '{key}'; it has {', '.join(_KEYS)}")
+                raise self.error(f"sweep has no key '{key}'; it has {', '.join(_KEYS)}")
             if not isinstance(value, _KEYS[key]):
-                raise self._error(f"'sweep.{key}' has the wrong type")
+                raise self.error(f"'sweep.{key}' has the wrong type")
         if self.sweep.get("program", program.name) != program.name:
-            raise self._error(f"its 'program' is {self.sweep['program']}, not {program.name}")
+            raise self.error(f"its 'program' is {self.sweep['program']}, not {program.name}")
         self.overlays = {str(name): found or {} for name, found in self.sweep["conditions"].items()}
         for name, overlay in self.overlays.items():
             if not re.fullmatch(r"\w[\w+=.-]*", name) or not isinstance(overlay, dict):
-                raise self._error(f"condition '{name}' needs a plain name, and options under it")
+                raise self.error(f"condition '{name}' needs a plain name, and options under it")
         self.title: str = self.sweep.get("title", path.stem)
         self.baseline: str = self.sweep.get("baseline", next(iter(self.overlays)))
         if self.baseline not in self.overlays:
-            raise self._error(f"the 'baseline' {self.baseline} is not one of the conditions")
+            raise self.error(f"the 'baseline' {self.baseline} is not one of the conditions")
+        self.name = f"{path.resolve().parent.name}/{path.stem}"
+        self._data_variants = self._sizes_and_folds()
 
-    def _error(self, message: str) -> UserError:
+    def _sizes_and_folds(self) -> dict[str, dict[str, object]]:
+        """The data options of each size × fold, by what they add to a backbone's name."""
+        sizes, folds = self.sweep.get("sizes", []), self.sweep.get("folds")
+        if not all(type(size) is int and size > 0 for size in sizes):
+            raise self.error("'sizes' lists numbers of training examples, each above 0")
+        if folds is not None and not 3 <= folds <= MAX_FOLDS:
+            raise self.error(f"'folds' must be from 3 to {MAX_FOLDS}")
+        by_size = {f"+size-{size}": {"data.max_train": size} for size in sizes}
+        by_fold = {f"+fold-{n}": {"data.folds": folds, "data.fold": n} for n in range(folds or 0)}
+        crossed = product((by_size or {"": {}}).items(), (by_fold or {"": {}}).items())
+        return {size + fold: {**first, **second} for (size, first), (fold, second) in crossed}
+
+    def error(self, message: str) -> UserError:
         located = locate(message, self._files)
         return UserError(located if located != message else f"{self.path}: {message}")
 
@@ -92,30 +115,45 @@ class Experiment:
         backbones = [chosen] if named else self.sweep.get("backbones") or [own]
         groups = {Path(str(backbone)).name: str(backbone) for backbone in backbones}
         if len(groups) < len(backbones):
-            raise self._error("two of the 'backbones' end in the same name")
+            raise self.error("two of the 'backbones' end in the same name")
         only = [Path(name).name for names in only for name in names.split(",")]
         if unknown := set(only) - {*groups, *self.overlays}:
             raise UserError(
                 f"--only {unknown.pop()}: choose among {', '.join([*groups, *self.overlays])}"
             )
         return [
-            Condition(group, name, self._parse(start, groups[group], name, flags))
+            self._condition(
+                group + suffix,
+                name,
+                {"model.backbone": groups[group], **self.overlays[name], **data},
+                overrides,
+            )
             for group in [g for g in groups if g in only] or groups
+            for suffix, data in self._data_variants.items()
             for name in [c for c in self.overlays if c in only] or self.overlays
         ]
 
-    def _parse(self, start: list[str], backbone: str, name: str, flags: list[str]) -> Configuration:
-        overlay = dict(self.overlays[name])
-        backbone = str(overlay.pop("model.backbone", backbone))
+    def varied(
+        self, condition: Condition, name: str, values: Mapping[str, object], overrides: list[str]
+    ) -> Condition:
+        """A condition with some more options set."""
+        return self._condition(condition.group, name, {**condition.options, **values}, overrides)
+
+    def _condition(
+        self, group: str, name: str, options: dict[str, object], overrides: list[str]
+    ) -> Condition:
+        files, flags = split_configs(overrides)
+        start = [f"--config={file}" for file in (self.path, *files)]
+        overlay = dict(options)
+        backbone = overlay.pop("model.backbone")
         own = [
             f"--{key}={value if isinstance(value, str) else json.dumps(value)}"
             for key, value in overlay.items()
         ]
         try:
-            return Configuration(
-                self.program, "fit", [*start, *own, *flags, f"--model.backbone={backbone}"]
-            )
+            arguments = [*start, *own, *flags, f"--model.backbone={backbone}"]
+            return Condition(group, name, Configuration(self.program, "fit", arguments), options)
         except UserError as error:
             if unknown := [key for key in overlay if f"--{key}=" in str(error)]:
-                raise self._error(f"there is no option '{unknown[0]}'") from None
+                raise self.error(f"there is no option '{unknown[0]}'") from None
             raise

@@ -37,6 +37,10 @@ class Job:
     def condition(self) -> str:
         return f"{self.names['group']}/{self.names['condition']}"
 
+    @property
+    def is_finished(self) -> bool:
+        return self.folder.is_finished(with_test=bool(self.config["run_test"]))
+
 
 @dataclass(frozen=True)
 class _Running:
@@ -82,7 +86,7 @@ def launch(
             wait(alive, timeout=1 if alive or (waiting.jobs and not running) else 0)
             for slot, run in list(running.items()):
                 if _has_ended(run, forecast):
-                    if not run.job.folder.result.exists():
+                    if not run.job.is_finished:
                         error = read_stamped(run.job.folder.failure, program.name)["error"]
                         failed.append((run.job, error))
                     running.pop(slot).claim.close()
@@ -109,7 +113,7 @@ class _Queue:
                 continue
             self.jobs.remove(job)
             title = f"[{self.total - len(self.jobs)}/{self.total}] {job.name}"
-            if not job.folder.result.exists():
+            if not job.is_finished:
                 note(title)
                 return job, claim
             note(f"{title} was finished by another process")
@@ -125,7 +129,7 @@ def _has_ended(run: _Running, forecast: Forecast) -> bool:
     if None in codes and not any(codes):
         return False
     _stop(run.ranks)
-    if folder.result.exists():
+    if run.job.is_finished:
         folder.failure.unlink(missing_ok=True)
         forecast.finished(run.job.condition, time.monotonic() - run.started)
     elif not folder.failure.exists():

@@ -3,6 +3,7 @@
 A checkpoint keeps a callback's state under its class's name, so those names cannot change.
 """
 
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -34,9 +35,10 @@ class History(Callback):
         self._started = time.monotonic()
 
     def on_train_start(self, trainer: Trainer, *_: object) -> None:
-        if self.needs_the_past is None:
-            return
-        per_epoch = int(trainer.num_training_batches)
+        if self.needs_the_past:
+            self.replay(self.needs_the_past, int(trainer.num_training_batches))
+
+    def replay(self, logger: Logger, per_epoch: int) -> None:
         past: dict[int, dict[str, float]] = {}
         for name, series in self.steps.items():
             for step, value in series:
@@ -46,7 +48,7 @@ class History(Callback):
             own = {f"validation/{name}": v for name, v in scores.items() if name != "epoch"}
             past.setdefault(step, {}).update(own)
         for step in sorted(past):
-            self.needs_the_past.log_metrics(past[step], step=step)
+            logger.log_metrics(past[step], step=step)
 
     @property
     def seconds(self) -> float:
@@ -71,7 +73,10 @@ class History(Callback):
 
     def on_validation_end(self, trainer: Trainer, *_: object) -> None:
         if trainer.state.fn == "fit" and not trainer.sanity_checking:
-            scores = task_of(trainer).latest
+            task = task_of(trainer)
+            scores = dict(task.latest)
+            if math.isfinite(task.validation_loss):
+                scores["loss"] = task.validation_loss
             self.epochs.append({"epoch": trainer.current_epoch + 1, **scores})
             _log(trainer, {f"validation/{n}": v for n, v in scores.items()}, trainer.global_step)
 

@@ -24,6 +24,7 @@ from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.program import Program
 from rolemask_common.storage.command_line import CommandLine
 from rolemask_common.storage.config_files import SECTIONS, locate
+from rolemask_common.training import refusals
 from rolemask_common.training.pipeline import SomePipeline
 
 _TRAINER_DEFAULTS = {
@@ -39,14 +40,6 @@ _NOT_SETTINGS = re.compile(
     r"trainer\.(accelerator|strategy|devices|num_nodes|logger|profiler|default_root_dir"
     r"|enable_\w+|log_every_n_steps)|model\.(backbone|revision|compile)"
 )
-_REFUSED = {
-    "accumulate_grad_batches": "data.batch_size is the whole step; data.batch_tokens bounds memory",
-    "gradient_clip_val": "set model.clip",
-    "use_distributed_sampler": "the ranks already share each batch",
-    "val_check_interval": "domain-mask has model.validation_steps; srl-decoder goes by epochs",
-    "overfit_batches": "set data.max_train",
-    "fast_dev_run": "set trainer.max_steps",
-}
 
 
 class Configuration(LightningCLI):
@@ -71,6 +64,8 @@ class Configuration(LightningCLI):
             seed_everything_default=0,
             parser_kwargs={
                 "prog": f"{program.name} {command}",
+                "usage": "%(prog)s [--config FILE] [--OPTION VALUE ...]",
+                "description": "The options of the run, the model and the data; then Lightning's.",
                 "exit_on_error": False,
                 "allow_abbrev": False,
             },
@@ -82,11 +77,11 @@ class Configuration(LightningCLI):
 
     def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         """`model` and `data` are plain settings. The modules are built later, in `assemble`."""
-        parser.add_lightning_class_args(Trainer, "trainer")
-        parser.set_defaults({f"trainer.{name}": v for name, v in self.trainer_defaults.items()})
         pipeline = self.program.pipeline()
         parser.add_class_arguments(pipeline.model_class, "model", sub_configs=True)
         parser.add_class_arguments(pipeline.data_class, "data", sub_configs=True)
+        parser.add_lightning_class_args(Trainer, "trainer")
+        parser.set_defaults({f"trainer.{name}": v for name, v in self.trainer_defaults.items()})
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         def add(name: str, kind: object, default: object, text: str) -> None:
@@ -94,7 +89,7 @@ class Configuration(LightningCLI):
 
         add("output", str | None, None, "The run folder. By default it is named by the settings.")
         add("overwrite", bool, False, "Replace a run that has other settings.")
-        add("run_test", bool, True, "Whether fit scores the test split. Turn it off to tune.")
+        add("run_test", bool, True, "Whether fit scores the test split. test can do it later.")
         add(
             "checkpoint_minutes",
             NonNegativeFloat | None,
@@ -114,6 +109,7 @@ class Configuration(LightningCLI):
                 parser.parse_object(args) if isinstance(args, dict) else line.parse(parser)
             )
         except ArgumentError as error:
+            refusals.refuse_sections(str(error))
             raise UserError(locate(str(error), line.files)) from None
         if self.command != "fit" and line.run_folder:
             # The folder may have moved since its config.yaml named it.
@@ -128,10 +124,8 @@ class Configuration(LightningCLI):
         self.config.sweep = self.config.encoding = None
 
     def instantiate_classes(self) -> None:
-        defaults = self.parser.get_defaults().trainer
-        for name, advice in _REFUSED.items():
-            if self.config.trainer[name] != defaults[name]:
-                raise UserError(f"trainer.{name} cannot be used: {advice}")
+        tests = self.command == "fit" and self.config.run_test
+        refusals.refuse_options(self.config.trainer, self.parser.get_defaults().trainer, tests)
         if self.config.trainer.max_steps < 1 and (self.config.trainer.max_epochs or 0) < 1:
             raise UserError("trainer.max_epochs or trainer.max_steps must be above 0")
         require_positive(
@@ -139,6 +133,7 @@ class Configuration(LightningCLI):
         )
         self.config_init = self.parser.instantiate(self.config)
         self.pipeline = self.program.pipeline()(self.config_init.model, self.config_init.data)
+        refusals.vet_callbacks(_listed(self.config_init.trainer.callbacks), self.pipeline.scores)
         self.seed = int(self.config.seed_everything)
 
     def plain(self) -> dict[str, Any]:
@@ -156,8 +151,7 @@ class Configuration(LightningCLI):
             for name, value in config[group].items()
             if not (group == "data" and name in self.pipeline.data.incidental)
         }
-        kept = {name: value for name, value in flat.items() if not _NOT_SETTINGS.fullmatch(name)}
-        return kept | {"run_test": config["run_test"]}
+        return {name: value for name, value in flat.items() if not _NOT_SETTINGS.fullmatch(name)}
 
     @cached_property
     def runtime(self) -> Runtime:

@@ -8,10 +8,14 @@ from typing import Generic, TypeVar
 
 from rolemask_common.errors import UserError
 from rolemask_common.reporting.run_result import DataSummary
+from rolemask_common.storage.config_files import read_yaml
 from rolemask_common.storage.files import digest
-from rolemask_common.training.settings import DataSettings
+from rolemask_common.storage.formats import read_stamped
+from rolemask_common.storage.run_folder import RunFolder
+from rolemask_common.training.settings import SPLITS, DataSettings
 
 ItemT = TypeVar("ItemT")
+SettingsT = TypeVar("SettingsT", bound=DataSettings)
 
 
 @dataclass(frozen=True)
@@ -49,3 +53,24 @@ def read_splits(
                 f"the {name} split. Add more, or give the splits as files"
             )
     return splits
+
+
+def split_of_run(
+    folder: RunFolder,
+    split: str | None,
+    settings_class: Callable[..., SettingsT],
+    read: Callable[[SettingsT, Sequence[str]], Corpus[ItemT]],
+) -> list[ItemT]:
+    """One split as a run had it. Only its configuration's `data` is read, so no code runs."""
+    if split is None:
+        raise UserError(f"{folder.path} is a run. Name one of its splits with --split")
+    identity = read_stamped(folder.identity, folder.program, ["identity"])["identity"]
+    path = folder.path / "config.yaml"
+    try:
+        settings = settings_class(**read_yaml(path)["data"])
+    except (KeyError, TypeError) as error:
+        raise UserError(f"{path}: its data section cannot be read ({error})") from error
+    corpus = read(settings, SPLITS)
+    if corpus.summary["hash"] != identity["the data's hash"]:
+        raise UserError(f"{folder.path}: its data has changed since the run")
+    return corpus.splits[split]

@@ -12,14 +12,24 @@ from lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from rolemask_common.modeling.collate import Batch
+from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.seeds import generator
-from rolemask_common.training.context import Context
+from rolemask_common.training.schedule import Timetable
 from rolemask_common.training.settings import DataSettings
 
 ExampleT = TypeVar("ExampleT", bound=Sized)
 SizedT = TypeVar("SizedT", bound=Sized)
 BatchT = TypeVar("BatchT", bound=Batch)
 KeyT = TypeVar("KeyT")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a run settles before it builds its data module and its LightningModule."""
+
+    seed: int
+    runtime: Runtime
+    timetable: Timetable
 
 
 @dataclass

@@ -10,9 +10,8 @@ import torch
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.network import Network
 from rolemask_common.modeling.pretrained import Pretrained
-from rolemask_common.training.context import Context
 from rolemask_common.training.corpus import Corpus
-from rolemask_common.training.data import Data
+from rolemask_common.training.data import Context, Data
 from rolemask_common.training.schedule import Period, Timetable
 from rolemask_common.training.settings import SPLITS, DataSettings, ModelSettings
 from rolemask_common.training.task import Prediction, SomeTask
@@ -58,6 +57,8 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
     model_class: type[ModelSettings]
     data_class: type[DataSettings]
     network_class: type[NetworkT]
+    scores: tuple[str, ...]
+    """The names of a validation's scores."""
 
     def __init__(self, model: ModelSettings, data: DataSettings) -> None:
         self.model, self.data = model, data

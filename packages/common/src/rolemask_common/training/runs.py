@@ -1,9 +1,7 @@
-"""One run, from its configuration to its folder; and evaluating what a run left."""
+"""One run, from its configuration to its folder."""
 
-import json
 import platform
 import shutil
-import signal
 import uuid
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack
@@ -14,40 +12,24 @@ from typing import Any
 
 import yaml
 from lightning import Callback, Trainer
-from lightning.pytorch.utilities.exceptions import SIGTERMException
 
+from rolemask_common import tracking
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling import hardware
-from rolemask_common.modeling.checkpoints import network_from, read_checkpoint
-from rolemask_common.modeling.network import Network
-from rolemask_common.program import Program
+from rolemask_common.modeling.checkpoints import read_checkpoint
+from rolemask_common.modeling.network import WEIGHTS, Network
+from rolemask_common.modeling.tensor_files import load_tensors
 from rolemask_common.reporting.run_result import RunResult, Scores
-from rolemask_common.storage.files import digest, json_line, write_json_lines, write_text
+from rolemask_common.storage.files import digest, write_json_lines, write_text
 from rolemask_common.storage.formats import read_stamped, stamp, write_stamped
 from rolemask_common.storage.run_folder import RunFolder
-from rolemask_common.training import tracking
+from rolemask_common.training import refusals
 from rolemask_common.training.callbacks import BestEpoch, History, LastEpoch, Progress
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.pipeline import Analysis, Assembly, SomeCorpus, assemble
 from rolemask_common.training.task import Prediction
 
 _LIBRARIES = ("rolemask", "torch", "lightning", "transformers", "tokenizers", "numpy")
-
-
-def run_command(program: Program, command: str, arguments: list[str]) -> int:
-    configuration = Configuration(program, command, arguments)
-    try:
-        if command != "fit":
-            evaluate(configuration)
-        elif result := Run(configuration).fit():
-            print(json.dumps(result.scores, indent=1))
-    except SIGTERMException:
-        # Lightning would exit with 0, and a scheduler would take the run for finished.
-        return 128 + signal.SIGTERM
-    except SystemExit as ending:
-        # That is how Lightning passes on Ctrl-C.
-        raise ending.__context__ or ending from None
-    return 0
 
 
 def identify(configuration: Configuration, corpus: SomeCorpus) -> dict[str, object]:
@@ -82,6 +64,8 @@ def start(
     )
     pipeline, seed, epochs = configuration.pipeline, configuration.seed, trainer.max_epochs
     assembly = assemble(pipeline, corpus, seed, runtime, epochs, notes.tell, trained)
+    stages = len(assembly.task.timetable.periods)
+    refusals.refuse_stopping_between_stages(trainer.early_stopping_callbacks, stages)
     by_steps = any(period.validation_steps for period in assembly.task.timetable.periods)
     if by_steps and trainer.check_val_every_n_epoch != 1:
         raise UserError("model.validation_steps cannot be combined with check_val_every_n_epoch")
@@ -104,7 +88,7 @@ class Notes:
 
 
 class Run:
-    """`names` gives the run's `group` and `condition` in a sweep."""
+    """`names` gives the run's `group`, `condition` and `experiment` in a sweep."""
 
     def __init__(
         self,
@@ -118,7 +102,7 @@ class Run:
         self.notes.tell(self.corpus.notes)
         pipeline.check_memory(self.corpus, configuration.runtime)
         self.identity = identify(configuration, self.corpus)
-        config.output = config.output or f"runs/fit-{digest(self.identity)[:8]}"
+        config.output = config.output or f"runs/fit-{digest([self.identity, config.run_test])[:8]}"
         self.folder = RunFolder(Path(config.output), configuration.program.name)
         own_names = {
             "group": Path(pipeline.model.backbone).name,
@@ -127,8 +111,17 @@ class Run:
         self.names: dict[str, str] = names or self._stored().get("names", own_names)
         self.history, self.best = History(), BestEpoch()
 
+    @property
+    def awaits_test(self) -> bool:
+        """Whether the folder holds this very run, trained and not yet tested."""
+        folder, config = self.folder, self.configuration.config
+        if not config.run_test or config.overwrite or config.ckpt_path:
+            return False
+        untested = folder.result.exists() and not folder.is_finished(with_test=True)
+        return untested and not self._changes()
+
     def fit(self, *callbacks: Callback) -> RunResult | None:
-        """Train, or go on from the last checkpoint. Rank 0 returns the result."""
+        """Train, or go on from the last checkpoint, or only test. Rank 0 returns the result."""
         configuration, seed = self.configuration, self.configuration.seed
         progress = Progress(f"{self.names['condition']}, seed {seed}")
         checkpoints = LastEpoch(self.folder.checkpoint, configuration.checkpoint_seconds)
@@ -136,28 +129,33 @@ class Run:
             [self.history, self.best, progress, checkpoints, *callbacks],
             logger=configuration.config_init.trainer.logger or False,
         )
+        work = self._test_later if self.awaits_test else self._train
         if not trainer.is_global_zero:
-            self._train(trainer)
-            return None
+            return work(trainer)
         if not (lock := self.folder.lock()):
             raise UserError(f"{self.folder.path}: another process is running this run")
         with ExitStack() as held:
             held.callback(lock.release)
             self._claim()
             config = {**self.names, "seed": seed, **configuration.plain()}
-            group = f"{self.names['group']}/{self.names['condition']}"
-            run = (self.folder.path, group, f"{group}/seed-{seed}", self._stored()["id"])
+            settings = {name: v for name, v in self.identity.items() if name != "the seed"}
+            group = tracking.group_name(self.names, self.corpus.title, settings)
+            name = f"{self.names['group']}/{self.names['condition']}/seed-{seed}"
             enabled = configuration.config.trainer.logger in (None, True)
+            run = (self.folder.path, group, name, self._stored()["id"])
             with tracking.tracked(*run, config, enabled) as logger:
                 if logger:
                     trainer.loggers = [*trainer.loggers, logger]
                     self.history.needs_the_past = None if logger.resumed else logger
-                assembly, scores, predictions = self._train(trainer)
-                result = self._write(assembly, scores, predictions)
-                if logger:
-                    flat = {f"{s}/{n}": v for s, found in scores.items() for n, v in found.items()}
-                    logger.log_summary(flat)
+                result = work(trainer)
+                if logger and result:
+                    scores = result.scores.items()
+                    flat = {f"{s}/{n}": v for s, found in scores for n, v in found.items()}
+                    logger.log_summary(flat | {"best_epoch": result.best_epoch})
         return result
+
+    def _changes(self) -> list[str]:
+        return self.folder.changes(self.identity, self.configuration.settings(defaults=True))
 
     def _stored(self) -> dict[str, Any]:
         if not self.folder.identity.exists():
@@ -167,7 +165,7 @@ class Run:
     def _claim(self) -> None:
         folder, config = self.folder, self.configuration.config
         folder.check_free()
-        changes = folder.changes(self.identity, self.configuration.settings(defaults=True))
+        changes, only_tests = self._changes(), self.awaits_test
         if (
             changes
             and not config.overwrite
@@ -179,6 +177,13 @@ class Run:
             )
         if config.overwrite:
             folder.clear()
+        elif only_tests:
+            note(f"{folder.path} is trained already, and is now tested")
+        elif folder.is_finished(with_test=True) and not config.run_test:
+            raise UserError(
+                f"{folder.path} holds this run with its test scores. "
+                "Choose another --output, or replace it with --overwrite true"
+            )
         elif folder.result.exists():
             note(f"{folder.path} holds this run already; its files are replaced when this one ends")
             folder.checkpoint.unlink(missing_ok=True)
@@ -191,7 +196,7 @@ class Run:
         folder.failure.unlink(missing_ok=True)
         for leftover in folder.path.glob(".*.partial"):
             shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
-        resumed = folder.checkpoint.exists() and self._stored().get("id")
+        resumed = (only_tests or folder.checkpoint.exists()) and self._stored().get("id")
         fields = {"id": resumed or uuid.uuid4().hex[:12], "names": self.names}
         write_stamped(folder.identity, folder.program, fields | {"identity": self.identity})
         write_text(
@@ -199,36 +204,49 @@ class Run:
             yaml.safe_dump(self.configuration.plain(), allow_unicode=True, sort_keys=False),
         )
 
-    def _train(self, trainer: Trainer) -> tuple[Assembly, dict[str, Scores], list[Prediction]]:
+    def _train(self, trainer: Trainer) -> RunResult | None:
         assembly = start(self.configuration, trainer, self.corpus, self.notes)
-        task, data = assembly.task, assembly.data
-        resume = self.folder.checkpoint if self.folder.checkpoint.exists() else None
+        task, data, folder = assembly.task, assembly.data, self.folder
+        resume = folder.checkpoint if folder.checkpoint.exists() else None
         trainer.fit(task, datamodule=data, ckpt_path=resume, weights_only=True)
         if self.best.weights:
             task.network.load_trained(self.best.weights, "the best epoch")
         trainer.validate(task, datamodule=data, verbose=False)
-        scores = {"validation": task.latest}
-        if not self.configuration.config.run_test:
-            return assembly, scores, []
-        trainer.test(task, datamodule=data, verbose=False)
-        return assembly, scores | {"test": task.latest}, task.all_predictions()
+        scores, validation = task.latest, task.all_predictions()
+        test = _test(trainer, assembly) if self.configuration.config.run_test else []
+        if not trainer.is_global_zero:
+            return None
+        folder.result.unlink(missing_ok=True)
+        task.network.save(folder.path / "model")
+        write_json_lines(folder.predictions("validation"), validation)
+        return self._finish(self._result(assembly, scores), assembly, test)
 
-    def _write(
-        self, assembly: Assembly, scores: dict[str, Scores], predictions: list[Prediction]
-    ) -> RunResult:
-        configuration, folder, task = self.configuration, self.folder, assembly.task
-        analysis = assembly.analyse(predictions) if predictions else Analysis({}, [], [])
-        self.notes.tell(analysis.notes)
+    def _test_later(self, trainer: Trainer) -> RunResult | None:
+        stored = RunResult.read(self.folder)
+        self.notes.messages = list(dict.fromkeys([*stored.notes, *self.notes.messages]))
+        assembly = start(self.configuration, trainer, self.corpus, self.notes)
+        model = self.folder.path / "model"
+        assembly.task.network.load_trained(load_tensors(model / WEIGHTS)[0], model)
+        test = _test(trainer, assembly)
+        if not trainer.is_global_zero:
+            return None
+        if logger := self.history.needs_the_past:
+            self.history.load_state_dict({**stored.history, "seconds": stored.seconds})
+            self.history.replay(logger, assembly.data.steps_per_epoch)
+        return self._finish(stored, assembly, test)
+
+    def _result(self, assembly: Assembly, validation: Scores) -> RunResult:
+        configuration, task = self.configuration, assembly.task
         if self.best.stopped_in_warmup:
             early = "Early stopping ended training before the learning rate's warm-up ended."
             self.notes.tell([early])
         runtime = assembly.data.context.runtime
-        result = RunResult(
+        return RunResult(
             group=self.names["group"],
             condition=self.names["condition"],
             seed=configuration.seed,
             metric=task.metric,
-            scores=scores,
+            scores={"validation": validation},
             best_epoch=self.best.epoch,
             epochs=int(self.history.epochs[-1]["epoch"]) if self.history.epochs else 0,
             notes=self.notes.messages,
@@ -239,13 +257,25 @@ class Run:
             hardware=hardware.describe(runtime.device)
             | {"devices": runtime.ranks, "precision": runtime.precision},
             seconds=round(self.history.seconds, 1),
-            details=analysis.details,
+            details={},
             history={"epochs": self.history.epochs, "steps": self.history.steps},
-            folder=folder,
+            folder=self.folder,
         )
-        folder.result.unlink(missing_ok=True)
-        task.network.save(folder.path / "model")
-        write_json_lines(folder.path / "test-predictions.jsonl", predictions)
+
+    def _finish(self, result: RunResult, assembly: Assembly, test: list[Prediction]) -> RunResult:
+        """Add the test's scores and analysis, if there was one, and write the result."""
+        folder = self.folder
+        analysis = assembly.analyse(test) if test else Analysis({}, [], [])
+        self.notes.tell(analysis.notes)
+        scores = {**result.scores, "test": assembly.task.latest} if test else result.scores
+        result = replace(
+            result,
+            scores=scores,
+            details=analysis.details,
+            notes=self.notes.messages,
+            settings={name: v for name, v in result.settings.items() if name != "run_test"},
+        )
+        write_json_lines(folder.predictions("test"), test)
         write_json_lines(folder.counts, [stamp(folder.program) | {"counts": analysis.counts}])
         result.write()
         folder.failure.unlink(missing_ok=True)
@@ -254,29 +284,6 @@ class Run:
         return result
 
 
-def evaluate(configuration: Configuration) -> None:
-    """validate, test or predict. Labels and method come from the model, never from the options."""
-    command = configuration.command
-    corpus = configuration.pipeline.read(["validation" if command == "validate" else "test"])
-    trained = _trained(configuration)
-    trainer = configuration.make_trainer([], logger=False)
-    assembly = start(configuration, trainer, corpus, Notes(), trained)
-    task, data = assembly.task, assembly.data
-    if command == "predict":
-        trainer.predict(task, datamodule=data, return_predictions=False)
-        lines = [json_line(prediction) for prediction in task.all_predictions()]
-    else:
-        score = trainer.validate if command == "validate" else trainer.test
-        score(task, datamodule=data, verbose=False)
-        lines = [json.dumps(task.latest, indent=1)]
-    if trainer.is_global_zero:
-        print(*lines, sep="\n")
-
-
-def _trained(configuration: Configuration) -> Network:
-    config, network_class = configuration.config, configuration.pipeline.network_class
-    if config.ckpt_path:
-        return network_from(Path(config.ckpt_path), network_class, config.backbone)
-    if not (config.model_dir or config.output):
-        raise UserError("name the model with --model_dir DIR, or its run with --config")
-    return network_class.load(config.model_dir or config.output, config.backbone)
+def _test(trainer: Trainer, assembly: Assembly) -> list[Prediction]:
+    trainer.test(assembly.task, datamodule=assembly.data, verbose=False)
+    return assembly.task.all_predictions()

@@ -6,6 +6,7 @@ from rolemask_common.errors import UserError, require_not_negative, require_posi
 
 SPLITS = ("train", "validation", "test")
 
+MAX_FOLDS = 100
 _MAX_WORKERS = 32
 
 
@@ -53,12 +54,30 @@ class DataSettings:
     batch_tokens: int | None
     packing: bool | None
     workers: int | None
+    folds: int | None
+    fold: int
 
     def __post_init__(self) -> None:
+        self._check_folds()
         names = ("batch_size", "batch_tokens", "max_train", "max_eval")
         require_positive("data", **{name: getattr(self, name) for name in names})
         if self.workers is not None and not 0 <= self.workers <= _MAX_WORKERS:
             raise UserError(f"data.workers must be from 0 to {_MAX_WORKERS}, not {self.workers}")
+
+    def _check_folds(self) -> None:
+        if self.folds is not None and not 3 <= self.folds <= MAX_FOLDS:
+            raise UserError(f"data.folds must be from 3 to {MAX_FOLDS}, not {self.folds}")
+        if not 0 <= self.fold < (self.folds or 1):
+            raise UserError(f"data.fold counts from 0 to below data.folds, and is {self.fold}")
+        if self.folds and self.files:
+            raise UserError("data.folds makes its own splits: leave out data.validation and test")
+
+    def fold_names(self) -> list[str]:
+        """The split that each fold goes to. The one after the test's is for validation."""
+        names = ["train"] * (self.folds or 0)
+        if names:
+            names[self.fold], names[(self.fold + 1) % len(names)] = "test", "validation"
+        return names
 
     @property
     def source(self) -> str:

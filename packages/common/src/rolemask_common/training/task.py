@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 import torch.distributed as dist
@@ -21,8 +21,7 @@ from rolemask_common.modeling.network import Network
 from rolemask_common.seeds import derive
 from rolemask_common.storage.formats import stamp
 from rolemask_common.training import gradients
-from rolemask_common.training.context import Context
-from rolemask_common.training.data import StepBatches
+from rolemask_common.training.data import Context, StepBatches
 from rolemask_common.training.metrics import ByExample
 from rolemask_common.training.schedule import Period, Schedule, linear_schedule
 from rolemask_common.training.settings import ModelSettings
@@ -31,6 +30,16 @@ NetworkT = TypeVar("NetworkT", bound=Network)
 BatchT = TypeVar("BatchT", bound=Batch)
 
 Prediction = dict[str, object]
+
+
+class Evaluated(NamedTuple):
+    rows: Sequence[Sequence[int]]
+    """For the metric. Each starts with its example's index."""
+    predictions: list[Prediction]
+    references: list[Prediction]
+    """Each example's `id`, and its `gold` answer."""
+    loss: Tensor
+    """Summed over the batch."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +72,9 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
         self.warmup, self.clip = settings.warmup, settings.clip
         self.seed, self.timetable, self.runtime = context.seed, context.timetable, context.runtime
         self.latest: dict[str, float] = {}
-        self._predictions: dict[int, Prediction] = {}
+        self.validation_loss = math.nan
+        self._predictions: dict[int, tuple[Prediction, Prediction]] = {}
+        self._losses: list[Tensor] = []
         self._unread: list[_Unread] = []
 
     @abstractmethod
@@ -71,8 +82,8 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
         """Each parameter group has its peak `lr`, and the `name` of the option that sets it."""
 
     @abstractmethod
-    def evaluate(self, batch: BatchT) -> tuple[Sequence[Sequence[int]], list[Prediction]]:
-        """A batch's rows for the metric, and its predictions as JSON."""
+    def evaluate(self, batch: BatchT) -> Evaluated:
+        """Predictions and references are JSON."""
 
     @cached_property
     def trained_parameters(self) -> list[nn.Parameter]:
@@ -114,6 +125,9 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
     def scaler(self) -> GradScaler | None:
         return getattr(self.trainer.precision_plugin, "scaler", None)
 
+    def loss_scale(self) -> Tensor | float:
+        return self.scaler.scale(self.trained_parameters[0].new_ones(())) if self.scaler else 1.0
+
     def on_train_batch_start(self, batch: StepBatches[BatchT], batch_idx: int) -> None:
         torch.manual_seed(derive(self.seed, "dropout", self.global_step, self.global_rank))
         if any(period.validation_steps for period in self.timetable.periods):
@@ -140,7 +154,7 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
 
         `idle` parameters are left as they are. Under fp16, a step that overflowed is skipped.
         """
-        scale = self.scaler.scale(gradient.new_ones(())) if self.scaler else 1.0
+        scale = self.loss_scale()
         norm = torch.stack(
             [gradients.clip(part, self.clip, scale) for part in self.clipped_parts(gradient)]
         ).max()
@@ -170,6 +184,7 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
                 raise _diverged("loss", one.step)
             if not (self.scaler or math.isfinite(norm)):
                 raise _diverged("gradient", one.step)
+            values["gradient_norm"] = norm
             kept = {name: round(v, 6) for name, v in values.items() if math.isfinite(v)}
             found[one.step] = kept | {name: float(f"{r:.6g}") for name, r in one.rates.items()}
         return found
@@ -177,32 +192,43 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
     def validation_step(self, step: StepBatches[BatchT]) -> None:
         rows: list[Sequence[int]] = []
         for batches in step.named.values():
-            for found, predictions in map(self.evaluate, batches):
+            for found, predictions, references, loss in map(self.evaluate, batches):
+                self._losses.append(loss)
                 rows += found
-                self._predictions.update(zip((row[0] for row in found), predictions, strict=True))
+                for row, prediction, reference in zip(found, predictions, references, strict=True):
+                    self._predictions[row[0]] = prediction, reference
         self.scores.update(rows)
 
     def on_validation_epoch_start(self) -> None:
         self.scores.reset()
-        self._predictions = {}
+        self._predictions, self._losses = {}, []
 
     def on_validation_epoch_end(self) -> None:
         self.latest = dict(self.scores.compute())
         if self.trainer.state.fn == "fit":
-            logged = {f"validation/{name}": float(value) for name, value in self.latest.items()}
+            sums = torch.tensor(
+                [sum(map(float, self._losses)), len(self._predictions)],
+                dtype=torch.float64,
+                device=self.device,
+            )
+            gradients.sum_over_ranks(sums, self.trainer.world_size)
+            self.validation_loss = round(float(sums[0] / sums[1]), 5)
+            values = self.latest | {"loss": self.validation_loss}
+            logged = {f"validation/{name}": float(value) for name, value in values.items()}
             self.log_dict(logged, logger=False)
 
     test_step = predict_step = validation_step
     on_test_epoch_start = on_predict_epoch_start = on_validation_epoch_start
     on_test_epoch_end = on_validation_epoch_end
 
-    def all_predictions(self) -> list[Prediction]:
+    def all_predictions(self, with_gold: bool = True) -> list[Prediction]:
         """The last evaluation's predictions from every rank, in the order of the data."""
         by_rank = [self._predictions] * self.trainer.world_size
         if self.trainer.world_size > 1:
             dist.all_gather_object(by_rank, self._predictions)
         merged = {index: value for part in by_rank for index, value in part.items()}
-        return [merged[index] for index in sorted(merged)]
+        ordered = (merged[index] for index in sorted(merged))
+        return [found | reference if with_gold else found for found, reference in ordered]
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         state = {

@@ -16,6 +16,7 @@ from rolemask_common.modeling.collate import length_mask, pad
 from rolemask_common.modeling.hardware import Runtime, attention_without_plans
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.modeling.store import Store
+from rolemask_common.offsets import encode, special_ends
 from rolemask_common.storage.files import digest
 
 WINDOW = 256
@@ -54,6 +55,8 @@ class Embedder:
     @cached_property
     def _encoder(self) -> nn.Module:
         options = {"num_hidden_layers": self.layers, "dtype": torch.float32}
+        if kinds := getattr(self.model.config, "layer_types", None):
+            options["layer_types"] = kinds[: self.layers]
         encoder = self.model.model(AutoModel, "pooler.", **options)
         return encoder.to(self.runtime.device).eval()
 
@@ -95,10 +98,8 @@ class Embedder:
 
     def _windows(self, number: int, text: str) -> list[_Window]:
         backend = self.model.tokenizer
-        encoding = backend(
-            text, add_special_tokens=False, split_special_tokens=True, verbose=False
-        ).encodings[0]
-        ids, ends = encoding.ids, torch.tensor([end for _, end in encoding.offsets])
+        tokens, (first, last) = encode(backend, text), special_ends(backend)
+        ids, ends = [t.id for t in tokens], torch.tensor([t.span[1] for t in tokens])
         spans = (marked_spans(text) or [(0, 0)] * 3) if self.shape.markers else []
         members = torch.stack([ends >= 0, *((a < ends) & (ends <= b) for a, b in spans)]).float()
         size = min(WINDOW, self.model.config.max_position_embeddings - 2) - 2
@@ -107,6 +108,6 @@ class Embedder:
             own = F.pad(members[:, start : start + size], (1, 1))
             # Sentence encoders were trained with the special tokens in their mean.
             own[0] = 1
-            wrapped = [backend.cls_token_id, *ids[start : start + size], backend.sep_token_id]
+            wrapped = [first, *ids[start : start + size], last]
             windows.append(_Window(number, wrapped, own))
         return windows

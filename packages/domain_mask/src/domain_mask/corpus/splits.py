@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import cycle
 
 from domain_mask.corpus.readers import Labelled
 from rolemask_common.seeds import derive
@@ -20,17 +21,39 @@ def split_examples(
 
     A class with too few texts to spare one for each split stays in training.
     """
+    sides: dict[str, str] = {}
+    for texts in _by_class(examples, seed):
+        share = max(1, round(len(texts) / 10)) if len(texts) > len(held_out) else 0
+        for index, name in enumerate(held_out):
+            sides |= dict.fromkeys(texts[index * share :][:share], name)
+    return _sorted_out(examples, sides, held_out)
+
+
+def fold_examples(
+    examples: list[Labelled], folds: Sequence[str], seed: int
+) -> dict[str, list[Labelled]]:
+    """Deal each class's texts round the folds, of which `folds` names each one's split.
+
+    A class of one or two texts stays in training.
+    """
+    dealt = [text for texts in _by_class(examples, seed) if len(texts) > 2 for text in texts]
+    return _sorted_out(examples, dict(zip(dealt, cycle(folds))), ("validation", "test"))
+
+
+def _by_class(examples: list[Labelled], seed: int) -> list[list[str]]:
+    """The distinct texts of each class, shuffled."""
     labels: dict[str, Counter[str]] = defaultdict(Counter)
     for example in examples:
         labels[same_text(example.text)][example.label] += 1
     classes = defaultdict(list)
     for text in sorted(labels, key=lambda text: derive(seed, "split", text)):
         classes[max(sorted(labels[text]), key=labels[text].__getitem__)].append(text)
-    sides: dict[str, str] = {}
-    for texts in classes.values():
-        share = max(1, round(len(texts) / 10)) if len(texts) > len(held_out) else 0
-        for index, name in enumerate(held_out):
-            sides |= dict.fromkeys(texts[index * share :][:share], name)
+    return list(classes.values())
+
+
+def _sorted_out(
+    examples: list[Labelled], sides: dict[str, str], held_out: Sequence[str]
+) -> dict[str, list[Labelled]]:
     return {
         name: [e for e in examples if sides.get(same_text(e.text), "train") == name]
         for name in ("train", *held_out)

@@ -44,8 +44,10 @@ def export(network: TextNetwork, folder: Path) -> None:
     config = copy.deepcopy(encoder.config)
     config.id2label = dict(enumerate(network.labels))
     config.label2id = {label: index for index, label in config.id2label.items()}
+    head = network.pretrained.family.classifier
+    config.update(dict(head.config))
     model = AutoModelForSequenceClassification.from_config(config)
-    dense, output = map(model.get_submodule, network.pretrained.family.classifier)
+    dense, output = map(model.get_submodule, (head.dense, head.output))
     state = {name.replace(".base_layer.", "."): t for name, t in encoder.state_dict().items()}
     for name, parameter in model.base_model.named_parameters():
         if not name.startswith("pooler."):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,13 @@ def rescale(scores: Floats, mean: float, share_excess: bool = True) -> Floats:
     return np.minimum(values, 1)
 
 
+class Corrupted(NamedTuple):
+    ids: list[int]
+    chosen: list[int]
+    treatments: list[str]
+    """What each chosen token got: mask, replace or keep."""
+
+
 class Corrupter:
     """Of the chosen tokens, 80% become the mask token, 10% a random token, and 10% stay."""
 
@@ -42,10 +49,22 @@ class Corrupter:
         random: np.random.Generator,
     ) -> tuple[list[int], list[int]]:
         """The corrupted ids, and the chosen positions. A unit's tokens share one draw."""
+        return self.in_shares(ids, probabilities, units, random)[:2]
+
+    def in_shares(
+        self,
+        ids: Sequence[int],
+        probabilities: Floats,
+        units: Sequence[int],
+        random: np.random.Generator,
+        mask: float = 0.8,
+        replace: float = 0.1,
+    ) -> Corrupted:
         draws = random.random(max(units, default=0) + 1)[list(units)]
         chosen = np.flatnonzero(draws < probabilities)
         fate, corrupted = random.random(len(chosen)), np.array(ids)
-        corrupted[chosen[fate < 0.8]] = self.mask_id
-        swapped = chosen[fate >= 0.9]
-        corrupted[swapped] = random.choice(self.ordinary, len(swapped))
-        return corrupted.tolist(), chosen.tolist()
+        masked, swapped = fate < mask, fate >= 1 - replace
+        corrupted[chosen[masked]] = self.mask_id
+        corrupted[chosen[swapped]] = random.choice(self.ordinary, swapped.sum())
+        treatments = np.select([masked, swapped], ["mask", "replace"], "keep")
+        return Corrupted(corrupted.tolist(), chosen.tolist(), treatments.tolist())

@@ -21,6 +21,7 @@ class Example:
     tokens: Tokens
     label: int = 0
     unseen: bool = True
+    id: str = ""
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -62,6 +63,8 @@ class TextBatch(collate.Batch):
     """Whether any text is shorter than L."""
     packing: Packing | None = None
     """How the layers lay the texts side by side."""
+    sees: Tensor | None = None
+    """[L, L]: the positions that each one attends to, in every text. By default, all."""
 
 
 def text_batch(

@@ -52,9 +52,8 @@ class TextNetwork(Network):
         if rank := design["lora_rank"]:
             self.encoder.mlm.base_model.requires_grad_(False)
             add_lora(self.encoder.layers[frozen:], rank)
-        self.head = Head(
-            self.width, len(self.labels), dropout, design.get("dropout_after_tanh", False)
-        )
+        after_tanh = design.get("dropout_after_tanh", False)
+        self.head = Head(self.width, len(self.labels), dropout, after_tanh, _activation(pretrained))
         self.objectives = nn.ModuleList()
         self.register_buffer("class_weights", None, persistent=False)
 
@@ -100,9 +99,8 @@ class TextNetwork(Network):
         logits = self.encoder.vocabulary_head(self.features(batch))
         return F.cross_entropy(logits, batch.labels, reduction="sum")
 
-    @torch.no_grad()
-    def predict(self, batch: TextBatch) -> list[dict[str, object]]:
-        probabilities = self(batch).double().softmax(-1).tolist()
+    def predictions(self, logits: Tensor, batch: TextBatch) -> list[dict[str, object]]:
+        probabilities = logits.double().softmax(-1).tolist()
         return [
             {
                 "text": example.tokens.text,
@@ -112,6 +110,16 @@ class TextNetwork(Network):
             }
             for example, row in zip(batch.examples, probabilities, strict=True)
         ]
+
+
+def _activation(model: Pretrained) -> nn.Module:
+    """What the family's own classifier has between its two linear maps."""
+    own, config = model.family.classifier, model.config
+    activation = nn.ReLU() if own.activation == "relu" else nn.Tanh()
+    if not own.norm:
+        return activation
+    norm = nn.LayerNorm(config.hidden_size, config.norm_eps, elementwise_affine=False)
+    return nn.Sequential(activation, norm)
 
 
 def count_frozen(model: Pretrained, trained_layers: int | None) -> int:
@@ -126,6 +134,5 @@ def count_trained(model: Pretrained, design: Design) -> int:
     heads = (
         config.hidden_size * (2 * config.hidden_size + len(design["labels"])) + config.vocab_size
     )
-    tokens = config.vocab_size + config.max_position_embeddings
-    embeddings = 0 if frozen or rank else tokens * config.hidden_size
+    embeddings = 0 if frozen or rank else model.embedding_parameters
     return heads + embeddings + model.layer_parameters(config.num_hidden_layers - frozen, rank)

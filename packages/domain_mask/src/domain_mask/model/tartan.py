@@ -11,20 +11,26 @@ class Head(nn.Module):
     """The first token's state → dropout → linear + tanh → dropout if `after_tanh` → linear."""
 
     def __init__(
-        self, width: int, classes: int, dropout: float = 0.0, after_tanh: bool = False
+        self,
+        width: int,
+        classes: int,
+        dropout: float = 0.0,
+        after_tanh: bool = False,
+        activation: nn.Module | None = None,
     ) -> None:
+        """An `activation` takes the place of tanh."""
         super().__init__()
-        self.after_tanh = after_tanh
+        self.after_tanh, self.activation = after_tanh, activation or nn.Tanh()
         self.dropout = nn.Dropout(dropout)
         self.dense, self.output = nn.Linear(width, width), nn.Linear(width, classes)
 
     def forward(self, features: Tensor) -> Tensor:
-        hidden = torch.tanh(self.dense(self.dropout(features)))
+        hidden = self.activation(self.dense(self.dropout(features)))
         return self.output(self.dropout(hidden) if self.after_tanh else hidden)
 
 
-def fresh_head(features: Tensor, labels: Tensor, classes: int, seed: int) -> Head:
-    """A new head, fitted alone on validation features [batch, hidden], and then frozen.
+def fresh_head(features: Tensor, labels: Tensor, classes: int, seed: int, lr: float = 1e-3) -> Head:
+    """A new head, fitted alone on some texts' features [batch, hidden], and then frozen.
 
     It depends on its arguments alone, so it is alike on every rank.
     """
@@ -34,7 +40,7 @@ def fresh_head(features: Tensor, labels: Tensor, classes: int, seed: int) -> Hea
     parameters = list(head.parameters())
     for parameter in parameters if features.is_cuda else []:
         parameter.data = parameter.data.pin_memory().to(features.device, non_blocking=True)
-    optimizer = torch.optim.AdamW(parameters, lr=1e-3, weight_decay=0.1, fused=True)
+    optimizer = torch.optim.AdamW(parameters, lr=lr, weight_decay=0.1, fused=True)
     # Leaving the loop would make the host wait for the loss, so it runs on, and `kept` stops.
     kept = [parameter.detach().clone() for parameter in parameters]
     previous = features.new_full((), torch.inf)

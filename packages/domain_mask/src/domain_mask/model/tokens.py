@@ -11,13 +11,11 @@ from itertools import pairwise
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.families import ENCODERS
 from rolemask_common.modeling.pretrained import Pretrained, resolve
+from rolemask_common.offsets import Token, encode, special_ends
 from rolemask_common.storage.files import digest
 from rolemask_common.words import segmenter
 
 _WITHOUT_SPACES = re.compile("[\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f]")
-
-_Token = tuple[int, int, tuple[int, int]]
-"""An id, its word and its characters."""
 
 
 def find_model(name: str, revision: str | None = None) -> Pretrained:
@@ -58,6 +56,7 @@ class Tokenizer:
             )
         self.backend = model.tokenizer
         self.max_length = min(max_length or model.max_tokens, model.max_tokens)
+        self._ends = special_ends(self.backend)
         self.special_ids = set(self.backend.all_special_ids) - {self.backend.unk_token_id}
 
     def __call__(self, text: str) -> Tokens:
@@ -79,20 +78,15 @@ class Tokenizer:
         parts = (tokens[start:end] for start, end in bounds)
         return [Tokens(text, self._ids(p), (), tuple(span for _, _, span in p)) for p in parts]
 
-    def _encode(self, text: str) -> list[_Token]:
-        encoding = self.backend(
-            text, add_special_tokens=False, split_special_tokens=True, verbose=False
-        ).encodings[0]
+    def _encode(self, text: str) -> list[Token]:
         return [
-            (piece, word, span)
-            for token, word, span in zip(
-                encoding.ids, encoding.word_ids, encoding.offsets, strict=True
-            )
+            Token(piece, word, span)
+            for token, word, span in encode(self.backend, text)
             for piece in self._as_characters(token)
         ]
 
-    def _ids(self, tokens: list[_Token]) -> tuple[int, ...]:
-        return self.backend.cls_token_id, *(t for t, _, _ in tokens), self.backend.sep_token_id
+    def _ids(self, tokens: list[Token]) -> tuple[int, ...]:
+        return self._ends[0], *(token.id for token in tokens), self._ends[1]
 
     def each(self, texts: Sequence[str]) -> list[Tokens]:
         if isinstance(texts, str):

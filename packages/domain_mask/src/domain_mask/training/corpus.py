@@ -7,7 +7,7 @@ from pathlib import Path
 
 from domain_mask.corpus import readers
 from domain_mask.corpus.readers import TASK_TEXT, Labelled
-from domain_mask.corpus.splits import same_text, split_examples, subsample
+from domain_mask.corpus.splits import fold_examples, same_text, split_examples, subsample
 from domain_mask.training.settings import MaskDataSettings
 from rolemask_common.errors import UserError, excerpt
 from rolemask_common.training.corpus import Corpus, read_splits
@@ -37,11 +37,14 @@ def read_corpus(settings: MaskDataSettings, needed: Sequence[str]) -> MaskCorpus
         held_out = [name for name in SPLITS[1:] if name not in settings.files]
         if source in readers.PUBLIC:
             parts = {name: readers.read_public(source, name) for name in ("train", *held_out)}
+            examples = [example for part in parts.values() for example in part]
         else:
             sample = readers.SAMPLES / "citations.jsonl"
             examples = readers.read_labelled(sample) if source == "sample" else read_file(source)
             _classes(examples, source)
             parts = split_examples(examples, held_out, settings.split_seed)
+        if settings.folds:
+            parts = fold_examples(examples, settings.fold_names(), settings.split_seed)
         return {
             name: subsample(part, settings.limit(name), settings.split_seed)
             for name, part in parts.items()
@@ -53,7 +56,8 @@ def read_corpus(settings: MaskDataSettings, needed: Sequence[str]) -> MaskCorpus
         return MaskCorpus(splits, name, [], [], {})
     labels = _classes(splits["train"], source)
     splits = with_labels(splits, labels)
-    title = f"{name} ({len(splits['train']):,} training texts)"
+    fold = f"fold {settings.fold} of {settings.folds}, " if settings.folds else ""
+    title = f"{name} ({fold}{len(splits['train']):,} training texts)"
     texts = _mlm_texts(settings, splits["train"])
     return MaskCorpus(splits, title, list(_describe(splits, labels)), labels, texts)
 

@@ -8,8 +8,7 @@ from domain_mask.training.caches import Caches
 from domain_mask.training.draws import Step, Texts
 from domain_mask.training.examples import Recipe
 from domain_mask.training.settings import MaskDataSettings
-from rolemask_common.training.context import Context
-from rolemask_common.training.data import MicroBatches, Position
+from rolemask_common.training.data import Context, MicroBatches, Position
 
 
 class MaskData(Texts):
@@ -23,8 +22,11 @@ class MaskData(Texts):
     ) -> None:
         super().__init__(examples, recipe.model, caches, settings, context)
         self.stages: Sequence[Stage] = recipe.stages
+        if any(stage.weighting.steers_batches for stage in self.stages):
+            self.workers = 0
 
     def training_batches(self, position: Position) -> dict[str, MicroBatches[TextBatch]]:
         stage, step = self.stages[position.stage], Step(self, position)
-        batches = {f"loss/{one.name}": one.batch(step) for one in stage.objectives}
+        drawn = stage.weighting.draw(step, stage.objectives)
+        batches = {f"loss/{name}": own for name, own in drawn.items()}
         return batches | stage.weighting.batches(step)

@@ -7,12 +7,12 @@ import numpy as np
 
 from domain_mask.masks.masking import Corrupter
 from domain_mask.model.batch import Example, MaskedText, TextBatch, masked_batch, text_batch
+from domain_mask.strategies import MaskableCorpus
 from domain_mask.training.caches import Caches
 from domain_mask.training.settings import MaskDataSettings
 from rolemask_common import seeds
 from rolemask_common.modeling.pretrained import Pretrained
-from rolemask_common.training.context import Context
-from rolemask_common.training.data import Data, MicroBatches, Position
+from rolemask_common.training.data import Context, Data, MicroBatches, Position
 
 
 class Texts(Data[Example, TextBatch]):
@@ -48,7 +48,7 @@ class Step:
     def __init__(self, texts: Texts, position: Position) -> None:
         self._texts, self._position = texts, position
         self._seed = texts.context.seed
-        self.epoch = position.epoch
+        self.epoch, self.corrupt = position.epoch, texts.corrupt
         self.number = position.epoch * texts.steps_per_epoch + position.in_epoch
 
     def random(self, *key: int | str) -> np.random.Generator:
@@ -59,11 +59,20 @@ class Step:
         """A whole split: train or validation."""
         return self._texts.examples[split]
 
+    def sample(self, split: str, count: int) -> list[Example]:
+        """At most this many different examples of a split, numbered from 0."""
+        examples = self.examples(split)
+        order = self.random("sample", split).permutation(len(examples))[:count]
+        return [replace(examples[i], index=slot) for slot, i in enumerate(order)]
+
     def labelled(self) -> list[Example]:
         """The end task's examples for this step. Pretraining does not change their order."""
         timetable = self._texts.context.timetable
         epoch = self.epoch - timetable.first_epoch(timetable.main)
         return self._texts.global_batch(epoch, self._position.in_epoch)
+
+    def corpus(self, name: str) -> MaskableCorpus:
+        return self._texts.caches.corpora[name]
 
     def masked(self, corpus: str) -> list[MaskedText]:
         """Texts of a corpus, drawn apart from the labelled ones and masked anew."""
@@ -74,7 +83,7 @@ class Step:
         for slot, index in enumerate(indices):
             text = corpora[corpus].text(index, self.epoch)
             ids, random = text.tokens.ids, seeds.generator(*stream, "mask", self.number, slot)
-            corrupted, chosen = self._texts.corrupt(ids, text.probabilities, text.units, random)
+            corrupted, chosen = self.corrupt(ids, text.probabilities, text.units, random)
             masked.append(MaskedText(corrupted, chosen, [ids[i] for i in chosen]))
         return masked
 

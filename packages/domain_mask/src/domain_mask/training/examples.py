@@ -11,6 +11,7 @@ from domain_mask.objectives import Objective
 from domain_mask.regimes import Stage
 from domain_mask.training.corpus import MaskCorpus, with_labels
 from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.storage.files import short_origin
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def encode(corpus: MaskCorpus, recipe: Recipe) -> Examples:
                 replace(tokenize(e.text), label=e.label),
                 classes[e.label],
                 unseen=same_text(e.text) not in seen,
+                id=short_origin(e.origin),
             )
             for index, e in enumerate(part)
         ]

@@ -6,16 +6,17 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from domain_mask.model.batch import TextBatch
 from domain_mask.model.network import TextNetwork
+from domain_mask.objectives import Objective
 from domain_mask.regimes import Stage
 from domain_mask.training.settings import MaskModelSettings
 from domain_mask.weightings import Gradients, Loss
-from rolemask_common.training.context import Context
-from rolemask_common.training.data import MicroBatches, StepBatches
+from rolemask_common.training.data import Context, MicroBatches, StepBatches
 from rolemask_common.training.metrics import ClassScores
-from rolemask_common.training.task import Prediction, Task
+from rolemask_common.training.task import Evaluated, Task
 
 
 class MaskModule(Task[TextNetwork, TextBatch]):
@@ -34,16 +35,16 @@ class MaskModule(Task[TextNetwork, TextBatch]):
         self.weightings = nn.ModuleList(stage.weighting for stage in stages)
         self._parts = network.parts()
         self._shared_size = sum(parameter.numel() for parameter in self._parts.shared)
-        self._idle = [self._idle_in(stage) for stage in stages]
+        self._heads = {one: set(one.heads(network)) for s in stages for one in s.objectives}
 
     @cached_property
     def trained_parameters(self) -> list[nn.Parameter]:
         """The shared encoder's come first, so that its gradient is the start of a flat one."""
         return [parameter for part in self._parts for parameter in part]
 
-    def _idle_in(self, stage: Stage) -> set[nn.Parameter]:
-        heads = (p for objective in stage.objectives for p in objective.heads(self.network))
-        return set(self.trained_parameters) - {*self._parts.shared, *heads}
+    def _idle(self, objectives: Sequence[Objective]) -> set[nn.Parameter]:
+        heads = set(self.trained_parameters[len(self._parts.shared) :])
+        return heads.difference(*(self._heads[one] for one in objectives))
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         parts, settings = self._parts, self.settings
@@ -75,10 +76,11 @@ class MaskModule(Task[TextNetwork, TextBatch]):
 
     def training_step(self, step: StepBatches[TextBatch]) -> None:
         stage = self.stages[self.stage]
-        names = [objective.name for objective in stage.objectives]
+        objectives = [one for one in stage.objectives if f"loss/{one.name}" in step.named]
+        names = [objective.name for objective in objectives]
         found = [
             self._gradient(step.named[f"loss/{one.name}"], partial(one.loss, self.network))
-            for one in stage.objectives
+            for one in objectives
         ]
         gradients = Gradients(
             names=names,
@@ -91,6 +93,7 @@ class MaskModule(Task[TextNetwork, TextBatch]):
             seed=self.seed,
             step=self.global_step,
             ranks=self.trainer.world_size,
+            scale=self.loss_scale(),
         )
         weights = stage.weighting.weights(gradients)
         total = stage.weighting.combine(gradients, weights)
@@ -99,16 +102,22 @@ class MaskModule(Task[TextNetwork, TextBatch]):
         if len(names) > 1:
             values |= {f"weight/{n}": weight for n, weight in zip(names, weights, strict=True)}
         values["loss"] = (weights * gradients.losses).sum()
-        self.update(total, values, self._idle[self.stage])
+        self.update(total, values, self._idle(objectives))
 
     def _gradient(self, batches: MicroBatches[TextBatch], loss: Loss) -> tuple[Tensor, Tensor]:
         return self.gradient(loss(batch) / batches.count for batch in batches)
 
-    def evaluate(self, batch: TextBatch) -> tuple[Sequence[Sequence[int]], list[Prediction]]:
-        predictions, labels = self.network.predict(batch), self.network.labels
+    def evaluate(self, batch: TextBatch) -> Evaluated:
+        network = self.network
+        logits, labels = network(batch), network.labels
+        predictions = network.predictions(logits, batch)
         pairs = zip(batch.examples, predictions, strict=True)
-        rows = [(e.index, e.label, labels.index(str(p["label"])), e.unseen) for e, p in pairs]
-        return rows, predictions
+        return Evaluated(
+            [(e.index, e.label, labels.index(str(p["label"])), e.unseen) for e, p in pairs],
+            predictions,
+            [{"id": example.id, "gold": labels[example.label]} for example in batch.examples],
+            F.cross_entropy(logits, batch.labels, network.class_weights, reduction="sum"),
+        )
 
     @property
     def _logits_name(self) -> str:

@@ -29,7 +29,7 @@ from rolemask_common.modeling import hardware
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.storage.files import digest
-from rolemask_common.training.context import Context
+from rolemask_common.training.data import Context
 from rolemask_common.training.pipeline import Analysis, Disk, Pipeline
 from rolemask_common.training.schedule import Period
 from rolemask_common.training.settings import SPLITS
@@ -38,6 +38,7 @@ from rolemask_common.training.task import Prediction
 
 class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
     model_class, data_class, network_class = MaskModelSettings, MaskDataSettings, TextNetwork
+    scores = ("f1", "accuracy", "unseen_f1", "unseen_accuracy")
     model: MaskModelSettings
     data: MaskDataSettings
 
@@ -69,7 +70,7 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
     def _weight_bytes(self, recipe: Recipe) -> int:
         model = recipe.model
         # Two moments, a gradient for each objective and for validation, and the best weights.
-        copies = 4 + max(len(stage.objectives) for stage in recipe.stages)
+        copies = 4 + max(s.weighting.most_in_a_step(s.objectives) for s in recipe.stages)
         size = model.layer_parameters(model.config.num_hidden_layers) + model.embedding_parameters
         return 4 * (size + copies * count_trained(model, recipe.design))
 

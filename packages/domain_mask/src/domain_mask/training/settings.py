@@ -15,9 +15,9 @@ class MaskModelSettings(ModelSettings):
     """The classifier.
 
     Args:
-        backbone: A BERT, RoBERTa or XLM-R model, by hub name or folder.
+        backbone: A masked language model, by hub name or folder.
         revision: The backbone's branch, tag or commit on the hub.
-        regime: fine-tuning, tapt, dapt, mt-tartan, meta-tartan, or a class path.
+        regime: fine-tuning, tapt, dapt, mt-tartan, meta-tartan, aang, aang-static, or a class path.
         strategy: random, plt, surprisal, whole-word, knowledge, pmi, or a class path.
         objectives: Class paths of your own objectives, which train beside the end task.
         weighting: equal, meta-tartan, or a class path. By default, the regime's own.
@@ -126,6 +126,8 @@ class MaskDataSettings(DataSettings):
         cache: Keep token scores, and any frozen layers' output, on disk.
         packing: Put several texts in each row of a few fixed shapes. By default, on a GPU.
         workers: Processes that build batches ahead. By default 1 on a GPU, and 0 on a CPU.
+        folds: For cross-validation, cut all the data into this many parts.
+        fold: The part that is tested, from 0. The next one is for validation.
     """
 
     incidental: ClassVar[tuple[str, ...]] = (*DataSettings.incidental, "unlabelled", "quoting")
@@ -151,6 +153,8 @@ class MaskDataSettings(DataSettings):
     workers: int | None = None
     header: bool = True
     quoting: Quoting | None = None
+    folds: int | None = None
+    fold: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,7 +1,8 @@
-"""The 8:1:1 split."""
+"""The 8:1:1 split, and folds."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import Literal
 
 from srl_decoder.corpus.records import Record
@@ -9,25 +10,34 @@ from srl_decoder.corpus.records import Record
 SplitBy = Literal["sentence", "record"]
 
 
-def text_hash(text: str) -> int:
-    return int(hashlib.sha256(text.encode()).hexdigest(), 16)
+def text_hash(text: str, seed: int = 0) -> int:
+    return int(hashlib.sha256((f"{seed}\n{text}" if seed else text).encode()).hexdigest(), 16)
 
 
-def split_records(records: list[Record], by: SplitBy) -> dict[str, list[Record]]:
-    """Each split is in hash order, so its start is a fair sample of it. No run's seed is used."""
-    if by == "record":
-        # As in the paper. One sentence's records can then stand on both sides.
-        order = sorted(records, key=lambda r: text_hash(f"{r.text}\n{r.predicate}"))
+def split_records(
+    records: list[Record], by: SplitBy, seed: int = 0, folds: Sequence[str] = ()
+) -> dict[str, list[Record]]:
+    """Each split is in hash order, so its start is a fair sample of it.
+
+    `folds` names the split of each equal part, in place of 8:1:1.
+    """
+    names = folds or ["train"] * 8 + ["validation", "test"]
+    splits: dict[str, list[Record]] = {"train": [], "validation": [], "test": []}
+    if by == "sentence":
+        for record in sorted(records, key=lambda r: text_hash(r.text, seed)):
+            splits[names[text_hash(record.text, seed) % len(names)]].append(record)
+        return splits
+    # As in the paper. One sentence's records can then stand on both sides.
+    order = sorted(records, key=lambda r: text_hash(f"{r.text}\n{r.predicate}", seed))
+    if not folds:
         tenth = len(order) // 10
         return {
             "train": order[2 * tenth :],
             "validation": order[tenth : 2 * tenth],
             "test": order[:tenth],
         }
-    names = ["train"] * 8 + ["validation", "test"]
-    splits: dict[str, list[Record]] = {name: [] for name in names}
-    for record in sorted(records, key=lambda r: text_hash(r.text)):
-        splits[names[text_hash(record.text) % 10]].append(record)
+    for record, name in zip(order, cycle(folds)):
+        splits[name].append(record)
     return splits
 
 

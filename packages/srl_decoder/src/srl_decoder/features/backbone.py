@@ -1,5 +1,6 @@
 """Splitting a backbone into frozen and trained layers, and loading either part alone."""
 
+import copy
 from dataclasses import dataclass
 
 import torch
@@ -7,7 +8,7 @@ import transformers
 from torch import Tensor, nn
 
 from rolemask_common.errors import UserError
-from rolemask_common.modeling.hardware import attention_without_plans
+from rolemask_common.modeling.layers import LayerRunner
 from rolemask_common.modeling.packing import Packing
 from rolemask_common.modeling.pretrained import Pretrained
 
@@ -44,6 +45,7 @@ class Layers(nn.Module):
         super().__init__()
         family = model.family
         complete = getattr(transformers, family.model_class)
+        embeddings = list(filter(None, (family.embeddings, family.position_embeddings)))
 
         def init(part: transformers.PreTrainedModel, config: transformers.PretrainedConfig) -> None:
             complete.__init__(part, config)
@@ -52,40 +54,45 @@ class Layers(nn.Module):
                 f"{family.layers}.{i}" for i in range(config.num_hidden_layers) if i not in chosen
             ]
             # transformers cannot load a model that has no weights at all.
-            for name in unused + ([family.embeddings] if chosen and not lowest else []):
+            for name in unused + (embeddings if chosen and not lowest else []):
                 part.set_submodule(name, nn.Identity())
 
         # from_pretrained builds on the meta device, and then loads only what the class has kept.
         pruned = type(
             complete.__name__, (complete,), {"__init__": init, "__module__": complete.__module__}
         )
-        # Flash attention would remove the tokens that ps-attn hides as keys.
-        loaded = model.model(pruned, dtype=dtype, attn_implementation="sdpa")
-        if getattr(loaded.config, "is_decoder", False) and not family.causal:
+        turned = "use_bidirectional_attention" if family.causal else "is_decoder"
+        if getattr(model.config, turned, False):
             raise UserError(
-                f"{model.name}: an encoder that was turned into a decoder cannot be used"
+                f"{model.name}: an encoder that was turned into a decoder, or the reverse, "
+                "cannot be used"
             )
-        self.embeddings = loaded.get_submodule(family.embeddings) if lowest else nn.Identity()
+        loaded = model.model(
+            pruned,
+            config=copy.deepcopy(model.config),
+            dtype=dtype,
+            attn_implementation=family.attention,
+            key_mapping=family.key_mapping,
+        )
+        own = [loaded.get_submodule(name) for name in embeddings if lowest]
+        self.embeddings, self.position_embeddings = (*own, None, None)[:2]
+        self.numbers = chosen
         self.layers = loaded.get_submodule(family.layers)[chosen.start : chosen.stop]
-        self.rotary = getattr(loaded, "rotary_emb", None)
+        self.run = LayerRunner(loaded, family)
+        self.shared = nn.ModuleList(self.run.shared).requires_grad_(False)
         self.norm = nn.Identity()
         if family.final_norm and not lowest:
             self.norm = loaded.get_submodule(family.final_norm).requires_grad_(False)
 
-    def forward(self, hidden: Tensor, attends: Tensor, positions: Tensor | None = None) -> Tensor:
-        """hidden [batch, length, H]; attends [batch, query, key].
+    def embed(self, ids: Tensor, positions: Tensor) -> Tensor:
+        assert self.embeddings is not None
+        hidden = self.embeddings(ids)
+        return hidden + self.position_embeddings(positions) if self.position_embeddings else hidden
 
-        The mask is always explicit: given none, a decoder layer would be causal regardless.
-        """
-        options = {}
-        if self.rotary is not None:
-            if positions is None:
-                positions = torch.arange(hidden.shape[1], device=hidden.device)[None]
-            options["position_embeddings"] = self.rotary(hidden, positions)
-        with attention_without_plans():
-            for layer in self.layers:
-                hidden = layer(hidden, attention_mask=attends[:, None], **options)
-        return self.norm(hidden)
+    def forward(self, hidden: Tensor, attends: Tensor, positions: Tensor | None = None) -> Tensor:
+        """hidden [batch, length, H]; attends [batch, query, key]."""
+        layers = zip(self.numbers, self.layers, strict=True)
+        return self.norm(self.run(layers, hidden, attends, positions))
 
     def within_reach(
         self,

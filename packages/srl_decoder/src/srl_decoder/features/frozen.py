@@ -161,7 +161,7 @@ class FrozenLayers:
             positions = pad([sequence.positions for sequence in batch]).to(device)
             packing = Packing.of(list(map(len, batch))).to(device) if self.runtime.packing else None
             hidden = self.layers.within_reach(
-                self.layers.embeddings(ids), reach, packing, positions
+                self.layers.embed(ids, positions), reach, packing, positions
             )
             for sequence, states in zip(batch, hidden.cpu(), strict=True):
                 found.update(sequence.unpack(states))

@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.offsets import encode, special_ends
 from rolemask_common.storage.files import digest
 from rolemask_common.words import Segmenter, Word, compose, segmenter
 from srl_decoder.corpus.records import Span
@@ -77,6 +78,7 @@ class Tokenizer:
         self.opening = (
             [start] if start is not None and self.backend("a").input_ids[0] == start else []
         )
+        self._ends = special_ends(self.backend)
         self._word_ids = lru_cache(100_000)(self._encode_word)
 
     def __call__(self, text: str, origin: str, known: Sequence[Word] = ()) -> Sentence:
@@ -115,8 +117,9 @@ class Tokenizer:
 
     def _at_once(self, text: str, words: tuple[tuple[int, int], ...]) -> Sentence:
         """An encoder gets the sentence as it was pretrained; a word is the tokens that touch it."""
-        encoding = self.backend(text, split_special_tokens=True, verbose=False).encodings[0]
-        ids, offsets = tuple(encoding.ids), encoding.offsets
+        tokens = encode(self.backend, text)
+        ids = (self._ends[0], *(token.id for token in tokens), self._ends[1])
+        offsets = [(0, 0), *(token.span for token in tokens)]
         pools, first, closing = [(0, 1)], 1, len(ids) - 1
         for start, end in words:
             while first < closing and offsets[first][1] <= start:

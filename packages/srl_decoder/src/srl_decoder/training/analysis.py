@@ -5,6 +5,7 @@ from collections import Counter
 from rolemask_common.training.pipeline import Analysis
 from rolemask_common.training.task import Prediction
 from srl_decoder.corpus import evaluation
+from srl_decoder.corpus.mistakes import mistakes
 from srl_decoder.corpus.records import Argument, Record, from_json
 from srl_decoder.training.examples import Examples
 
@@ -20,7 +21,9 @@ def analyse(examples: Examples, predictions: list[Prediction]) -> Analysis:
 
     gold = [example.record for example in examples.splits["test"]]
     pairs = [(g, from_json(p, g.origin)) for g, p in zip(gold, predictions, strict=True)]
+    wrong = Counter(mistake for pair in pairs for mistake in mistakes(*pair))
     details: dict[str, object] = {
+        "mistakes": [[*mistake, count] for mistake, count in wrong.most_common()],
         "by_role": evaluation.breakdown(pairs, lambda _, argument: argument.role),
         "by_distance": evaluation.breakdown(pairs, distance),
         "positions": Counter(distance(e.record, a) for e in every for a in e.record.arguments),

@@ -34,7 +34,8 @@ def read_corpus(settings: SrlDataSettings, needed: Sequence[str]) -> SrlCorpus:
         return limit is None or len(split_words(segmenter(), record.text, record.origin)) <= limit
 
     def split_source() -> dict[str, list[Record]]:
-        parts = split_records(read_file(settings.source), settings.split_by)
+        records, folds = read_file(settings.source), settings.fold_names()
+        parts = split_records(records, settings.split_by, settings.split_seed, folds)
         for name in settings.files:
             parts["train"] += parts.pop(name)
         return {
@@ -58,6 +59,10 @@ def read_corpus(settings: SrlDataSettings, needed: Sequence[str]) -> SrlCorpus:
 
 def _title(settings: SrlDataSettings, records: int) -> str:
     how = ["given splits" if len(settings.files) == 2 else f"split by {settings.split_by}"]
+    if settings.split_seed:
+        how.append(f"split seed {settings.split_seed}")
+    if settings.folds:
+        how.append(f"fold {settings.fold} of {settings.folds}")
     if settings.max_words:
         how.append(f"at most {settings.max_words} words")
     name = NAMED.get(settings.source, Path(settings.source).name)

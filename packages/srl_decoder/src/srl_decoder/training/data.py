@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from rolemask_common.training.context import Context
-from rolemask_common.training.data import Data, MicroBatches, Position
+from rolemask_common.training.data import Context, Data, MicroBatches, Position
 from srl_decoder.features.batch import Batch, Example
 from srl_decoder.features.frozen import FrozenLayers
 from srl_decoder.recipe import Recipe

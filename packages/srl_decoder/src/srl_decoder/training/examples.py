@@ -21,7 +21,7 @@ class Examples:
 
 def encode(corpus: SrlCorpus, recipe: Recipe) -> Examples:
     splits = {
-        name: recipe.examples(unify_roles(records, recipe.roles), with_targets=name == "train")
+        name: recipe.examples(unify_roles(records, recipe.roles), with_targets=True)
         for name, records in corpus.splits.items()
     }
     notes = [note for name, part in splits.items() for note in _misses(name, part, recipe)]

@@ -1,14 +1,13 @@
 """The LightningModule for role labelling."""
 
-from collections.abc import Sequence
-
 import torch
 
-from rolemask_common.training.context import Context
-from rolemask_common.training.data import StepBatches
+from rolemask_common.storage.files import short_origin
+from rolemask_common.training.data import Context, StepBatches
 from rolemask_common.training.metrics import SpanScores
-from rolemask_common.training.task import Prediction, Task
+from rolemask_common.training.task import Evaluated, Prediction, Task
 from srl_decoder.corpus import evaluation
+from srl_decoder.corpus.records import Record
 from srl_decoder.features.batch import Batch
 from srl_decoder.tagger import Tagger
 from srl_decoder.training.muon import MuonAdamW
@@ -45,8 +44,18 @@ class SrlModule(Task[Tagger, Batch]):
         gradient, loss = self.gradient(self.network.loss(one) / batches.count for one in batches)
         self.update(gradient, {"loss": loss})
 
-    def evaluate(self, batch: Batch) -> tuple[Sequence[Sequence[int]], list[Prediction]]:
-        predicted = self.network.predict(batch)
+    def evaluate(self, batch: Batch) -> Evaluated:
+        outputs = self.network(batch)
+        predicted = self.network.decode(*outputs, batch=batch)
         pairs = zip(batch.examples, predicted, strict=True)
-        rows = [(e.index, *evaluation.count(e.record, p)) for e, p in pairs]
-        return rows, [record.to_json() for record in predicted]
+        return Evaluated(
+            [(e.index, *evaluation.count(e.record, p)) for e, p in pairs],
+            [record.to_json() for record in predicted],
+            [_reference(example.record) for example in batch.examples],
+            self.network.loss_of(*outputs, batch=batch),
+        )
+
+
+def _reference(gold: Record) -> Prediction:
+    answer = {key: v for key, v in gold.to_json().items() if key in ("frame", "arguments")}
+    return {"id": gold.id or short_origin(gold.origin), "gold": answer}

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained, resolve
-from rolemask_common.training.context import Context
+from rolemask_common.reporting.scores import Counts, span_scores
+from rolemask_common.training.data import Context
 from rolemask_common.training.pipeline import Analysis, Disk, Pipeline
 from rolemask_common.training.settings import SPLITS
 from rolemask_common.training.task import Prediction
@@ -23,6 +24,7 @@ from srl_decoder.training.settings import SrlDataSettings, SrlModelSettings
 
 class SrlPipeline(Pipeline[SrlCorpus, Recipe, Examples, FrozenLayers, Tagger]):
     model_class, data_class, network_class = SrlModelSettings, SrlDataSettings, Tagger
+    scores = tuple(span_scores([Counts(0, 0, 0)]))
     model: SrlModelSettings
     data: SrlDataSettings
 

@@ -16,7 +16,7 @@ class SrlModelSettings(ModelSettings):
     """The role labeller.
 
     Args:
-        backbone: A GPT-NeoX or Llama model, or an encoder, by hub name or folder.
+        backbone: A decoder or an encoder, by hub name or folder.
         revision: The backbone's branch, tag or commit on the hub.
         method: base, eos, la, ps, ps-attn, or a class path.
         options: Any of position, bidirectional, bilstm, prior, frames, repeat, depth, words,
@@ -65,7 +65,7 @@ class SrlDataSettings(DataSettings):
     """The records.
 
     Args:
-        corpus: keyaki, sample, or a file or folder. It is split 8:1:1.
+        corpus: keyaki, keyaki-copulas, thesaurus, sample, or a file or folder. It is split 8:1:1.
         train: A training file, in place of the corpus.
         validation: A validation file. Without one, a tenth of the corpus is held out.
         test: A test file. Without one, a tenth of the corpus is held out.
@@ -79,6 +79,9 @@ class SrlDataSettings(DataSettings):
         cache: Keep the frozen layers' output on disk, instead of running them for each batch.
         packing: Put several texts in each row of a few fixed shapes. By default, on a GPU.
         workers: Processes that build batches ahead. By default 1 on a GPU, and 0 on a CPU.
+        split_seed: Decides the split. It is not the run's seed, so that all runs share a split.
+        folds: For cross-validation, cut all the data into this many parts.
+        fold: The part that is tested, from 0. The next one is for validation.
     """
 
     corpus: str = "keyaki"
@@ -95,6 +98,9 @@ class SrlDataSettings(DataSettings):
     cache: bool = True
     packing: bool | None = None
     workers: int | None = None
+    split_seed: int = 0
+    folds: int | None = None
+    fold: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -13,8 +13,10 @@ from lightning.pytorch.loggers import WandbLogger
 
 from rolemask_common.errors import note
 from rolemask_common.reporting.document import Document, Figure, Table
+from rolemask_common.storage.files import digest
 
 DEFAULT_PROJECT = "rolemask"
+_GROUP_CHARACTERS = 120
 _CONNECT_SECONDS = 20
 _UPLOAD_SECONDS = 60
 
@@ -35,6 +37,13 @@ def _own_settings() -> Any:
 
 def project_name() -> str:
     return _own_settings().project or DEFAULT_PROJECT
+
+
+def group_name(names: Mapping[str, str], data_title: str, settings: object) -> str:
+    """Runs share a group only if they differ in nothing but their seed."""
+    parts = (names.get("experiment"), data_title.partition(" (")[0], names["group"])
+    readable = "/".join([*filter(None, parts), names["condition"]])
+    return f"{readable[-_GROUP_CHARACTERS:]}-{digest([readable, settings])[:6]}"
 
 
 def has_key() -> bool:
@@ -162,10 +171,13 @@ def _start(mode: str, folder: Path, options: dict[str, Any]) -> Mirror | None:
     return None
 
 
-def log_summary(document: Document, folder: Path, config: Mapping[str, object]) -> None:
+def log_summary(
+    document: Document, folder: Path, experiment: str, config: Mapping[str, object]
+) -> None:
     """One run for a whole sweep, with its report's tables and figures."""
     name = f"summary of {document.title}"
-    with tracked(folder, "summary", name, None, config, job_type="summary") as logger:
+    group = f"{experiment[-_GROUP_CHARACTERS:]}/summary"
+    with tracked(folder, group, name, None, config, job_type="summary") as logger:
         if logger is None:
             return
         for part in document.parts:

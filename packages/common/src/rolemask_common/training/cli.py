@@ -1,0 +1,82 @@
+"""The commands fit, validate, test and predict."""
+
+import json
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+
+from rolemask_common.errors import UserError, note
+from rolemask_common.modeling.checkpoints import network_from
+from rolemask_common.modeling.network import Network
+from rolemask_common.program import Program
+from rolemask_common.storage.files import json_line
+from rolemask_common.storage.run_folder import RunFolder
+from rolemask_common.training.configuration import Configuration
+from rolemask_common.training.runs import Notes, Run, start
+
+
+def run_command(program: Program, command: str, arguments: list[str]) -> int:
+    configuration = Configuration(program, command, arguments)
+    try:
+        if command == "fit":
+            if result := Run(configuration).fit():
+                print(json.dumps(result.scores, indent=1))
+        elif command == "test" and (run := _untested_run(configuration)):
+            if result := run.fit():
+                print(json.dumps(result.scores["test"], indent=1))
+        else:
+            evaluate(configuration)
+    except SIGTERMException:
+        # Lightning would exit with 0, and a scheduler would take the run for finished.
+        return 128 + signal.SIGTERM
+    except SystemExit as ending:
+        # That is how Lightning passes on Ctrl-C.
+        raise ending.__context__ or ending from None
+    return 0
+
+
+def _untested_run(configuration: Configuration) -> Run | None:
+    """The run that `test` was pointed at, if its own test split is still to be scored."""
+    config = configuration.config
+    if not config.output or config.model_dir or config.ckpt_path or config.backbone:
+        return None
+    folder = RunFolder(Path(config.output), configuration.program.name)
+    if not folder.result.exists() or folder.is_finished(with_test=True):
+        return None
+    config.run_test = True
+    with suppress(UserError, OSError):
+        run = Run(configuration)
+        if run.awaits_test and config.trainer.limit_test_batches is None:
+            return run
+    note("The run's own data and settings were not all given, so this score is not recorded")
+    return None
+
+
+def evaluate(configuration: Configuration) -> None:
+    """validate, test or predict. Labels and method come from the model, never from the options."""
+    command = configuration.command
+    corpus = configuration.pipeline.read(["validation" if command == "validate" else "test"])
+    trained = _trained(configuration)
+    trainer = configuration.make_trainer([], logger=False)
+    assembly = start(configuration, trainer, corpus, Notes(), trained)
+    task, data = assembly.task, assembly.data
+    if command == "predict":
+        trainer.predict(task, datamodule=data, return_predictions=False)
+        lines = [json_line(prediction) for prediction in task.all_predictions(with_gold=False)]
+    else:
+        score = trainer.validate if command == "validate" else trainer.test
+        score(task, datamodule=data, verbose=False)
+        lines = [json.dumps(task.latest, indent=1)]
+    if trainer.is_global_zero:
+        print(*lines, sep="\n")
+
+
+def _trained(configuration: Configuration) -> Network:
+    config, network_class = configuration.config, configuration.pipeline.network_class
+    if config.ckpt_path:
+        return network_from(Path(config.ckpt_path), network_class, config.backbone)
+    if not (config.model_dir or config.output):
+        raise UserError("name the model with --model_dir DIR, or its run with --config")
+    return network_class.load(config.model_dir or config.output, config.backbone)

@@ -1,0 +1,1 @@
+"""AANG: many auxiliary objectives, with weights that they share by their ingredients."""
