@@ -261,7 +261,7 @@ def test_a_runs_report_has_classes_confusions_and_suspects(mask, models, tmp_pat
     result = mask.fit(tmp_path / "run", models["bert"], "--model.regime=fine-tuning", *flags)
     predicted = [row["label"] for row in read_lines(tmp_path / "run/test-predictions.jsonl")]
     expected = confusion_matrix([row["label"] for row in test], predicted)
-    assert confusion_of([result["details"]]).tolist() == expected.tolist()
+    assert confusion_of(result["details"]["confusion"], len(expected)).tolist() == expected.tolist()
     mask("report", tmp_path / "run")
     report = (tmp_path / "run/report.md").read_text()
     assert ("never predicted" in report) == (len(set(predicted)) < 3)

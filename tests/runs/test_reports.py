@@ -50,7 +50,7 @@ def test_the_report_gives_the_statistics_and_keeps_published_figures_apart(mask,
         assert expected in text
     assert "73.3" not in out
     page = (tmp_path / "report.html").read_text()
-    assert page.count('src="data:image/svg+xml') == page.count("src=") == 2
+    assert page.count('src="data:image/svg+xml') == page.count("src=") == 4
     with (tmp_path / "results.csv").open() as file:
         assert [float(r["f1"]) for r in csv.DictReader(file) if r["condition"] == "plt"] == B
 

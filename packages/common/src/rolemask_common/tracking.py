@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lightning.pytorch.loggers import WandbLogger
 
@@ -15,13 +15,16 @@ from rolemask_common.errors import note
 from rolemask_common.reporting.document import Document, Figure, Table
 from rolemask_common.storage.files import digest
 
+if TYPE_CHECKING:
+    from wandb import Settings
+
 DEFAULT_PROJECT = "rolemask"
 _GROUP_CHARACTERS = 120
 _CONNECT_SECONDS = 20
 _UPLOAD_SECONDS = 60
 
 
-def _own_settings() -> Any:
+def _own_settings() -> "Settings":
     """What the client makes of the user's variables, and of `wandb offline` and its like."""
     # The client would otherwise report its own errors to its makers, even when it is offline.
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")

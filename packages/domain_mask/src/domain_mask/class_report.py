@@ -1,7 +1,7 @@
 """The parts of a report that look at classes and at single rows."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from collections.abc import Iterable, Sequence
+from typing import TypedDict
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -26,10 +26,10 @@ class Suspect(TypedDict):
     probability: float
 
 
-def confusion_of(runs: Sequence[Mapping[str, Any]]) -> np.ndarray:
-    """Summed over runs, whose details each list (true class, predicted class, texts)."""
-    confusion = np.zeros((len(runs[0]["labels"]),) * 2, dtype=int)
-    for true, predicted, texts in (cell for details in runs for cell in details["confusion"]):
+def confusion_of(cells: Iterable[Sequence[int]], classes: int) -> np.ndarray:
+    """The sum of (true class, predicted class, texts) triples."""
+    confusion = np.zeros((classes, classes), dtype=int)
+    for true, predicted, texts in cells:
         confusion[true, predicted] += texts
     return confusion
 

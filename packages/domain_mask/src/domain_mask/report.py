@@ -75,7 +75,8 @@ def _by_class(results: Results) -> list[Part]:
     for number, row in enumerate(results.rows):
         # A run of an earlier release has no confusions.
         if runs := [run.details for run in row.runs.values() if "confusion" in run.details]:
-            labels, confusion = runs[0]["labels"], class_report.confusion_of(runs)
+            labels, cells = runs[0]["labels"], (c for run in runs for c in run["confusion"])
+            confusion = class_report.confusion_of(cells, len(labels))
             name = results.label(row) + (f", summed over {len(runs)} seeds" if runs[1:] else "")
             counts = class_report.counts_by_class(confusion)
             table = class_report.class_table(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +22,12 @@ class Sizes:
     features: int
     tags: int
     frames: list[str]
+
+
+class Fields(TypedDict, total=False):
+    """What an option can add to a predicted record."""
+
+    frame: str
 
 
 class Option(nn.Module):
@@ -70,7 +76,7 @@ class Option(nn.Module):
         """A second task's loss, summed over the batch."""
         return 0.0
 
-    def fields(self, features: Tensor, batch: Batch) -> list[dict[str, Any]]:
+    def fields(self, features: Tensor, batch: Batch) -> list[Fields]:
         """More fields for each predicted record."""
         return [{} for _ in batch.examples]
 
@@ -284,7 +290,7 @@ class Frames(Option):
         logits = self.head(_at_predicate(features, batch))
         return self.weight * F.cross_entropy(logits, batch.frames, reduction="sum")
 
-    def fields(self, features: Tensor, batch: Batch) -> list[dict[str, Any]]:
+    def fields(self, features: Tensor, batch: Batch) -> list[Fields]:
         if self.head is None:
             return super().fields(features, batch)
         best = self.head(_at_predicate(features, batch)).argmax(1)

@@ -97,7 +97,7 @@ def _changed(spec: object, argument: str, value: str) -> object:
         return [*spec[:-1], _changed(spec[-1], argument, value)]
     if not argument:
         return value
-    whole = spec if isinstance(spec, dict) else {"class_path": spec}
+    whole: dict = spec if isinstance(spec, dict) else {"class_path": spec}
     try:
         given = {argument: yaml.load(value, PlainLoader)}
     except yaml.YAMLError:

@@ -46,7 +46,7 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
     return config
 
 
-def is_read_alike(path: str | Path, config: dict[str, Any]) -> bool:
+def is_read_alike(path: str | Path, config: object) -> bool:
     """Whether PyYAML's own rules give this configuration from the file."""
     return yaml.safe_load(read_text(path)) == config
 

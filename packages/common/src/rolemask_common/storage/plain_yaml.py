@@ -1,6 +1,6 @@
 """YAML without the surprises of version 1.1, which PyYAML follows."""
 
-from typing import Any
+from collections.abc import Hashable
 
 import yaml
 from yaml.constructor import ConstructorError
@@ -15,7 +15,9 @@ class PlainLoader(yaml.SafeLoader):
     An option that is true or false still takes `yes` and `no`, since its own parser reads them.
     """
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+    def construct_mapping(
+        self, node: yaml.MappingNode, deep: bool = False
+    ) -> dict[Hashable, object]:
         seen: set[str] = set()
         for key, _ in node.value:
             if not isinstance(key, yaml.ScalarNode):

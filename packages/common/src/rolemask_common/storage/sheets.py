@@ -6,11 +6,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from datetime import datetime, time
-from typing import Any
+from typing import TYPE_CHECKING
 from xml.etree.ElementTree import ParseError
 
 from rolemask_common.errors import UserError
 from rolemask_common.storage.files import MAX_DOCUMENT, StrPath
+
+if TYPE_CHECKING:
+    from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 Rows = Iterator[tuple[int, list[str]]]
 
@@ -35,7 +38,7 @@ def read_sheets(path: StrPath) -> Iterator[tuple[str, Rows]]:
     return ((sheet.title, _rows(sheet, path)) for sheet in workbook.worksheets)
 
 
-def _rows(sheet: Any, path: StrPath) -> Rows:
+def _rows(sheet: "ReadOnlyWorksheet", path: StrPath) -> Rows:
     from openpyxl.utils.escape import unescape
 
     # Some programs store a wrong size, at which openpyxl would stop.

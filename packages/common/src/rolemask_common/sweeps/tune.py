@@ -53,7 +53,8 @@ def tune(options: argparse.Namespace) -> int:
         return status
 
     trials = [_trial(*pair) for pair in zip(candidates, by_candidate, strict=True)]
-    conditions, trained = [], {}
+    conditions = []
+    trained: dict[tuple[str, int], RunFolder] = {}
     for condition in final.conditions:
         best = _best(condition, candidates, trials)
         trials[best]["picked"], point = True, candidates[best].point

@@ -160,7 +160,7 @@ def share_out(
         return dict.fromkeys(choices, budget)
     values = list(dict.fromkeys(getattr(choice, axes[0]) for choice in choices))
     shares = torch.tensor([scores[axes[0], v] for v in values], dtype=torch.float64).softmax(0)
-    sizes = {}
+    sizes: dict[Choice, int] = {}
     for value, share in zip(values, shares.tolist(), strict=True):
         # A third of 9 must not become 4 by a rounding error.
         part = max(1, math.ceil(budget * share - 1e-9))

@@ -38,9 +38,9 @@ def analyse(
     shown = _first_texts(corpus) if corpus else []
     cells = Counter((e.label, label) for e, label in zip(test, predicted, strict=True))
     details = {"mask_rate": settings.mask_rate, "sentences": shown, "labels": labels}
-    details["confusion"] = [[*cell, count] for cell, count in sorted(cells.items())]
+    details["confusion"] = triples = [[*cell, count] for cell, count in sorted(cells.items())]
     details["suspects"] = suspects.by_tfidf(examples.training)
-    notes += never_predicted(labels, counts_by_class(confusion_of([details])))
+    notes += never_predicted(labels, counts_by_class(confusion_of(triples, len(labels))))
     return Analysis(details, counts, notes)
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
-from typing import Any
 
 from rolemask_common.errors import UserError, note
 from srl_decoder.corpus.records import Argument, Record, Span, get, get_name, make_record
@@ -35,7 +34,7 @@ def _record(fields: object, origin: str) -> tuple[Record, set[str]]:
     text = "".join(pieces)
     oddities = set()
 
-    def offsets(span: Any) -> tuple[int, int]:
+    def offsets(span: object) -> tuple[int, int]:
         first, last = (get(span, key, int, origin) for key in ("word_start", "word_end"))
         if not 0 <= first <= last < len(tokens):
             raise UserError(
@@ -43,7 +42,7 @@ def _record(fields: object, origin: str) -> tuple[Record, set[str]]:
                 f"in a sentence of {len(tokens)} words"
             )
         start, end = bounds[first], bounds[last + 1]
-        surface = span.get("surface")
+        surface = span.get("surface") if isinstance(span, dict) else None
         if isinstance(surface, str) and "".join(map(_piece, surface.split(" "))) != text[start:end]:
             oddities.add("a surface that differs from its words")
         if any(i < len(tokens) and tokens[i] != pieces[i] for i in (first, last + 1)):

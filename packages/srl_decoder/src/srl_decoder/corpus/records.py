@@ -30,7 +30,7 @@ class Argument(Span):
     named_role: str | None = field(default=None, compare=False)
     function: str | None = field(default=None, compare=False)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         fields = _present(vars(self))
         # A described argument without a particle says so.
         return fields | {"particle": self.particle} if self.head else fields
@@ -55,7 +55,7 @@ class Record:
     tense: str | None = field(default=None, compare=False)
     frame_name: str | None = field(default=None, compare=False)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         fields = {
             "id": self.id,
             "text": self.text,
