@@ -78,7 +78,7 @@ def test_a_sweep_without_a_key_logs_offline_and_from_rank_0_alone(mask, models, 
     )
     assert (row["condition"], row["verdict"]) == ("plt", "too few seeds (needs 6)")
     assert [cells[1] for cells in tables["results"]["data"]] == ["random", "plt"]
-    assert len(list(path.parent.glob("files/media/images/*.png"))) == 2
+    assert len(list(path.parent.glob("files/media/images/*.png"))) == 5
 
 
 def test_a_service_that_never_answers_costs_no_run_and_the_key_is_written_nowhere(
