@@ -16,6 +16,7 @@ from srl_decoder.inference.finder import Finder, Proposal
 _EPOCHS = 5
 _BATCH_WORDS = 768
 _RATE, _DECAY = 3e-3, 0.1
+_SHIFTS = (0.0, 0.5, -0.5, 1.0, -1.0, 1.5, -1.5)
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,16 @@ def train(sentences: Sequence[Marked]) -> Finder:
             bar.update()
     # As it will be stored.
     return finder.half().float().eval()
+
+
+@torch.no_grad()
+def balance(finder: Finder, validation: Sequence[Marked]) -> None:
+    """Move the threshold to where the lower of precision and recall is highest."""
+    bias, lower = finder.output.bias, {}
+    for value in (bias + torch.tensor(_SHIFTS)).half().tolist():
+        bias.fill_(value)
+        lower[value] = min(score(finder, validation).values())
+    bias.fill_(max(lower, key=lower.__getitem__))
 
 
 def score(finder: Finder, sentences: Sequence[Marked]) -> dict[str, float]:

@@ -47,10 +47,11 @@ def finish(folder: Path, corpus: str, with_propbank: bool) -> dict[str, object]:
     cached = _frozen(tagger)
     cached.fill([*train, *validation])
 
-    chooser = finder.train(_marked(train, cached))
+    chooser, held_out = finder.train(_marked(train, cached)), _marked(validation, cached)
+    finder.balance(chooser, held_out)
     files = {WEIGHTS: weights, FINDER: _halved(chooser.state_dict())}
     exact = _f1(tagger, validation, cached)
-    found = finder.score(chooser, _marked(validation, cached))
+    found = finder.score(chooser, held_out)
     checked = {"f1": exact} | {f"predicate_{name}": value for name, value in found.items()}
     if int8.is_available(cached.runtime.device):
         statistics, checked["f1_with_int8"] = _try_int8(tagger, train, validation)

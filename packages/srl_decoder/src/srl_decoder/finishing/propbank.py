@@ -35,7 +35,7 @@ def fit(entries: Sequence[Entry]) -> PropBank:
         epochs=8,
         rate=0.4,
         drop=0.2,
-        least=0.6,
+        least=0.4,
     )
     role_rows, roles, name_rows, names = [], [], [], []
     for entry, clause in zip(entries, clauses, strict=True):
@@ -76,13 +76,13 @@ def _usual(entries: Sequence[Entry], clauses: Sequence[Clause], frames: list[str
         own[numbers[frame]] = min(entry.sense, own.get(numbers[frame], entry.sense))
     table = np.array(
         [
-            (key, frame, sense)
+            (key, frame, rank)
             for key, own in sorted(senses.items())
-            for frame, sense in own.items()
+            for rank, frame in enumerate(sorted(own, key=own.__getitem__), 1)
             if len(own) > 1
         ]
     ).reshape(-1, 3)
-    keys, classes, weights = table[:, 0], table[:, 1], _FIRST_SENSE / table[:, 2].clip(1)
+    keys, classes, weights = table[:, 0], table[:, 1], _FIRST_SENSE / table[:, 2]
     return Maxent(frames, keys.astype(np.int32), classes.astype(np.int16), weights.astype("f2"))
 
 

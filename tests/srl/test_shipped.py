@@ -1,0 +1,71 @@
+"""The labeller in the package. Only the slow tests fetch its backbone."""
+
+import json
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from transformers import AutoConfig, AutoModelForMaskedLM
+
+import tiny
+from rolemask_common.storage.config_files import read_config
+from srl_decoder import Labeller
+from srl_decoder.inference.parts import SHIPPED
+from support import INPUTS, ROOT, read_json, read_lines
+
+CARD = read_json(SHIPPED / "rolemask.json")
+
+
+def test_it_is_small_in_half_precision_and_of_the_recipe_that_make_trains():
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 12e6
+    assert {t.dtype for t in load_file(SHIPPED / "weights.safetensors").values()} == {torch.half}
+    recipe = read_config(ROOT / "experiments/srl-labeller/cpu.yaml")[0]["model"]
+    assert CARD["design"]["options"] == recipe["options"]
+    assert CARD["backbone"]["name"] == recipe["backbone"]
+
+
+def test_its_weights_fit_a_backbone_of_the_real_width(srl, models, tmp_path):
+    sizes = {"hidden_size": 768, "num_hidden_layers": 12, "intermediate_size": 8}
+    config = AutoConfig.from_pretrained(models["xlm-roberta"], **sizes)
+    AutoModelForMaskedLM.from_config(config).save_pretrained(tmp_path)
+    tiny.tokenizer("xlm-roberta").save_pretrained(tmp_path)
+    labeller = Labeller.load(backbone=str(tmp_path), int8=False, roles="propbank")
+    ((record,),) = labeller(["姉は医者です。"], [[(4, 6)]])
+    assert (record.lemma, record.frame) == ("です", "895")
+
+
+@pytest.fixture(scope="module")
+def labeller():
+    return Labeller.load()
+
+
+@pytest.mark.slow
+def test_a_copulas_subject_with_no_model_named(srl):
+    output = srl.process("label", "-", stdin=(INPUTS / "copula.txt").open())
+    record = json.loads(output)
+    assert record["predicate"] == {"start": 4, "end": 6}
+    assert [(a["role"], a["text"]) for a in record["arguments"]] == [
+        ("SBJ", "姉は"),
+        ("PRD", "医者"),
+    ]
+
+
+@pytest.mark.slow
+def test_raw_text(labeller):
+    cases = read_lines(INPUTS / "raw-text.jsonl")
+    found = [
+        {
+            "text": records[0].text,
+            "predicate_starts": [record.predicate.start for record in records],
+            "sentences": len({record.sentence for record in records}),
+        }
+        for records in labeller([case["text"] for case in cases])
+    ]
+    assert found == cases
+
+
+@pytest.mark.slow
+def test_a_negated_past(labeller):
+    ((record,),) = labeller(["薬を飲まなかった。"])
+    assert (record.lemma, record.negated, record.tense) == ("飲む", True, "past")
+    assert [(a.role, a.text, a.particle) for a in record.arguments] == [("OB1", "薬を", "を")]
