@@ -21,7 +21,7 @@ def printed(name):
     """The rows of the table that follows the link to a stored file."""
     header, _, *rows = (
         [cell.strip("` ") for cell in line.split("|")[1:-1]]
-        for line in re.findall(r"^\|.*", TEXT_AFTER[name], re.MULTILINE)
+        for line in re.findall(r"^\|.*", TEXT_AFTER[name].partition("\n## ")[0], re.MULTILINE)
     )
     return [dict(zip(header, row, strict=True)) for row in rows]
 

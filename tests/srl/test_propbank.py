@@ -60,6 +60,8 @@ def test_a_frame_and_a_named_role(model):
     record = converted("彼は/SBJ 本を/OB1 買っ/V た", model)
     assert record.frame_name.endswith("購入")
     assert record.arguments[0].named_role == "動作主"
+    for subject in ("姉", "彼", "先生"):
+        assert converted(f"{subject}は/SBJ 薬を/OB1 飲ん/V だ", model).frame_name.endswith("飲食")
 
 
 def test_the_classifier_learns_about_as_well_as_scikit_learns():

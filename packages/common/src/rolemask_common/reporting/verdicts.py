@@ -56,7 +56,9 @@ def not_compared(results: Results, verdicts: list[Verdict]) -> list[str]:
         f"{results.label(row)} is not compared: {results.baseline} has no run on the same data "
         "with one of its seeds."
         for row in results.rows
-        if results.baseline_of(row) is not row and not any(row is other for other in judged)
+        if len(results.rows) > 1
+        and results.baseline_of(row) is not row
+        and not any(row is other for other in judged)
     ]
 
 

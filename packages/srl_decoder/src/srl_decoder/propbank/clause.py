@@ -82,8 +82,11 @@ class Clause:
         features = [*self._names, f"pattern {self.pattern} {self.ending}"]
         features.append(f"pattern {self.pattern} {self.lemma}")
         for slot in self.slots:
-            features += [f"{slot.case} {name}" for name in _head_names(slot)]
-            features += [f"head {slot.head}", f"case {slot.case}", f"{slot.case} {self.lemma}"]
+            features += [f"case {slot.case}", f"{slot.case} {self.lemma}"]
+            # Beside an object, who the subject is says little, and would only be memorised.
+            if slot.case != "が" or "を" not in self.pattern:
+                features += [f"{slot.case} {name}" for name in _head_names(slot)]
+                features.append(f"head {slot.head}")
         return features
 
     def role_features(self, slot: CaseSlot, frame: str | None) -> list[str]:
