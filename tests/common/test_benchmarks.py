@@ -40,6 +40,7 @@ def rows(models, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize("name", bench.NAMES)
+@pytest.mark.slow
 def test_a_benchmark_runs_to_its_end(rows, srl, models, tmp_path, monkeypatch, name):
     monkeypatch.setattr(race.Side, "start", lambda *given: nullcontext(HereSide(*given)))
     monkeypatch.setattr(score, "minicons_python", str)

@@ -57,6 +57,7 @@ def test_the_two_parts_equal_one_plain_pass_on_a_batch_longer_than_the_window(ba
 
 
 @pytest.mark.parametrize("family", NEW)
+@pytest.mark.slow
 def test_a_labeller_does_not_depend_on_batch_or_cache_and_reloads(srl, backbone, tmp_path, family):
     method = "ps-attn" if family in tiny.MORE_DECODERS else "ps"
     depth = {"class_path": "depth", "init_args": {"layers": 2, "lora_rank": 2}}
@@ -102,6 +103,7 @@ def test_the_masking_encoder_equals_one_plain_pass(backbone, tmp_path, family):
 
 
 @pytest.mark.parametrize("family", tiny.MORE_ENCODERS)
+@pytest.mark.slow
 def test_a_classifier_ignores_the_cache_reloads_and_exports(mask, backbone, tmp_path, family):
     flags = ["--model.trained_layers=1", "--model.lr=0.03", "--trainer.precision=64"]
     flags += ["--data.max_train=12", "--data.max_eval=6", "--model.max_length=16"]

@@ -56,6 +56,7 @@ def test_no_folder_has_more_than_14_modules():
 
 
 @pytest.mark.parametrize("path", EXPERIMENTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.slow
 def test_every_yaml_builds_its_objects_without_a_download(path, monkeypatch):
     monkeypatch.setattr("rolemask_common.modeling.pretrained.snapshot_download", None)
     program = SRL if path.parent.name.startswith("srl") else MASK

@@ -10,6 +10,7 @@ from support import draws, predictions, read_json, weights, write_experiment
 PLAIN = ["--model.strategy=random", "--data.batch_size=20"]
 
 
+@pytest.mark.slow
 def test_an_outside_objective_goes_from_yaml_to_a_reloaded_model(mask, models, tmp_path):
     length = {"class_path": "outside.Length", "init_args": {"unit": 50}}
     conditions = {"length": {"model.objectives": [length]}, "without": {}}

@@ -68,6 +68,7 @@ def assert_same(run, expected):
 
 
 @pytest.mark.parametrize("packing", [False, True])
+@pytest.mark.slow
 def test_a_two_device_sweep_inside_a_batch_job(alone, tmp_path, packing):
     shell, file, expected = alone
     os.environ.update(SLURM, ROLEMASK_CACHE=str(tmp_path / "new"))

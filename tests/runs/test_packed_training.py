@@ -144,6 +144,7 @@ def test_a_loss_that_is_read_late_is_still_named_by_its_step(srl, models, tmp_pa
 
 
 @pytest.mark.parametrize("case", ["options", "frozen layers"])
+@pytest.mark.slow
 def test_batches_that_a_worker_builds_ahead_are_the_same(request, models, tmp_path, case):
     program, family, flags = CASES[case]
     flags = [*flags, "--data.packing=true", "--trainer.max_epochs=2", "--data.max_train=40"]

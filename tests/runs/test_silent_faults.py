@@ -141,6 +141,7 @@ def test_a_closed_pipe_abandons_no_file(srl, run, tmp_path):
     assert {"report.html", "report.md", "results.csv"} <= set(os.listdir(tmp_path / "out"))
 
 
+@pytest.mark.slow
 def test_a_run_folder_may_bring_no_code(run, models):
     (run / "brought.py").write_text("raise SystemExit('code from the folder ran')")
     card = read_json(run / "model/rolemask.json")

@@ -89,6 +89,7 @@ def test_the_second_stage_starts_from_the_best_weights_and_is_kept_if_it_is_bett
 
 
 @pytest.mark.parametrize("more", [[], ["--data.packing=true", "--data.workers=1"]])
+@pytest.mark.slow
 def test_a_run_of_two_stages_resumes_exactly_from_every_checkpoint(
     mask, models, tmp_path, script, monkeypatch, more
 ):

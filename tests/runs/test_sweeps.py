@@ -84,6 +84,7 @@ def test_killed_or_sharded_sweeps_end_as_an_undisturbed_one(
     assert not list(tmp_path.rglob("*.ckpt"))
 
 
+@pytest.mark.slow
 def test_finished_runs_are_skipped_and_changed_ones_refused(srl, models, tmp_path):
     records = [record.to_json() for record in read_records("sample")]
     corpus, out = write_lines(tmp_path / "corpus.jsonl", records), tmp_path / "out"
@@ -165,6 +166,7 @@ def test_an_outside_strategy_goes_from_yaml_to_a_reloaded_model(mask, models, tm
         assert found["probabilities"] == pytest.approx(wanted["probabilities"], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_compare_takes_a_users_file_to_a_report(mask, models, tmp_path):
     file = tmp_path / "引用 data.csv"
     with file.open("w", encoding="cp932", newline="") as out:

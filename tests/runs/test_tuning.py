@@ -33,6 +33,7 @@ def misleading(models, tmp_path):
     return with_sweep(file, grid={"model.class_weights": [{"b": 99}, {"a": 99}]}, grid_seeds=0)
 
 
+@pytest.mark.slow
 def test_tune_picks_on_validation_data_and_goes_on_when_interrupted(mask, misleading, tmp_path):
     output, launch = tmp_path / "out", sweep.launch
 

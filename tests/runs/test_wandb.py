@@ -44,6 +44,7 @@ def read_run(path):
     return run, values(run.config.update), history, summary
 
 
+@pytest.mark.slow
 def test_a_sweep_without_a_key_logs_offline_and_from_rank_0_alone(mask, models, tmp_path):
     del os.environ["WANDB_MODE"]
     os.environ.update(WANDB_PROJECT="mine", WANDB_BASE_URL="http://127.0.0.1:9")
