@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+import shutil
 import signal
 
 import numpy as np
@@ -161,6 +162,18 @@ def test_a_candidate_that_runs_out_of_time_is_left_for_the_next_call(train, mode
     assert "with more --minutes" in notes
     with pytest.raises(OutOfTime), Clock(0, 0).limit():
         signal.pause()
+
+
+@pytest.mark.parametrize(("loss", "put_off"), [(-1, True), (100, False)])
+def test_a_sentence_encoder_goes_last_if_its_kind_lost(
+    train, models, tmp_path, monkeypatch, loss, put_off
+):
+    monkeypatch.setattr("domain_mask.search.search._CLEAR_LOSS", loss)
+    folders = [shutil.copytree(models["bert"], tmp_path / name) for name in ("small", "large")]
+    for folder in folders:
+        (folder / "modules.json").write_text("[]")
+    scores = train(examples(30), encoders=[*folders, models["roberta"]])["scores"]
+    assert ["large" in one["name"] for one in scores[1:4]] == [False, not put_off, put_off]
 
 
 @pytest.mark.slow

@@ -26,6 +26,7 @@ _OTHER_BACKBONES = ("FacebookAI/xlm-roberta-base",)
 class Encoder:
     model: Pretrained
     layers: int
+    is_for_sentences: bool
 
     @property
     def title(self) -> str:
@@ -41,7 +42,8 @@ def find_encoder(name: str) -> Encoder:
             f"{name} is no encoder: its tokenizer has no tokens to open and close a text"
         )
     is_for_sentences = (model.folder / "modules.json").is_file()
-    return Encoder(model, depth if is_for_sentences else max(1, round(depth * 2 / 3)))
+    layers = depth if is_for_sentences else max(1, round(depth * 2 / 3))
+    return Encoder(model, layers, is_for_sentences)
 
 
 def encoders(language: Language, named: Sequence[str] | None) -> list[Encoder]:

@@ -32,6 +32,7 @@ TFIDF = "TF-IDF"
 _MOST_WEIGHTS = 10_000_000
 _LEAST_ROWS_A_CLASS = 20
 _SHARE_FOR_TUNING = 0.9
+_CLEAR_LOSS = 3
 
 
 class Step(NamedTuple):
@@ -69,7 +70,7 @@ class Search:
         yield from (f"{name}: finished already" for name in self.done)
         if TFIDF not in self.done:
             yield TFIDF
-        for step in self._encoder_steps():
+        for step in map(self._encoder_step, self._untried()):
             fits = step.seconds + step.later < left
             left -= step.seconds + step.later if fits else 0
             yield f"{step.name}: about {human_time(step.seconds)}{'' if fits else ', too long'}"
@@ -86,11 +87,18 @@ class Search:
         # There must be a model, so this one may overrun.
         if TFIDF not in self.done:
             self._record(self._try_tfidf)
-        for step in self._encoder_steps():
-            self._attempt(step)
+        put_off = []
+        for encoder in self._untried():
+            if encoder.is_for_sentences and self._wording_beats_meaning():
+                note(f"{encoder.title} goes last, since a model of its kind lost to TF-IDF")
+                put_off.append(encoder)
+            else:
+                self._attempt(self._encoder_step(encoder))
         while choice := self._next_tuning(self._folds_done(), self.clock.left):
             if not self._attempt(self._tuning_step(*choice)):
                 break
+        for encoder in put_off:
+            self._attempt(self._encoder_step(encoder))
 
     def combination(self) -> Combination:
         return Combination.of(list(self.done.values()), self.pool, self.metric)
@@ -140,9 +148,18 @@ class Search:
         candidate.save(self.folder / "candidates")
         self.done[candidate.name] = candidate
         self.save()
+        mark, rows = self._mark(candidate), len(candidate.rows)
+        note(f"{candidate.name}: {self.metric} {mark:.1f} on {rows:,} held-out rows")
+
+    def _mark(self, candidate: Candidate) -> float:
         alone = Combination.of([candidate], self.pool, self.metric)
-        mark = score(self.pool.gold[alone.rows], alone.chosen, self.metric)
-        note(f"{candidate.name}: {self.metric} {mark:.1f} on {len(alone.rows):,} held-out rows")
+        return score(self.pool.gold[alone.rows], alone.chosen, self.metric)
+
+    def _wording_beats_meaning(self) -> bool:
+        """Sentence encoders know a text's topic. If that is little help, so is a larger one."""
+        names = [one.title for one in self.encoders if one.is_for_sentences]
+        marks = [self._mark(self.done[name]) for name in names if name in self.done]
+        return bool(marks) and max(marks) < self._mark(self.done[TFIDF]) - _CLEAR_LOSS
 
     def _owed(self) -> float:
         """The time that the finished candidates will take on the test split."""
@@ -161,13 +178,15 @@ class Search:
         model = resolve(str(about["name"]), str(about["revision"]))
         return Embedder(model, int(str(about["layers"])), self.pool.shape, self.runtime)
 
-    def _encoder_steps(self) -> Iterator[Step]:
-        for encoder in (one for one in self.encoders if one.title not in self.done):
-            a_row = self.costs.forward(encoder.model, encoder.layers, 1)
-            about = {"kind": "encoder", "layers": encoder.layers, "seconds_a_row": a_row}
-            run = partial(self._try_encoder, encoder.title, about | encoder.model.identity)
-            seconds = 5 + a_row * len(set(self.pool.items))
-            yield Step(encoder.title, seconds, a_row * self.test_rows, run)
+    def _untried(self) -> list[Encoder]:
+        return [one for one in self.encoders if one.title not in self.done]
+
+    def _encoder_step(self, encoder: Encoder) -> Step:
+        a_row = self.costs.forward(encoder.model, encoder.layers, 1)
+        about = {"kind": "encoder", "layers": encoder.layers, "seconds_a_row": a_row}
+        run = partial(self._try_encoder, encoder.title, about | encoder.model.identity)
+        seconds = 5 + a_row * len(set(self.pool.items))
+        return Step(encoder.title, seconds, a_row * self.test_rows, run)
 
     def _try_encoder(self, name: str, about: dict[str, object]) -> Candidate:
         features = self._embedder(about)(self.pool.items, cache=True)
