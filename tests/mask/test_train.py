@@ -19,7 +19,7 @@ from domain_mask.blend.embedding import Embedder
 from domain_mask.blend.items import Item, Shape
 from domain_mask.class_report import confusion_of
 from domain_mask.search import finetuning
-from domain_mask.search.clock import Clock, OutOfTime
+from domain_mask.search.clock import Clock, Costs, OutOfTime
 from domain_mask.search.data import Pool, Row
 from domain_mask.search.scoring import score
 from domain_mask.search.search import Search
@@ -162,6 +162,19 @@ def test_a_candidate_that_runs_out_of_time_is_left_for_the_next_call(train, mode
     assert "with more --minutes" in notes
     with pytest.raises(OutOfTime), Clock(0, 0).limit():
         signal.pause()
+
+
+def test_estimates_follow_the_pace_of_real_work_and_not_of_the_cache(models):
+    items, model = [Item("an old saw"), Item("a new wren")], resolve(models["bert"])
+    shape = Shape.of(items)
+    costs = Costs.measure(items, shape, Runtime())
+    fresh, cached = (Embedder(model, 1, shape, Runtime()) for _ in range(2))
+    for embedder in (fresh, cached):
+        embedder(items, cache=True)
+    fresh.seconds = 60
+    assert costs.after(fresh).forward(model, 2, 10) == pytest.approx(600)
+    assert cached.characters == 0
+    assert costs.after(cached) == costs
 
 
 @pytest.mark.parametrize(("loss", "put_off"), [(-1, True), (100, False)])

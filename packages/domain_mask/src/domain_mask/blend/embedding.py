@@ -1,5 +1,6 @@
 """A frozen encoder's mean states as features. A long text is read in windows, and never cut."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,6 +52,8 @@ class Embedder:
     def __init__(self, model: Pretrained, layers: int, shape: Shape, runtime: Runtime) -> None:
         self.model, self.layers, self.shape, self.runtime = model, layers, shape, runtime
         self.parts = 4 if shape.markers else 1
+        self.characters, self.seconds = 0, 0.0
+        """The work that it has done, without what came from the cache."""
 
     @cached_property
     def _encoder(self) -> nn.Module:
@@ -85,15 +88,18 @@ class Embedder:
     def _means(self, texts: list[_Text]) -> list[Tensor]:
         """[1, parts × hidden] for each text. Each part has length 1, or 0 if it has no token."""
         device, padding = self.runtime.device, self.model.tokenizer.pad_token_id or 0
+        encoder, started = self._encoder, time.monotonic()
         sums = torch.zeros(len(texts), self.parts, self.model.config.hidden_size)
         windows = [w for number, one in enumerate(texts) for w in self._windows(number, one.text)]
         for batch in by_token_count(windows, lambda w: len(w.ids), self.runtime.batch_tokens):
             ids = pad([window.ids for window in batch], padding).to(device)
             mask = length_mask([len(window.ids) for window in batch]).to(device)
             with attention_without_plans(), self.runtime.autocast():
-                states = self._encoder(input_ids=ids, attention_mask=mask)[0]
+                states = encoder(input_ids=ids, attention_mask=mask)[0]
             for window, own in zip(batch, states.float().cpu(), strict=True):
                 sums[window.number] += window.members @ own[: len(window.ids)]
+        self.characters += sum(len(one.text) for one in texts)
+        self.seconds += time.monotonic() - started
         return list(F.normalize(sums, dim=-1).flatten(1).split(1))
 
     def _windows(self, number: int, text: str) -> list[_Window]:

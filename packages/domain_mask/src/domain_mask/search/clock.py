@@ -4,11 +4,12 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NoReturn, Self
 
 import torch
 
+from domain_mask.blend.embedding import Embedder
 from domain_mask.blend.items import Item, Shape
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained
@@ -16,6 +17,7 @@ from rolemask_common.modeling.pretrained import Pretrained
 _CHARACTERS_A_TOKEN = {"English": 4.0, "Japanese": 1.6, "other": 3.0}
 _EFFICIENCY = {"cpu": 0.7, "cuda": 0.15}
 """The share of a large matrix product's rate that an encoder reaches. A GPU's is a guess."""
+_TELLING_SECONDS = 5
 
 
 class OutOfTime(BaseException):
@@ -57,6 +59,7 @@ class Clock:
 class Costs:
     """Estimates from the length of the texts, and from this machine's rate of arithmetic."""
 
+    characters_a_row: float
     tokens_a_row: float
     operations_a_second: float
 
@@ -66,12 +69,20 @@ class Costs:
         size = 4096 if runtime.device.type == "cuda" else 1024
         square = torch.ones(size, size, device=runtime.device, dtype=runtime.dtype)
         seconds = []
-        for _ in range(4):
+        for _ in range(8):
             start = time.perf_counter()
             (square @ square)[0, 0].item()
             seconds.append(time.perf_counter() - start)
         rate = _EFFICIENCY[runtime.device.type] * 2 * size**3 / min(seconds)
-        return cls(2 + characters / _CHARACTERS_A_TOKEN[shape.language], rate)
+        return cls(characters, 2 + characters / _CHARACTERS_A_TOKEN[shape.language], rate)
+
+    def after(self, embedder: Embedder) -> Self:
+        """With the pace of real work, which tells more than a moment's arithmetic."""
+        if embedder.seconds < _TELLING_SECONDS:
+            return self
+        rows = embedder.characters / self.characters_a_row
+        faster = self.forward(embedder.model, embedder.layers, rows) / embedder.seconds
+        return replace(self, operations_a_second=faster * self.operations_a_second)
 
     def forward(self, model: Pretrained, layers: float, rows: float) -> float:
         """Seconds for these rows to pass once through so many layers."""

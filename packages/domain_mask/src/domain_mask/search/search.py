@@ -189,7 +189,9 @@ class Search:
         return Step(encoder.title, seconds, a_row * self.test_rows, run)
 
     def _try_encoder(self, name: str, about: dict[str, object]) -> Candidate:
-        features = self._embedder(about)(self.pool.items, cache=True)
+        embedder = self._embedder(about)
+        features = embedder(self.pool.items, cache=True)
+        self.costs = self.costs.after(embedder)
         return Candidate(name, about, cross_validate(features, self.pool, self.metric)._asdict())
 
     def _folds_done(self) -> dict[Recipe, int]:
