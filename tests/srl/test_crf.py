@@ -1,5 +1,6 @@
 import itertools
 import math
+from collections import Counter
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 from benchmarks import counts
 from srl_decoder.corpus import bio
 from srl_decoder.crf import CRF
-from srl_decoder.tagger import _confidence
+from srl_decoder.spans import SpanOdds
 
 TAGS = ["O", "B-a", "I-a", "B-b", "I-b"]
 LENGTHS = [5, 1, 3, 4]
@@ -99,18 +100,25 @@ def test_decoding_and_span_confidence_respect_words(seed):
     inside = (torch.rand(4, 5) < 0.4) & MASK
     inside[:, 0] = False
     decoded = crf.decode(emissions, MASK, inside)
-    padded = torch.tensor([path + [0] * (5 - len(path)) for path in decoded])
-    odds = torch.stack(list(crf.probabilities(emissions, padded, MASK, inside)), 1).tolist()
-    spans = 0
+    tables = [table.numpy() for table in crf.posteriors(emissions, MASK, inside)]
+    chosen = 0
     for row, length in enumerate(LENGTHS):
         paths, scores = every_path(crf, emissions[row], length, inside[row])
         assert decoded[row] == list(paths[scores.argmax()])
-        for span in bio.chunks([TAGS[tag] for tag in decoded[row]]):
-            having = [span in bio.chunks([TAGS[tag] for tag in path]) for path in paths]
-            expected = scores.softmax(0)[having].sum().item()
-            assert _confidence(odds[row], *span[:2]) == pytest.approx(expected, abs=1e-4)
-            spans += 1
-    assert spans
+        expected = Counter()
+        for path, probability in zip(paths, scores.softmax(0).tolist(), strict=True):
+            expected.update(dict.fromkeys(bio.chunks([TAGS[tag] for tag in path]), probability))
+        odds = SpanOdds(TAGS, *(table[row] for table in tables))
+        assert {span: odds.of(*span) for span in expected} == pytest.approx(dict(expected))
+        for threshold in (0.5, 0.3, 0.05):
+            wanted, taken = [], set()
+            for (first, last, role), probability in expected.most_common():
+                if probability > threshold and not taken & set(range(first, last + 1)):
+                    wanted.append((first, last, role))
+                    taken.update(range(first, last + 1))
+            assert [span[1:] for span in odds.likely(threshold)] == sorted(wanted)
+            chosen += len(wanted)
+    assert chosen
 
 
 def test_half_precision_emissions_do_not_overflow():
@@ -173,6 +181,7 @@ def test_a_thousand_roles_hold_no_table_of_tag_pairs_for_each_word():
             return result
 
     with Sizes():
-        odds = crf.probabilities(emissions, torch.tensor(crf.decode(emissions, mask)), mask)
+        crf.decode(emissions, mask)
+        odds = crf.posteriors(emissions, mask)
     assert max(largest) <= 2 * len(tags) ** 2
-    assert 0 < odds.marginal.min() <= odds.marginal.max() < 1
+    torch.testing.assert_close(odds.marginal.sum(2), mask.double())

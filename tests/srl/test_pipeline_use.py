@@ -48,6 +48,21 @@ def test_finish_halves_the_weights_and_learns_the_predicates(plain, model):
     assert [r.lemma for r in Labeller.load(model)(TEXTS)[0]] == ["買う"]
 
 
+def test_the_cards_threshold_decides_which_arguments_are_given(model, tmp_path):
+    copy = shutil.copytree(model, tmp_path / "model")
+    card = read_json(copy / "rolemask.json")
+    assert card["scores"]["validation"]["f1"] >= card["scores"]["validation"]["f1_of_best_path"]
+
+    def confidences(threshold):
+        (copy / "rolemask.json").write_text(json.dumps(card | {"threshold": threshold}))
+        records = (record for own in Labeller.load(copy)(TEXTS) for record in own)
+        return sorted(argument.confidence for record in records for argument in record.arguments)
+
+    many = confidences(0.01)
+    middle = (many[0] + many[-1]) / 2
+    assert confidences(middle) == [one for one in many if one > middle] != many
+
+
 def test_a_missing_part_is_never_passed_over(srl, model, tmp_path):
     copy = shutil.copytree(model, tmp_path / "model")
     (copy / "predicates.safetensors").unlink()

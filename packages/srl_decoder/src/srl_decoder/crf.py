@@ -22,13 +22,11 @@ _DECODING_LIMIT = 2**22
 """Decoding holds a tags × tags matrix for each row, and takes rows up to this many numbers."""
 
 
-class PathProbabilities(NamedTuple):
-    """Each is [batch, length], for the tag y[t] that a path has at t."""
+class Posteriors(NamedTuple):
+    """Each is [batch, length, tags], for the tag y[t] at position t."""
 
     marginal: Tensor
     """P(y[t])."""
-    conditional: Tensor
-    """P(y[t] | y[t-1])."""
     continues: Tensor
     """P(the next tag is y[t]'s continuation | y[t])."""
 
@@ -109,10 +107,10 @@ class CRF(torchcrf.CRF):
         return [tags[:length] for tags, length in zip(paths, lengths.tolist(), strict=True)]
 
     @torch.no_grad()
-    def probabilities(
-        self, emissions: Tensor, paths: Tensor, mask: Tensor, inside: Tensor | None = None
-    ) -> PathProbabilities:
-        """Marginals along `paths` [batch, length], among the paths that `decode` allows."""
+    def posteriors(
+        self, emissions: Tensor, mask: Tensor, inside: Tensor | None = None
+    ) -> Posteriors:
+        """Among the paths that `decode` allows."""
         emissions, mask = self._inputs(emissions, mask)
         emissions = emissions.double()
         inside = torch.zeros_like(mask) if inside is None else inside
@@ -127,20 +125,10 @@ class CRF(torchcrf.CRF):
             beta, by_continuing = steps.backward(emissions[:, t] + betas[-1], inside[:, t])
             betas.append(beta.where(mask[:, t, None], end))
             carried.append(by_continuing.where(mask[:, t, None], FORBIDDEN))
-        total = (alphas[0] + betas[-1]).logsumexp(1, keepdim=True)
-        alpha, beta, carry, emitted = (
-            table.gather(2, paths[..., None])[..., 0]
-            for table in (
-                *(torch.stack(s, 1) for s in (alphas, betas[::-1], carried[::-1])),
-                emissions,
-            )
-        )
-        marginal = (alpha + beta - total).exp()
-        onward = moves[paths[:, :-1], paths[:, 1:]] + (emitted + beta)[:, 1:] - beta[:, :-1]
-        conditional = torch.cat([marginal[:, :1], onward.exp()], 1)
-        return PathProbabilities(
-            marginal.where(mask, 0), conditional.where(mask, 0), (carry - beta).exp()
-        )
+        total = (alphas[0] + betas[-1]).logsumexp(1)[:, None, None]
+        alpha, beta, carry = (torch.stack(s, 1) for s in (alphas, betas[::-1], carried[::-1]))
+        marginal = (alpha + beta - total).exp().where(mask[..., None], 0)
+        return Posteriors(marginal, (carry - beta).exp())
 
     def _inputs(self, emissions: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
         mask = emissions.new_ones(emissions.shape[:2]) if mask is None else mask

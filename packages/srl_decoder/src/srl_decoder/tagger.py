@@ -1,8 +1,8 @@
 """The trained network: the top layers, a method's features, a linear map and the CRF."""
 
 import copy
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from rolemask_common import plugins
-from rolemask_common.modeling.collate import pad, take
+from rolemask_common.modeling.collate import take
 from rolemask_common.modeling.network import Network, add_lora
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.plugins import Spec
@@ -21,6 +21,10 @@ from srl_decoder.features.backbone import Layers, reach_of
 from srl_decoder.features.batch import Batch, Example
 from srl_decoder.options import Sizes
 from srl_decoder.recipe import Recipe
+from srl_decoder.spans import SpanOdds
+
+_Span = tuple[float | None, int, int, str]
+"""Its probability if that was asked for, its first and last position, and its role."""
 
 
 class Tagger(Network):
@@ -87,42 +91,57 @@ class Tagger(Network):
         )
 
     @torch.no_grad()
-    def predict(self, batch: Batch, confidence: bool = False) -> list[Record]:
-        return self.decode(*self(batch), batch=batch, confidence=confidence)
+    def predict(
+        self, batch: Batch, confidence: bool = False, threshold: float | None = None
+    ) -> list[Record]:
+        return self.decode(*self(batch), batch=batch, confidence=confidence, threshold=threshold)
 
     def decode(
-        self, features: Tensor, emissions: Tensor, *, batch: Batch, confidence: bool = False
+        self,
+        features: Tensor,
+        emissions: Tensor,
+        *,
+        batch: Batch,
+        confidence: bool = False,
+        threshold: float | None = None,
     ) -> list[Record]:
-        # Decoding takes small steps along the sentence, for each of which a GPU needs launches.
-        crf = self.crf if emissions.is_cpu else copy.deepcopy(self.crf).cpu()
-        emissions, mask, inside = emissions.cpu(), batch.mask.cpu(), batch.inside.cpu()
-        paths = crf.decode(emissions, mask, inside)
-        odds: list[list[list[float]] | None] = [None] * len(paths)
-        if confidence:
-            found = crf.probabilities(emissions, pad(paths), mask, inside)
-            odds = torch.stack(list(found), dim=1).tolist()
+        """The best path's arguments or, with a `threshold`, those that are likelier than that."""
+        found = self._spans(emissions, batch, confidence, threshold)
         records = [
-            replace(example.record, frame=None, arguments=self._arguments(example, path, along))
-            for example, path, along in zip(batch.examples, paths, odds, strict=True)
+            replace(example.record, frame=None, arguments=_arguments(example, spans))
+            for example, spans in zip(batch.examples, found, strict=True)
         ]
         for option in self.recipe.options:
             more = option.fields(features, batch)
             records = [replace(record, **own) for record, own in zip(records, more, strict=True)]
         return records
 
-    def _arguments(
-        self, example: Example, path: list[int], odds: list[list[float]] | None
-    ) -> tuple[Argument, ...]:
-        words = [example.sentence.words[word] for word in example.sentence.tagged_words]
-        return tuple(
-            Argument(
-                words[first][0],
-                words[last][1],
-                role,
-                _confidence(odds, first, last) if odds else None,
-            )
-            for first, last, role in bio.chunks([self.recipe.tags[tag] for tag in path])
-        )
+    def _spans(
+        self, emissions: Tensor, batch: Batch, confidence: bool, threshold: float | None
+    ) -> Sequence[Sequence[_Span]]:
+        # Decoding takes small steps along the sentence, for each of which a GPU needs launches.
+        crf = self.crf if emissions.is_cpu else copy.deepcopy(self.crf).cpu()
+        inputs, tags = (emissions.cpu(), batch.mask.cpu(), batch.inside.cpu()), self.recipe.tags
+
+        def odds() -> Iterator[SpanOdds]:
+            tables = (table.numpy() for table in crf.posteriors(*inputs))
+            return (SpanOdds(tags, *own) for own in zip(*tables, strict=True))
+
+        if threshold is not None:
+            return [own.likely(threshold) for own in odds()]
+        best = [bio.chunks([tags[tag] for tag in path]) for path in crf.decode(*inputs)]
+        if not confidence:
+            return [[(None, *span) for span in spans] for spans in best]
+        pairs = zip(odds(), best, strict=True)
+        return [[(own.of(*span), *span) for span in spans] for own, spans in pairs]
+
+
+def _arguments(example: Example, spans: Sequence[_Span]) -> tuple[Argument, ...]:
+    words = [example.sentence.words[word] for word in example.sentence.tagged_words]
+    return tuple(
+        Argument(words[first][0], words[last][1], role, None if odds is None else round(odds, 4))
+        for odds, first, last, role in spans
+    )
 
 
 def _build_head(recipe: Recipe) -> nn.Linear:
@@ -145,11 +164,3 @@ def count_trained(recipe: Recipe) -> int:
     parts = nn.ModuleList([_build_head(fresh), fresh.method, *fresh.options, CRF(fresh.tags)])
     own = sum(tensor.numel() for tensor in parts.state_dict().values())
     return own + recipe.model.layer_parameters(recipe.plan.trained, recipe.plan.lora_rank)
-
-
-def _confidence(odds: list[list[float]], first: int, last: int) -> float:
-    """The probability of exactly this span and role: it starts, runs on, and then stops."""
-    marginal, conditional, continues = odds
-    return round(
-        marginal[first] * prod(conditional[first + 1 : last + 1]) * (1 - continues[last]), 4
-    )

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from rolemask_common.errors import UserError, note
@@ -30,6 +31,8 @@ MAX_INT8_LOSS = 0.3
 """The most F1 that 8-bit integers may cost on the validation split."""
 
 _CALIBRATING_SENTENCES = 200
+_THRESHOLDS = (None, 0.5, 0.45, 0.4, 0.35, 0.3)
+"""For an argument's probability. None takes the best path."""
 
 
 def finish(folder: Path, corpus: str, with_propbank: bool) -> dict[str, object]:
@@ -50,11 +53,13 @@ def finish(folder: Path, corpus: str, with_propbank: bool) -> dict[str, object]:
     chooser, held_out = finder.train(_marked(train, cached)), _marked(validation, cached)
     finder.balance(chooser, held_out)
     files = {WEIGHTS: weights, FINDER: _halved(chooser.state_dict())}
-    exact = _f1(tagger, validation, cached)
+    by_threshold = _f1(tagger, validation, cached, _THRESHOLDS)
+    threshold, exact = max(by_threshold.items(), key=lambda pair: pair[1])
     found = finder.score(chooser, held_out)
-    checked = {"f1": exact} | {f"predicate_{name}": value for name, value in found.items()}
+    checked = {"f1": exact, "f1_of_best_path": by_threshold[None]}
+    checked |= {f"predicate_{name}": value for name, value in found.items()}
     if int8.is_available(cached.runtime.device):
-        statistics, checked["f1_with_int8"] = _try_int8(tagger, train, validation)
+        statistics, checked["f1_with_int8"] = _try_int8(tagger, train, validation, threshold)
         if checked["f1_with_int8"] >= exact - MAX_INT8_LOSS:
             files[INT8] = statistics
     scores: dict[str, object] = {"validation": checked}
@@ -66,7 +71,7 @@ def finish(folder: Path, corpus: str, with_propbank: bool) -> dict[str, object]:
         if with_propbank:
             scores["thesaurus"] = _add_propbank(scratch)
         names = sorted(path.name for path in scratch.iterdir())
-        card = tagger.card() | {"files": names, "scores": scores}
+        card = tagger.card() | {"threshold": threshold, "files": names, "scores": scores}
         write_stamped(scratch / CARD, tagger.program, card)
         shutil.copytree(folder, scratch, ignore=lambda *_: [*names, CARD], dirs_exist_ok=True)
     note(f"The finished labeller is in {folder}")
@@ -98,25 +103,34 @@ def _marked(examples: Sequence[Example], frozen: FrozenLayers) -> list[finder.Ma
     ]
 
 
-def _f1(tagger: Tagger, examples: Sequence[Example], frozen: FrozenLayers) -> float:
+@torch.no_grad()
+def _f1(
+    tagger: Tagger,
+    examples: Sequence[Example],
+    frozen: FrozenLayers,
+    thresholds: Sequence[float | None],
+) -> dict[float | None, float]:
     states = frozen(examples)
-    pairs: list[tuple[Record, Record]] = []
+    pairs: dict[float | None, list[tuple[Record, Record]]] = {one: [] for one in thresholds}
     for part in frozen.runtime.micro_batches(range(len(examples)), lambda i: len(examples[i])):
         own = [examples[i] for i in part]
-        predicted = tagger.predict(tagger.recipe.batch(own, [states[i] for i in part], False))
-        pairs += zip((example.record for example in own), predicted, strict=True)
-    return round(evaluation.score_pairs(pairs)["f1"], 2)
+        batch = tagger.recipe.batch(own, [states[i] for i in part], False)
+        outputs = tagger(batch)
+        for threshold, found in pairs.items():
+            predicted = tagger.decode(*outputs, batch=batch, threshold=threshold)
+            found += zip((example.record for example in own), predicted, strict=True)
+    return {one: round(evaluation.score_pairs(found)["f1"], 2) for one, found in pairs.items()}
 
 
 def _try_int8(
-    tagger: Tagger, train: Sequence[Example], validation: Sequence[Example]
+    tagger: Tagger, train: Sequence[Example], validation: Sequence[Example], threshold: float | None
 ) -> tuple[dict[str, Tensor], float]:
     note("Trying 8-bit integers on the validation split")
     frozen = _frozen(tagger)
     some = list(_sentences(train).values())[:_CALIBRATING_SENTENCES]
     statistics = int8.calibrate(frozen.layers, lambda: frozen.of_sentences(some))
     int8.quantise(frozen.layers, statistics)
-    return statistics, _f1(tagger, validation, frozen)
+    return statistics, _f1(tagger, validation, frozen, [threshold])[threshold]
 
 
 def _add_propbank(folder: Path) -> dict[str, object]:

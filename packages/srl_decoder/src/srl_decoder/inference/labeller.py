@@ -181,7 +181,9 @@ class Labeller:
             own = [examples[i] for i in part]
             batch = recipe.batch(own, [states[i] for i in part], runtime.packing)
             with runtime.autocast():
-                records = self._tagger.predict(batch.to(runtime.device), confidence=True)
+                records = self._tagger.predict(
+                    batch.to(runtime.device), confidence=True, threshold=self._parts.threshold
+                )
             found.update(zip(part, records, strict=True))
         return [found[index] for index in range(len(examples))]
 

@@ -27,12 +27,15 @@ class Parts:
     """The frozen layers' statistics, if the scores hold with 8-bit integers."""
     propbank_folder: Path | None = None
     """None stands for the one that ships."""
+    threshold: float | None = None
+    """The probability that an argument must exceed. Without one, the best path decides."""
 
     @classmethod
     def load(cls, folder: StrPath | None, backbone: str | None = None) -> Self:
         folder = SHIPPED if folder is None else model_folder(folder)
         parts = cls(Tagger.load(folder, backbone))
-        listed = read_stamped(folder / CARD, Tagger.program).get("files", [])
+        card = read_stamped(folder / CARD, Tagger.program)
+        listed, parts.threshold = card.get("files", []), card.get("threshold")
         if FINDER in listed:
             parts.finder = Finder(parts.tagger.pretrained.config.hidden_size).eval()
             try:
