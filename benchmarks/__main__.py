@@ -38,7 +38,7 @@ RACES = {
 }
 NAMES = [*RACES, "score", "growth", "rates", "counts"]
 ON_REQUEST = ["setfit"]
-"""SetFit needs more than an hour on two cores."""
+"""SetFit needs hours on two cores."""
 SPACINGS = (6, 8, 12)
 
 
@@ -59,6 +59,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--encoder", default="distilbert/distilroberta-base")
     parser.add_argument("--layers", type=int, help="give those models this many layers")
     parser.add_argument("--sample-data", action="store_true", help="download no corpus")
+    parser.add_argument(
+        "--setfit-iterations",
+        type=int,
+        default=20,
+        help="pairs of each kind that SetFit draws for an example (default: its paper's 20)",
+    )
     options = parser.parse_args(arguments)
     if unknown := set(options.names) - {*NAMES, *ON_REQUEST}:
         parser.error(f"no benchmark is called {unknown.pop()}")
@@ -97,6 +103,7 @@ def _settings(options: argparse.Namespace, scratch: Path) -> Row:
         "decoder": options.decoder or "HuggingFaceTB/SmolLM2-135M-Instruct",
         "small_decoder": options.decoder or "EleutherAI/pythia-70m",
         "encoder": options.encoder,
+        "setfit_iterations": options.setfit_iterations,
     }
     if options.real_sizes:
         japanese = [record.text for record in records]
@@ -167,7 +174,12 @@ def _against_setfit(settings: Row) -> Row:
         Side.start("few_shot.setfit", settings, python) as baseline,
     ):
         scores = [side.run(0)[0] for side in (ours, baseline)]
-    return {"name": "setfit", **summary(ours, baseline), "f1": scores}
+    return {
+        "name": "setfit",
+        **summary(ours, baseline),
+        "f1": scores,
+        "iterations": settings["setfit_iterations"],
+    }
 
 
 def _scores(settings: Row) -> Iterator[Row]:

@@ -68,10 +68,10 @@ def setfit(settings: dict[str, Any]) -> Callable[[int], list[float]]:
 
     def run(_: int) -> list[float]:
         model = SetFitModel.from_pretrained(settings["setfit_body"], device=settings["device"])
-        # The paper's 20 pairs an example. The library's default would make 600,000 pairs.
+        # The library's default would make 600,000 pairs.
         arguments = TrainingArguments(
             output_dir=str(folder / "setfit"),
-            num_iterations=20,
+            num_iterations=settings["setfit_iterations"],
             save_strategy="no",
             report_to="none",
         )

@@ -1,0 +1,86 @@
+"""`train` against tuned TF-IDF and against each frozen encoder alone, on the test split.
+
+`python -m benchmarks.train DATA FOLDER` prints CSV. A `train` that has ended there is not repeated.
+"""
+
+import argparse
+import random
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from sklearn.model_selection import GridSearchCV
+
+from benchmarks import few_shot, tfidf
+from domain_mask.blend.embedding import Embedder
+from domain_mask.corpus.readers import Labelled, read_labelled, read_public
+from domain_mask.search.candidates import load_candidates
+from domain_mask.search.combining import Combination
+from domain_mask.search.data import Pool, as_table, from_labelled
+from domain_mask.search.scoring import score
+from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.modeling.pretrained import resolve
+from rolemask_common.storage.files import read_json, write_json_lines
+
+MINUTES = {"acl-arc": 20, "acl-arc-400": 10, "scierc": 30, "banking77-10": 10}
+
+
+def _write_splits(data: str, folder: Path) -> None:
+    if data == "banking77-10":
+        few_shot.write_sample(folder)
+        return
+    corpus = data.removesuffix("-400")
+    train, validation, test = (read_public(corpus, s) for s in ("train", "validation", "test"))
+    pooled = train + validation if data == corpus else random.Random(0).sample(train, 400)
+    for name, rows in (("train", pooled), ("test", test)):
+        lines = ({"text": row.text, "label": row.label} for row in rows)
+        write_json_lines(folder / f"{name}.jsonl", lines)
+
+
+def _tuned_tfidf(train: list[Labelled], test: list[Labelled]) -> float:
+    search = GridSearchCV(tfidf.pipeline(), tfidf.GRID, scoring="f1_macro")
+    return tfidf.f1(search.fit([e.text for e in train], [e.label for e in train]), test)
+
+
+def _encoders(output: Path, train: list[Labelled], test: list[Labelled]) -> Iterator[float]:
+    pool, rows = Pool.of(from_labelled(train)), from_labelled(test)
+    for one in load_candidates(output / "candidates").values():
+        if one.about["kind"] == "encoder":
+            model = resolve(one.about["name"], one.about["revision"])
+            embedder = Embedder(model, one.about["layers"], pool.shape, Runtime())
+            features = embedder([row.item for row in rows], cache=True)
+            scores = features @ one.arrays["weights"] + one.arrays["bias"]
+            alone = Combination.of([one], pool, "f1")
+            odds = alone.decision.probabilities(alone.weights[one.name] * scores + alone.bias)
+            yield score(as_table(rows, pool.labels), alone.decision.choose(odds), "f1")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", choices=MINUTES)
+    parser.add_argument("folder", type=Path)
+    options = parser.parse_args()
+    data, folder = options.data, options.folder
+    _write_splits(data, folder)
+    files, output = [folder / "train.jsonl", folder / "test.jsonl"], folder / "out"
+    if not (output / "report.html").exists():
+        flags = [files[0], "--test", files[1], "--minutes", MINUTES[data], "--output", output]
+        command = [sys.executable, "-m", "domain_mask", "train", *map(str, flags)]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+    result, (train, test) = read_json(output / "train.json"), map(read_labelled, files)
+    *_, held_out, blend = result["scores"]
+    figures = {
+        "f1": blend["f1"],
+        "margin": blend["margin"],
+        "tuned_tfidf_f1": _tuned_tfidf(train, test),
+        "best_encoder_f1": max(_encoders(output, train, test)),
+        "held_out_f1": held_out["f1"],
+        "minutes": result["seconds"] / 60,
+    }
+    print("data", *figures, sep=",")
+    print(data, *(f"{value:.2f}" for value in figures.values()), sep=",")
+
+
+if __name__ == "__main__":
+    main()
