@@ -15,6 +15,8 @@ _, *_PARTS = re.split(r"\[stored\]\((.+?)\)", (DOCS / "results.md").read_text(en
 TEXT_AFTER = dict(zip(_PARTS[::2], _PARTS[1::2], strict=True))
 COLUMNS = {"F1": "f1", "P": "precision", "R": "recall", "All-O": "all_o", "accuracy": "accuracy"}
 COLUMNS |= {"validation F1": "validation_f1", "unseen F1": "unseen_f1"}
+COLUMNS |= {"minutes taken": "minutes", "95% margin": "margin", "held-out F1": "held_out_f1"}
+COLUMNS |= {"tuned TF-IDF": "tuned_tfidf_f1", "best frozen encoder": "best_encoder_f1"}
 
 
 def printed(name):
@@ -34,7 +36,7 @@ def stored(name):
         return [[raw], [found]]
     rows = defaultdict(list)
     for run in csv.DictReader((DOCS / name).read_text(encoding="utf-8").splitlines()):
-        rows[run.get("model"), run.get("data"), run["condition"]].append(run)
+        rows[run.get("model"), run.get("data"), run.get("condition")].append(run)
     return list(rows.values())
 
 
