@@ -101,6 +101,11 @@ def test_a_classifiers_diff_names_the_rows_and_keeps_text_as_text(mask, models, 
         assert rows[int(row["id"].removeprefix("own.jsonl, line ")) - 1]["text"] == row["text"]
         assert (row["a"], row["b"], row["better"]) == ("a", "b", row["gold"])
     assert "<script>" not in mask("diff", tmp_path / "a", tmp_path / "b", "--format=html")
+    assert "gold answers differ" not in mask.err
+    stored = tmp_path / "b" / "validation-predictions.jsonl"
+    write_lines(stored, [line | {"gold": "c"} for line in read_lines(stored)])
+    assert mask.lines("diff", tmp_path / "a", tmp_path / "b") == found
+    assert f"gold answers differ on {len(found)} examples. A's are used" in mask.err
     write_lines(file, rows[1:])
     assert "data has changed" in mask.refuses("convert", tmp_path / "a", "--split=test")
 

@@ -74,6 +74,8 @@ def print_differences(
     ]
     if alone := len(first) + len(second) - 2 * len(shared):
         summary.append(f"{alone:,} examples are in one run alone, and are left out.")
+    if disputed := sum(_golds_differ(first[key], second[key]) for key in shared):
+        summary.append(f"The runs' gold answers differ on {disputed:,} examples. A's are used.")
     if any(difference.gold is None for difference in found):
         summary.append("The runs have no gold answers stored, so neither can be called better.")
     for line in summary:
@@ -103,6 +105,10 @@ def _read(run: RunFolder, split: str, answers: Answers) -> dict[tuple[str, int],
         advice = to_test if split == "test" else "Use --split test"
         raise UserError(f"{run.path} has no {split} predictions. {advice}")
     return found
+
+
+def _golds_differ(a: Stored, b: Stored) -> bool:
+    return "gold" in a and "gold" in b and a["gold"] != b["gold"]
 
 
 def _compare(a: Stored, b: Stored, answers: Answers) -> Difference:
