@@ -67,6 +67,7 @@ def test_too_few_seeds_are_not_called_not_significant(srl, tmp_path):
     assert (
         "ps is 8.00 points above base, which is more than seed noise (corrected p = 0.0312)" in out
     )
+    assert "la is level with base" in out
     text = (tmp_path / "six" / "report.md").read_text()
     assert all(
         part in text for part in ("not significant", "Figure 4", "F1 by role", "F1 by distance")

@@ -145,7 +145,7 @@ def test_each_size_is_compared_with_the_baseline_at_that_size(srl, models, tmp_p
             flags = [f"--data.max_train={size}", "--data.max_eval=3", f"--model.method={method}"]
             srl.fit(tmp_path / f"{method}-{size}", models["llama"], *flags)
     out = srl("report", tmp_path, "--baseline=base-4")
-    assert out.count("points") == 2
+    assert out.count("seed noise") == 2
     assert "base-8, but" in out
     assert (tmp_path / "figures" / "learning_curves.svg").exists()
     shutil.rmtree(tmp_path / "base-8")
@@ -158,6 +158,8 @@ def test_the_report_gives_the_mean_over_folds(mask, models, tmp_path):
         run = tmp_path / str(fold) / "plain"
         result = mask.fit(run, models["bert"], *flags, f"--data.fold={fold}")
         scores.append(result["scores"]["test"]["f1"])
-    mask("report", *(tmp_path / str(fold) for fold in range(3)), "--output", tmp_path)
+    out = mask("report", *(tmp_path / str(fold) for fold in range(3)), "--output", tmp_path)
+    assert out.splitlines()[0].endswith(" on the model-labelled sample, seed 0: test scores")
+    assert "By class: fold 1 " in (tmp_path / "report.md").read_text()
     table = (tmp_path / "report.md").read_text().partition("## Cross-validation")[2]
     assert f"{sum(scores) / 3:.2f} ±" in table.partition("##")[0]

@@ -122,7 +122,8 @@ def _main_table(results: Results, verdicts: list[Verdict], columns: list[Column]
             )
         table.append({heading: own.get(heading, "") for heading in table[0]})
     models = ", ".join(dict.fromkeys(row.model for row in rows))
-    title = f"{models} on {'; '.join(data)}, {format_seeds(seeds)}: {split} scores"
+    corpora = dict.fromkeys(row.corpus for row in rows) if len(data) > 1 else data
+    title = f"{models} on {'; '.join(corpora)}, {format_seeds(seeds)}: {split} scores"
     text = ["Mean ± SD over seeds."] if len(seeds) > 1 else []
     if verdicts and any(column[3] for column in columns):
         text.append(f"Δ is the mean difference from {results.baseline}, paired by seed.")

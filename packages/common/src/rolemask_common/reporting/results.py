@@ -110,9 +110,12 @@ class Results:
 
     def data_name(self, row: Row) -> str:
         """A data set's name, with as much as it takes to tell it from the others."""
+        return " ".join([row.corpus, *self._part_of_corpus(row)])
+
+    def _part_of_corpus(self, row: Row) -> list[str]:
         own = row.first
         alike = [other.first for other in self.rows if other.corpus == row.corpus]
-        parts = [row.corpus]
+        parts = []
         if len({other.settings.get("data.max_train") for other in alike}) > 1:
             parts.append(f"n={own.data['sizes']['train']:,}")
         if own.settings.get("data.folds"):
@@ -121,7 +124,7 @@ class Results:
         twins = (o for o in alike if [o.settings.get(name) for name in _SUBSET] == part)
         if any(other.data["hash"] != own.data["hash"] for other in twins):
             parts.append(own.data["hash"][:4])
-        return " ".join(parts)
+        return parts
 
     def method_name(self, row: Row) -> str:
         """The condition, and the backbone if the experiments have several."""
@@ -130,9 +133,10 @@ class Results:
 
     def label(self, row: Row) -> str:
         """A row's name, with as much as it takes to tell it from the others."""
-        several = len({other.first.data["hash"] for other in self.rows}) > 1
-        name = self.method_name(row)
-        return f"{self.data_name(row)} {name}" if several else name
+        if len({other.first.data["hash"] for other in self.rows}) == 1:
+            return self.method_name(row)
+        corpus = [row.corpus] if len({other.corpus for other in self.rows}) > 1 else []
+        return " ".join([*corpus, *self._part_of_corpus(row), self.method_name(row)])
 
 
 def backbone_of(group: str) -> str:

@@ -74,10 +74,8 @@ def _test_noise(sides: list[list[np.ndarray]]) -> tuple[float, float]:
 def sentence(results: Results, verdict: Verdict) -> str:
     found = verdict.comparison
     side = "above" if found.difference >= 0 else "below"
-    start = (
-        f"{results.label(verdict.row)} is {abs(found.difference):.2f} points {side} "
-        f"{verdict.baseline.condition}"
-    )
+    gap = f"{abs(found.difference):.2f} points {side}" if found.difference else "level with"
+    start = f"{results.label(verdict.row)} is {gap} {verdict.baseline.condition}"
     if verdict.word.startswith("too few"):
         return (
             f"{start}, but {found.seeds} seed{' is' if found.seeds == 1 else 's are'} too few to "
