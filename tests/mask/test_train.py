@@ -1,10 +1,12 @@
 """train, on made-up rows whose labels follow from their words."""
 
 import csv
+import gc
 import io
 import random
 import shutil
 import signal
+import weakref
 
 import numpy as np
 import pytest
@@ -212,6 +214,26 @@ def test_fine_tuning_and_adaptation_join_the_blend(train, mask, models, tmp_path
     assert Classifier.load(moved)(["saw drill"])[0].label == "tool"
     mask("export", moved, "--output", tmp_path / "exported")
     assert "only one fine-tuned member" in mask.err
+
+
+@pytest.mark.slow
+def test_a_finished_fold_is_freed_before_the_next(train, models, monkeypatch):
+    optimisers, alive = weakref.WeakSet(), []
+
+    def note_optimiser(self, trainer, *_):
+        optimisers.update(trainer.optimizers)
+        alive.append(len(optimisers))
+
+    recipe = finetuning.Recipe(models["bert"], 1, 1, 0.01)
+    monkeypatch.setattr(finetuning, "ladder", lambda _: [recipe])
+    monkeypatch.setattr(finetuning._OnTime, "on_train_end", note_optimiser)
+    gc.disable()
+    try:
+        train(examples(75), backbones=[models["bert"]])
+    finally:
+        gc.enable()
+    assert len(alive) > 1
+    assert set(alive) == {1}
 
 
 def test_a_run_that_falls_behind_shortens_its_schedule(mask, models, tmp_path):

@@ -1,5 +1,6 @@
 """Fine-tuning and META-TARTAN as candidates: what the time allows, and one run of it by `fit`."""
 
+import gc
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -119,13 +120,19 @@ class Tuner:
         """Train without the fold, or go on with that, and score its rows."""
         folder, rows = run_folder(self.root, recipe, fold), held_out(self.pool, fold)
         if not RunFolder(folder, self.program.name).result.exists():
-            model = find_model(recipe.backbone)
-            afterwards = 2.5 * self.costs.forward(model, model.config.num_hidden_layers, len(rows))
-            configuration = self._configure(recipe, folder, rows)
-            run = Run(configuration, already_said=configuration.pipeline.read().notes)
-            run.fit(_OnTime(self.clock, _START_SECONDS + afterwards))
+            self._fit(recipe, folder, rows)
+            # A Trainer and its module refer to each other, which keeps the weights and the
+            # optimiser's moments in memory until the next full collection.
+            gc.collect()
         tuned = Tuned.of(TextNetwork.load(folder), self.runtime)
         return tuned_scores(tuned, [self.pool.items[row] for row in rows], self.pool.labels)
+
+    def _fit(self, recipe: Recipe, folder: Path, rows: np.ndarray) -> None:
+        model = find_model(recipe.backbone)
+        afterwards = 2.5 * self.costs.forward(model, model.config.num_hidden_layers, len(rows))
+        configuration = self._configure(recipe, folder, rows)
+        run = Run(configuration, already_said=configuration.pipeline.read().notes)
+        run.fit(_OnTime(self.clock, _START_SECONDS + afterwards))
 
     def _configure(self, recipe: Recipe, folder: Path, rows: np.ndarray) -> Configuration:
         tokenizer = Tokenizer(find_model(recipe.backbone), _MAX_LENGTH - 8)
