@@ -46,4 +46,6 @@ class Setup:
         )
         trainer.fit_loop.max_epochs = assembly.task.timetable.epochs
         trainer.fit(assembly.task, assembly.data)
+        # The next round has an optimiser of its own, and its peak must not count this one.
+        trainer.optimizers[0].state.clear()
         return {name: [value for _, value in series] for name, series in history.steps.items()}
