@@ -223,6 +223,8 @@ def _csv_rows(results: Results) -> list[dict[str, object]]:
             "best_epoch": run.best_epoch,
             "epochs": run.epochs,
             "seconds": run.seconds,
+            "trained_in": run.hardware["precision"],
+            "commit": run.versions.get("commit", "unknown"),
             **{name: as_cell(run.settings[name]) for name in varied if name in run.settings},
         }
         for row in results.rows

@@ -1,19 +1,17 @@
 """One run, from its configuration to its folder."""
 
-import platform
 import shutil
 import uuid
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import yaml
 from lightning import Callback, Trainer
 
-from rolemask_common import tracking
+from rolemask_common import provenance, tracking
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.checkpoints import read_checkpoint
@@ -28,8 +26,6 @@ from rolemask_common.training.callbacks import BestEpoch, History, LastEpoch, Pr
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.pipeline import Analysis, Assembly, SomeCorpus, assemble
 from rolemask_common.training.task import Prediction
-
-_LIBRARIES = ("rolemask", "torch", "lightning", "transformers", "tokenizers", "numpy")
 
 
 def identify(configuration: Configuration, corpus: SomeCorpus) -> dict[str, object]:
@@ -253,7 +249,7 @@ class Run:
             backbone=task.network.pretrained.identity,
             data=self.corpus.summary,
             settings=configuration.settings() | configuration.pipeline.input_hashes(self.corpus),
-            versions={"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+            versions=provenance.versions(),
             hardware=hardware.describe(runtime.device)
             | {"devices": runtime.ranks, "precision": runtime.precision},
             seconds=round(self.history.seconds, 1),
