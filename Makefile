@@ -13,7 +13,7 @@ PYTEST := $(BIN)/python -m pytest -q --numprocesses 2 --dist worksteal
 SWEEP = --runs "$$RUNS" $(if $(SCALE),--scale "$$SCALE") $(if $(SEEDS),--seeds "$$SEEDS") \
 	$(if $(DEVICES),--trainer.devices "$$DEVICES") $(if $(DATA),--data.corpus "$$DATA")
 SRL := srl-table1 srl-beyond
-MASK := mask-acl-arc mask-scierc mask-chemprot mask-beyond
+MASK := mask-acl-arc mask-scierc mask-chemprot mask-beyond mask-few-labels
 
 .PHONY: help install demo test test-slow check bench gpu-check srl-labeller $(SRL) $(MASK)
 

@@ -1,10 +1,14 @@
 """Which code is running."""
 
+import ast
 import platform
 import subprocess
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+
+from rolemask_common.storage.files import digest
 
 _LIBRARIES = ("rolemask", "torch", "lightning", "transformers", "tokenizers", "numpy")
 
@@ -31,3 +35,8 @@ def commit() -> str | None:
         return git("rev-parse", "--short=7", "HEAD") + ("+changed" if changed else "")
     except (OSError, subprocess.CalledProcessError):
         return None
+
+
+def code_hash(files: Iterable[Path]) -> str:
+    """A hash of these modules that their comments and layout do not change."""
+    return digest([ast.dump(ast.parse(file.read_bytes())) for file in files])

@@ -118,6 +118,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     export.add_argument("folder", metavar="DIR", help="a model folder")
     export.add_argument("--output", required=True, type=Path, metavar="FOLDER")
     export.add_argument("--backbone", help="the backbone's new name or folder, if it has moved")
+    export.add_argument(
+        "--encoder",
+        action="store_true",
+        help="write the encoder that dapt adapted",
+    )
     return commands.main(argv)
 
 
@@ -202,10 +207,13 @@ def _compare(options: argparse.Namespace) -> int:
 
 
 def _export(options: argparse.Namespace) -> None:
-    from domain_mask.inference.export import export, exportable
+    from domain_mask.inference.export import export, export_encoder, exportable
     from domain_mask.model.network import TextNetwork
     from rolemask_common.modeling.network import model_folder
 
-    folder = exportable(model_folder(options.folder))
-    export(TextNetwork.load(folder, options.backbone), options.output)
+    folder = model_folder(options.folder)
+    if options.encoder:
+        export_encoder(folder, options.output)
+    else:
+        export(TextNetwork.load(exportable(folder), options.backbone), options.output)
     note(f"The transformers model is in {options.output}")

@@ -28,8 +28,25 @@ class Stage:
     """For a stage after the main one: it ends after this many epochs without a gain."""
 
 
+@dataclass(frozen=True)
+class Pretraining:
+    """MLM on the unlabelled files, for `steps` of its own. `Dapt` describes the other fields."""
+
+    steps: int
+    lr: float | None
+    seeds: int | None
+    keep: tuple[int, ...]
+    use: int
+
+    def seed_for(self, run_seed: int) -> int:
+        return run_seed % self.seeds if self.seeds else run_seed
+
+
 class Regime:
     """`fine-tuning`: the end task, with no masked language modelling. Subclass it to add one."""
+
+    pretraining: Pretraining | None = None
+    """It comes before the stages, and takes the corpora away from them."""
 
     def corpora(self, available: list[str]) -> list[str]:
         """Which of the corpora get a masked language modelling (MLM) objective."""
@@ -60,15 +77,47 @@ class Tapt(Regime):
 
 
 class Dapt(Tapt):
-    """`dapt`: MLM on the unlabelled files, `epochs` times over the largest, then fine-tuning."""
+    """`dapt`: MLM on the unlabelled files, then fine-tuning.
 
-    def __init__(self, epochs: float = 1) -> None:
+    With `steps`, all layers are pretrained at the peak rate `lr`, once for all the runs that can
+    share it. Runs then take turns with `seeds` pretrainings, where by default each seed has its
+    own. The model is also kept after each number of steps in `keep`, and `use` names the one
+    to go on from. Without `steps`, each run goes `epochs` times over the largest file itself.
+    """
+
+    def __init__(
+        self,
+        epochs: float = 1,
+        steps: int | None = None,
+        lr: float | None = None,
+        seeds: int | None = None,
+        keep: list[int] | None = None,
+        use: int | None = None,
+    ) -> None:
         super().__init__(epochs)
+        require_positive("dapt", steps=steps, lr=lr, seeds=seeds)
+        if steps is None:
+            if lr or seeds or keep or use:
+                raise UserError("dapt: lr, seeds, keep and use need steps")
+            return
+        if epochs != 1:
+            raise UserError("dapt: give epochs or steps, not both")
+        kept = tuple(sorted({*(keep or []), steps}))
+        if kept[0] < 1 or kept[-1] > steps or use not in (None, *kept):
+            raise UserError(f"dapt: keep lists steps from 1 to {steps}, and use is one of them")
+        self.pretraining = Pretraining(steps, lr, seeds, kept, use or steps)
 
     def corpora(self, available: list[str]) -> list[str]:
         if not (domain := [name for name in available if name != TASK_TEXT]):
             raise UserError("dapt needs domain text. Name its files in data.unlabelled")
         return domain
+
+    def stages(
+        self, end_task: Objective, mlm: list[MaskedLanguageModelling], added: list[Objective]
+    ) -> list[Stage]:
+        if self.pretraining:
+            return [Stage([end_task, *added])]
+        return super().stages(end_task, mlm, added)
 
 
 class MtTartan(Regime):

@@ -1,6 +1,7 @@
 """Weightings: how the objectives' gradients become one."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 import torch
@@ -39,6 +40,8 @@ class Gradients:
     ranks: int
     scale: Tensor | float = 1.0
     """fp16's loss scale."""
+    autocast: Callable[[], AbstractContextManager[None]] = nullcontext
+    """A weighting runs in full precision. This gives a block the run's own, as `of` has."""
     logged: dict[str, Tensor] = field(default_factory=dict)
     """More values for the run's history."""
 
@@ -152,9 +155,9 @@ def fitted_head(gradients: Gradients, lr: float = 1e-3) -> tartan.Head:
     """A fresh head for the batch `fitting`. Without dropout, its features are computed once."""
     network, fitting = gradients.network, gradients.batches["fitting"]
     table = gradients.losses.new_zeros(fitting.count, network.width + 1)
-    with torch.no_grad():
+    with torch.no_grad(), gradients.autocast():
         for batch in fitting:
-            rows = torch.cat([network.features(batch).to(table), batch.labels[:, None]], 1)
+            rows = torch.cat([network.pooled(batch).to(table), batch.labels[:, None]], 1)
             table.index_copy_(0, batch.indices, rows)
     sum_over_ranks(table, gradients.ranks)
     seed = derive(gradients.seed, "head", gradients.step)

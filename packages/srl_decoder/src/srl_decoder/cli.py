@@ -121,7 +121,9 @@ def _records(options: argparse.Namespace) -> list[Record]:
         from srl_decoder.training.corpus import read_corpus
         from srl_decoder.training.settings import SrlDataSettings
 
-        return split_of_run(run, options.split, SrlDataSettings, read_corpus)
+        return split_of_run(
+            run, options.split, SrlDataSettings, lambda data, needed, _: read_corpus(data, needed)
+        )
     records = read_records(options.path, options.encoding)
     return split_records(records, "sentence")[options.split] if options.split else records
 

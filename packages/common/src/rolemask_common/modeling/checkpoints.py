@@ -27,8 +27,9 @@ def read_checkpoint(path: Path, program: str) -> dict[str, Any]:
         raise UserError(
             f"{path}: damaged, or holds more than weights. Delete it to start the run again"
         ) from error
-    check_stamp(checkpoint.get("rolemask") if isinstance(checkpoint, dict) else None, program, path)
-    return checkpoint
+    card = checkpoint.get("rolemask") if isinstance(checkpoint, dict) else None
+    card = check_stamp(card, program, path)
+    return checkpoint | {"rolemask": card}
 
 
 def network_from(path: Path, network_class: type[Network], backbone: str | None) -> Network:

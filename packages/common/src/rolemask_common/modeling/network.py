@@ -1,6 +1,9 @@
 """A network on a pretrained backbone, and the model folder that stores what was trained."""
 
+import os
+import shutil
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,6 +17,8 @@ from rolemask_common.storage.files import StrPath, atomic_write
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
 
 WEIGHTS = "weights.safetensors"
+ADAPTED = "adapted"
+"""The folder, within a model's, of a backbone that was pretrained further."""
 
 
 class Network(nn.Module):
@@ -48,13 +53,19 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def card(self) -> dict[str, object]:
-        return {"backbone": self.pretrained.identity, "design": self.design}
+        model = self.pretrained
+        card: dict[str, object] = {"backbone": model.identity, "design": self.design}
+        if model.adapted_from:
+            card[ADAPTED] = {"name": model.name, "revision": model.revision}
+        return card
 
     def save(self, folder: Path) -> None:
         with atomic_write(folder) as scratch:
             write_stamped(scratch / CARD, self.program, self.card())
             state = {name: t.cpu().clone() for name, t in self.trained_state().items()}
             save_tensors(scratch / WEIGHTS, state)
+            if self.pretrained.adapted_from:
+                shutil.copytree(self.pretrained.folder, scratch / ADAPTED, copy_function=_link)
 
     @classmethod
     def load(cls, folder: StrPath, backbone: str | None = None) -> Self:
@@ -71,15 +82,32 @@ class Network(nn.Module):
     @classmethod
     def from_card(cls, card: dict[str, Any], folder: Path, backbone: str | None = None) -> Self:
         try:
-            name, revision = card["backbone"]["name"], card["backbone"]["revision"]
             cls.vet(card["design"], _outermost(folder))
-            return cls(find_again(name, revision, backbone), **card["design"])
+            return cls(backbone_of(card, model_folder(folder), backbone), **card["design"])
         except (KeyError, TypeError) as error:
             raise UserError(f"{folder}: the model's description is damaged ({error})") from error
 
     @classmethod
     def vet(cls, design: dict[str, Any], folder: Path) -> None:
         """Refuse a stored design that is not safe to build."""
+
+
+def _link(source: str, target: str) -> None:
+    """Many runs share one pretraining, so it takes room once if the file system allows that."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy(source, target)
+
+
+def backbone_of(card: dict[str, Any], folder: Path, moved_to: str | None = None) -> Pretrained:
+    """An adapted one lies in a model's own folder. A checkpoint's is still in the cache."""
+    if ADAPTED not in card:
+        return find_again(card["backbone"]["name"], card["backbone"]["revision"], moved_to)
+    own = folder.resolve() / ADAPTED
+    name = str(own) if own.is_dir() else card[ADAPTED]["name"]
+    found = find_again(name, card[ADAPTED]["revision"], moved_to)
+    return replace(found, adapted_from=card["backbone"])
 
 
 def model_folder(folder: StrPath) -> Path:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import copy
 import json
 import os
+import shutil
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,7 @@ from rolemask_common.errors import UserError
 from rolemask_common.modeling.families import FAMILIES, Family
 from rolemask_common.offsets import gives_offsets
 from rolemask_common.storage.cache import fingerprint
-from rolemask_common.storage.files import read_json, refuse_lfs_pointer
+from rolemask_common.storage.files import atomic_write, read_json, refuse_lfs_pointer
 
 if TYPE_CHECKING:
     from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
@@ -39,6 +40,8 @@ class Pretrained:
     name: str
     revision: str
     folder: Path
+    adapted_from: dict[str, str] | None = field(default=None, compare=False)
+    """For a model that was pretrained further here, the `identity` of the one it started as."""
 
     @cached_property
     def config(self) -> PretrainedConfig:
@@ -59,7 +62,7 @@ class Pretrained:
 
     @property
     def identity(self) -> dict[str, str]:
-        return {"name": self.name, "revision": self.revision}
+        return self.adapted_from or {"name": self.name, "revision": self.revision}
 
     @cached_property
     def model_type(self) -> str:
@@ -161,6 +164,16 @@ def resolve(name: str, revision: str | None = None) -> Pretrained:
     if not (folder / "config.json").is_file():
         raise UserError(f"{name}: not a transformers model, since it has no config.json")
     return found
+
+
+def save_plain(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
+    """Write a folder that transformers loads by itself."""
+    with atomic_write(folder) as scratch:
+        model.save_pretrained(scratch)
+        tokenizer.save_pretrained(scratch)
+        # safetensors makes files that only their owner can read.
+        for weights in scratch.glob("*.safetensors"):
+            shutil.copymode(scratch / "config.json", weights)
 
 
 def _snapshot(

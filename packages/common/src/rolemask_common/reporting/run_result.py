@@ -2,7 +2,18 @@
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, NoReturn, Self, TypedDict, get_origin, get_type_hints, is_typeddict
+from types import UnionType
+from typing import (
+    Any,
+    NoReturn,
+    Self,
+    TypedDict,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
 from rolemask_common.errors import UserError, excerpt
 from rolemask_common.storage.formats import read_stamped, write_stamped
@@ -24,6 +35,13 @@ class Curves(TypedDict):
     """For each logged name, pairs of a step and a value."""
 
 
+class SharedPretraining(TypedDict):
+    """The pretraining that a run started from, which runs with other seeds may have had too."""
+
+    seed: int
+    steps: int
+
+
 class _Stored(dict[str, Any]):
     """A part of a stored file, which names the file when it lacks a key."""
 
@@ -39,6 +57,13 @@ def _guarded(value: object, path: Path, name: str) -> object:
     part = _Stored({key: _guarded(inner, path, f"{name}.{key}") for key, inner in value.items()})
     part.where = f"{path}: {name}"
     return part
+
+
+def _plain_types(kind: Any) -> tuple[type, ...]:
+    if get_origin(kind) in (Union, UnionType):
+        return tuple(plain for one in get_args(kind) for plain in _plain_types(one))
+    plain = dict if is_typeddict(kind) else get_origin(kind) or kind
+    return (int, float) if plain is float else (plain,)
 
 
 @dataclass(frozen=True)
@@ -61,6 +86,9 @@ class RunResult:
     details: dict[str, Any]
     """The program's own analysis, which only its own part of the report reads."""
     history: Curves
+    pretraining: SharedPretraining | None
+    skipped_steps: int | None
+    """Those that overflowed under fp16. None if they were not counted."""
     folder: RunFolder = field(compare=False)
     """Where the run is now. It is not stored."""
 
@@ -69,10 +97,7 @@ class RunResult:
         names = [one.name for one in fields(cls) if one.name != "folder"]
         stored = read_stamped(folder.result, folder.program, names)
         for name, kind in get_type_hints(cls).items():
-            plain = dict if is_typeddict(kind) else get_origin(kind) or kind
-            if name in names and not isinstance(
-                stored[name], int | float if plain is float else plain
-            ):
+            if name in names and not isinstance(stored[name], _plain_types(kind)):
                 raise UserError(f"{folder.result}: {name} cannot be {excerpt(stored[name])}")
         values: dict[str, Any] = {
             name: _guarded(stored[name], folder.result, name) for name in names

@@ -6,8 +6,8 @@ from typing import Any
 
 from rolemask_common.errors import UserError
 from rolemask_common.storage.files import read_json, write_json
+from rolemask_common.storage.migration import FORMAT_VERSION, migrate
 
-FORMAT_VERSION = 1
 CARD = "rolemask.json"
 """The file that makes a folder a model folder."""
 
@@ -19,15 +19,18 @@ def stamp(program: str) -> dict[str, object]:
 def check_stamp(
     fields: object, program: str, path: Path, keys: Collection[str] = ()
 ) -> dict[str, Any]:
-    if not isinstance(fields, dict) or not isinstance(fields.get("format_version"), int):
+    """The fields in today's format."""
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if not isinstance(fields, dict) or not isinstance(version, int) or version < 1:
         raise UserError(f"{path}: not written by {program}, since it has no format_version")
-    if fields["format_version"] > FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise UserError(
-            f"{path}: format {fields['format_version']} is newer than this release reads "
+            f"{path}: format {version} is newer than this release reads "
             f"({FORMAT_VERSION}). Upgrade rolemask"
         )
     if fields.get("program") != program:
         raise UserError(f"{path}: belongs to {fields.get('program')}, not to {program}")
+    fields = migrate(fields, path.name)
     if missing := [key for key in keys if key not in fields]:
         raise UserError(f"{path}: {missing[0]} is missing")
     return fields

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rolemask_common.errors import note
-from rolemask_common.modeling.network import find_again, model_folder
+from rolemask_common.modeling.network import ADAPTED, find_again, model_folder
 from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.storage.config_files import shipped
 from rolemask_common.storage.formats import CARD, read_stamped
@@ -33,6 +33,8 @@ def download(options: argparse.Namespace) -> None:
 def _named_in(folder: Path, program: str) -> Iterator[dict[str, str]]:
     """A model's backbone, or those of all the members of a blend."""
     for card in (read_stamped(path, program) for path in sorted(folder.rglob(CARD))):
+        if ADAPTED in card:
+            continue
         members = card.get("blend", {}).get("linear", [])
         yield from (one for one in (card.get("backbone", {}), *members) if "revision" in one)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling import hardware
 from rolemask_common.program import Program
+from rolemask_common.seeds import parse_seeds
 from rolemask_common.storage.config_files import locate, read_config, shipped, split_configs
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.settings import MAX_FOLDS
@@ -18,6 +19,7 @@ _KEYS: dict[str, type | tuple[type, ...]] = {
     "program": str,
     "title": str,
     "seeds": (str, int, list),
+    "seeds_of": dict,
     "baseline": str,
     "backbones": list,
     "conditions": dict,
@@ -80,12 +82,30 @@ class Experiment:
         for name, overlay in self.overlays.items():
             if not re.fullmatch(r"\w[\w+=.-]*", name) or not isinstance(overlay, dict):
                 raise self.error(f"condition '{name}' needs a plain name, and options under it")
+        self.seeds_of = {
+            str(name): parse_seeds(str(seeds))
+            for name, seeds in self.sweep.get("seeds_of", {}).items()
+        }
+        if unknown := [name for name in self.seeds_of if name not in self.overlays]:
+            raise self.error(f"'seeds_of' names {unknown[0]}, which is not one of the conditions")
+        # This key of a condition is the sweep's, and no option of a run.
+        self.against = {
+            name: self._other_conditions(name, overlay.pop("against"))
+            for name, overlay in self.overlays.items()
+            if "against" in overlay
+        }
         self.title: str = self.sweep.get("title", path.stem)
         self.baseline: str = self.sweep.get("baseline", next(iter(self.overlays)))
         if self.baseline not in self.overlays:
             raise self.error(f"the 'baseline' {self.baseline} is not one of the conditions")
         self.name = f"{path.resolve().parent.name}/{path.stem}"
         self._data_variants = self._sizes_and_folds()
+
+    def _other_conditions(self, condition: str, named: object) -> list[str]:
+        names = [str(name) for name in (named if isinstance(named, list) else [named])]
+        if unknown := [name for name in names if name == condition or name not in self.overlays]:
+            raise self.error(f"{condition} is 'against' {unknown[0]}, which is no other condition")
+        return list(dict.fromkeys(names))
 
     def _sizes_and_folds(self) -> dict[str, dict[str, object]]:
         """The data options of each size × fold, by what they add to a backbone's name."""

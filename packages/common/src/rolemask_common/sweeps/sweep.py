@@ -69,17 +69,24 @@ class Sweep:
             raise UserError(f"--rerun {unknown.pop()}: no such condition")
 
     def plan(self) -> list[Planned]:
-        conditions, seeds = self.conditions, self.seeds
+        conditions, seeds = self.conditions, list(map(self._seeds_of, self.conditions))
         counted = f"{len(conditions)} condition{'s' * (len(conditions) > 1)}"
-        note(f"{self.experiment.title}: {counted} with {format_seeds(seeds)}, in {self.output}")
+        listed = " or ".join(dict.fromkeys(map(format_seeds, seeds)))
+        note(f"{self.experiment.title}: {counted} with {listed}, in {self.output}")
         corpora = plan.read_corpora(conditions)
         plan.check_conditions(conditions, corpora)
         # Seeds go round first, so that a sweep that is cut short has whole pairs.
         return [
             plan.plan_run(self.experiment.name, condition, corpus, seed, self.output)
-            for seed in seeds
-            for condition, corpus in zip(conditions, corpora, strict=True)
+            for seed in sorted({seed for own in seeds for seed in own})
+            for condition, corpus, own in zip(conditions, corpora, seeds, strict=True)
+            if seed in own
         ]
+
+    def _seeds_of(self, condition: Condition) -> list[int]:
+        """`--seeds` is for every condition, even one that has its own."""
+        own = None if self.options.seeds else self.experiment.seeds_of.get(condition.name)
+        return own if own and self.is_final else self.seeds
 
     def mine(self, runs: list[Planned]) -> list[Planned]:
         return runs[_share(self.options.shard)]
@@ -119,7 +126,13 @@ class Sweep:
         own = self.experiment
         published = own.sweep.get("published", "") if self.is_final else ""
         baseline = own.baseline if self.is_final else self.conditions[0].name
-        return {"title": own.title, "baseline": baseline, "published": published}
+        against = own.against if self.is_final else {}
+        return {
+            "title": own.title,
+            "baseline": baseline,
+            "against": against,
+            "published": published,
+        }
 
     def _report(self, names: list[str], ran: bool) -> None:
         options, output = self.options, self.output

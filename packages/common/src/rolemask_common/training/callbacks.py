@@ -14,9 +14,10 @@ from torch import Tensor
 
 from rolemask_common.progress import progress
 from rolemask_common.storage.files import atomic_write
-from rolemask_common.training.task import SomeTask, Task
+from rolemask_common.training.task import SKIPPED, SomeTask, Task
 
 _STEPS_PER_READ = 50
+_SKIPPED_SHARE = 0.05
 
 
 def task_of(trainer: Trainer) -> SomeTask:
@@ -53,6 +54,20 @@ class History(Callback):
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._started
+
+    @property
+    def skipped_steps(self) -> int:
+        return len(self.steps.get(SKIPPED, []))
+
+    def skipping_notes(self) -> list[str]:
+        """A few steps are skipped in any fp16 run, while the scaler finds its scale."""
+        steps = len(self.steps.get("lr") or self.steps.get("loss", []))
+        if self.skipped_steps <= _SKIPPED_SHARE * steps:
+            return []
+        return [
+            f"{self.skipped_steps:,} of {steps:,} steps overflowed under fp16, and were skipped. "
+            "Train with --trainer.precision bf16-mixed or 32-true."
+        ]
 
     def on_train_batch_end(self, trainer: Trainer, *_: object) -> None:
         # Reading makes the host wait for the device, so packed steps are read many at a time.

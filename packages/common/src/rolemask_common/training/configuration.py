@@ -132,9 +132,10 @@ class Configuration(LightningCLI):
             "trainer", check_val_every_n_epoch=self.config.trainer.check_val_every_n_epoch
         )
         self.config_init = self.parser.instantiate(self.config)
-        self.pipeline = self.program.pipeline()(self.config_init.model, self.config_init.data)
-        refusals.vet_callbacks(_listed(self.config_init.trainer.callbacks), self.pipeline.scores)
         self.seed = int(self.config.seed_everything)
+        sections = self.config_init.model, self.config_init.data
+        self.pipeline = self.program.pipeline()(*sections, self.seed)
+        refusals.vet_callbacks(_listed(self.config_init.trainer.callbacks), self.pipeline.scores)
 
     def plain(self) -> dict[str, Any]:
         """The whole configuration, as `fit --config` reads it."""
@@ -186,6 +187,16 @@ class Configuration(LightningCLI):
         return int(asked)
 
     def make_trainer(self, callbacks: list[Callback], **options: object) -> Trainer:
+        own = self.config_init.trainer
+        arguments = {
+            **own,
+            "max_epochs": own.max_epochs or -1,
+            "callbacks": [*_listed(own.callbacks), *callbacks],
+        }
+        return self.plain_trainer(**arguments | options)
+
+    def plain_trainer(self, **options: object) -> Trainer:
+        """One with the run's devices and precision, and none of its other options."""
         config = self.config.trainer
         launched = hardware.launched_ranks()
         nodes, devices = launched or (config.num_nodes, self.devices)
@@ -195,6 +206,7 @@ class Configuration(LightningCLI):
             )
         if config.strategy not in ("auto", "ddp"):
             raise UserError("trainer.strategy must be auto or ddp")
+        options["strategy"] = "auto"
         if launched or nodes * devices > 1:
             # No buffer changes in training, and ranks must not meet in each forward pass.
             options["strategy"] = DDPStrategy(broadcast_buffers=False)
@@ -203,16 +215,13 @@ class Configuration(LightningCLI):
                 torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
         layout = cluster.layout(nodes, devices, self.runtime.device)
         arguments = {
-            **self.config_init.trainer,
-            "max_epochs": config.max_epochs or -1,
-            "strategy": "auto",
+            **_TRAINER_DEFAULTS,
+            **options,
             "accelerator": self.runtime.device.type,
             "precision": self.runtime.precision,
             "devices": layout.devices,
             "num_nodes": layout.nodes,
             "plugins": [*_listed(self.config_init.trainer.plugins), layout.environment],
-            "callbacks": [*_listed(self.config_init.trainer.callbacks), *callbacks],
-            **options,
         }
         try:
             return cluster.without_requeue_checkpoints(Trainer(**arguments))

@@ -59,9 +59,12 @@ def split_of_run(
     folder: RunFolder,
     split: str | None,
     settings_class: Callable[..., SettingsT],
-    read: Callable[[SettingsT, Sequence[str]], Corpus[ItemT]],
+    read: Callable[[SettingsT, Sequence[str], int], Corpus[ItemT]],
 ) -> list[ItemT]:
-    """One split as a run had it. Only its configuration's `data` is read, so no code runs."""
+    """One split as a run had it. Only its configuration's `data` is read, so no code runs.
+
+    `read` takes the settings, the splits that are needed, and the run's seed.
+    """
     if split is None:
         raise UserError(f"{folder.path} is a run. Name one of its splits with --split")
     identity = read_stamped(folder.identity, folder.program, ["identity"])["identity"]
@@ -70,7 +73,7 @@ def split_of_run(
         settings = settings_class(**read_yaml(path)["data"])
     except (KeyError, TypeError) as error:
         raise UserError(f"{path}: its data section cannot be read ({error})") from error
-    corpus = read(settings, SPLITS)
+    corpus = read(settings, SPLITS, identity["the seed"])
     if corpus.summary["hash"] != identity["the data's hash"]:
         raise UserError(f"{folder.path}: its data has changed since the run")
     return corpus.splits[split]

@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
 import torch
+from lightning import Trainer
 
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.network import Network
 from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.reporting.run_result import Scores, SharedPretraining
 from rolemask_common.training.corpus import Corpus
 from rolemask_common.training.data import Context, Data
 from rolemask_common.training.schedule import Period, Timetable
@@ -30,6 +33,9 @@ ExamplesT = TypeVar("ExamplesT", bound=Noted)
 CachesT = TypeVar("CachesT")
 NetworkT = TypeVar("NetworkT", bound=Network)
 SomeData = Data[Any, Any]
+NewTrainer = Callable[..., Trainer]
+"""Takes a Trainer's options, and gives one on the run's devices and in its precision."""
+Tell = Callable[[Iterable[str]], None]
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,8 @@ class Analysis:
     counts: list[list[int]]
     """Rows of (test sentence, class, correct, predicted, gold), for the bootstrap."""
     notes: list[str]
+    scores: Scores = field(default_factory=dict)
+    """More scores for the test split."""
 
 
 class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
@@ -60,8 +68,12 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
     scores: tuple[str, ...]
     """The names of a validation's scores."""
 
-    def __init__(self, model: ModelSettings, data: DataSettings) -> None:
-        self.model, self.data = model, data
+    def __init__(self, model: ModelSettings, data: DataSettings, seed: int = 0) -> None:
+        self.model, self.data, self.seed = model, data, seed
+
+    @property
+    def shared_pretraining(self) -> SharedPretraining | None:
+        return None
 
     @abstractmethod
     def read(self, needed: Sequence[str] = SPLITS) -> CorpusT:
@@ -96,6 +108,12 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
     def encode(self, corpus: CorpusT, recipe: RecipeT) -> ExamplesT:
         """Needs no weights, so a text past a limit is refused before any are downloaded."""
 
+    def pretrain(
+        self, recipe: RecipeT, corpus: CorpusT, runtime: Runtime, trainer: NewTrainer, tell: Tell
+    ) -> RecipeT:
+        """The recipe with its backbone pretrained further, if it asks for that."""
+        return recipe
+
     @abstractmethod
     def network(self, recipe: RecipeT, examples: ExamplesT) -> NetworkT: ...
 
@@ -113,7 +131,13 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
 
     @abstractmethod
     def analyse(
-        self, recipe: RecipeT, examples: ExamplesT, caches: CachesT, predictions: list[Prediction]
+        self,
+        recipe: RecipeT,
+        examples: ExamplesT,
+        caches: CachesT,
+        network: NetworkT,
+        runtime: Runtime,
+        predictions: list[Prediction],
     ) -> Analysis: ...
 
 
@@ -135,14 +159,17 @@ def assemble(
     seed: int,
     runtime: Runtime,
     max_epochs: int | None,
-    tell: Callable[[Iterable[str]], None],
+    tell: Tell,
     trained: NetworkT | None = None,
+    new_trainer: NewTrainer = Trainer,
 ) -> Assembly:
-    """corpus → recipe → examples → network → caches → batches → task."""
+    """corpus → recipe → examples → pretraining → network → caches → batches → task."""
     torch.manual_seed(seed)
     recipe = pipeline.recipe(corpus, trained)
     examples = pipeline.encode(corpus, recipe)
     tell(examples.notes)
+    with torch.random.fork_rng(devices=[]):
+        recipe = pipeline.pretrain(recipe, corpus, runtime, new_trainer, tell)
     network = trained or pipeline.network(recipe, examples)
     if pipeline.model.compile:
         network.compile_layers()
@@ -150,4 +177,5 @@ def assemble(
     context = Context(seed, runtime, Timetable(pipeline.periods(recipe), max_epochs))
     data = pipeline.batches(recipe, examples, caches, context)
     task = pipeline.task(recipe, network, context)
-    return Assembly(task, data, lambda found: pipeline.analyse(recipe, examples, caches, found))
+    analyse = partial(pipeline.analyse, recipe, examples, caches, network, runtime)
+    return Assembly(task, data, analyse)

@@ -59,7 +59,9 @@ def start(
         ranks=trainer.world_size,
     )
     pipeline, seed, epochs = configuration.pipeline, configuration.seed, trainer.max_epochs
-    assembly = assemble(pipeline, corpus, seed, runtime, epochs, notes.tell, trained)
+    assembly = assemble(
+        pipeline, corpus, seed, runtime, epochs, notes.tell, trained, configuration.plain_trainer
+    )
     stages = len(assembly.task.timetable.periods)
     refusals.refuse_stopping_between_stages(trainer.early_stopping_callbacks, stages)
     by_steps = any(period.validation_steps for period in assembly.task.timetable.periods)
@@ -236,6 +238,7 @@ class Run:
         if self.best.stopped_in_warmup:
             early = "Early stopping ended training before the learning rate's warm-up ended."
             self.notes.tell([early])
+        self.notes.tell(self.history.skipping_notes())
         runtime = assembly.data.context.runtime
         return RunResult(
             group=self.names["group"],
@@ -255,6 +258,8 @@ class Run:
             seconds=round(self.history.seconds, 1),
             details={},
             history={"epochs": self.history.epochs, "steps": self.history.steps},
+            pretraining=configuration.pipeline.shared_pretraining,
+            skipped_steps=self.history.skipped_steps,
             folder=self.folder,
         )
 
@@ -263,10 +268,10 @@ class Run:
         folder = self.folder
         analysis = assembly.analyse(test) if test else Analysis({}, [], [])
         self.notes.tell(analysis.notes)
-        scores = {**result.scores, "test": assembly.task.latest} if test else result.scores
+        tested = {"test": assembly.task.latest | analysis.scores} if test else {}
         result = replace(
             result,
-            scores=scores,
+            scores=result.scores | tested,
             details=analysis.details,
             notes=self.notes.messages,
             settings={name: v for name, v in result.settings.items() if name != "run_test"},

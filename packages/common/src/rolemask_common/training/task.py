@@ -31,6 +31,9 @@ BatchT = TypeVar("BatchT", bound=Batch)
 
 Prediction = dict[str, object]
 
+SKIPPED = "skipped"
+"""In the history, it marks a step that overflowed under fp16."""
+
 
 class Evaluated(NamedTuple):
     rows: Sequence[Sequence[int]]
@@ -130,12 +133,13 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
 
     def on_train_batch_start(self, batch: StepBatches[BatchT], batch_idx: int) -> None:
         torch.manual_seed(derive(self.seed, "dropout", self.global_step, self.global_rank))
-        if any(period.validation_steps for period in self.timetable.periods):
+        if self.timetable.main or any(one.validation_steps for one in self.timetable.periods):
             # Lightning's own interval cannot change from one stage to the next.
             every = self.period.validation_steps or self.trainer.num_training_batches
             done, steps = self.global_step + 1, self.stage_steps
             due = (done - steps.start) % every == 0 or done == steps.stop
-            self.trainer.val_check_batch = batch_idx + (1 if due else 2)
+            has_head = self.stage >= self.timetable.main
+            self.trainer.val_check_batch = batch_idx + (1 if due and has_head else 2)
 
     def gradient(self, losses: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
         """The flat gradient of the sum of `losses` over all ranks, and that sum."""
@@ -180,10 +184,14 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
         found = {}
         for one in unread:
             values, norm = {name: next(numbers) for name in one.names}, next(numbers)
-            if not math.isfinite(values["loss"]):
+            # Where a gradient overflowed, so may the weights that make one loss of several.
+            losses = [v for name, v in values.items() if name.startswith("loss/")]
+            if not all(map(math.isfinite, losses or [values["loss"]])):
                 raise _diverged("loss", one.step)
-            if not (self.scaler or math.isfinite(norm)):
-                raise _diverged("gradient", one.step)
+            if not math.isfinite(norm):
+                if not self.scaler:
+                    raise _diverged("gradient", one.step)
+                values[SKIPPED] = 1
             values["gradient_norm"] = norm
             kept = {name: round(v, 6) for name, v in values.items() if math.isfinite(v)}
             found[one.step] = kept | {name: float(f"{r:.6g}") for name, r in one.rates.items()}
@@ -229,6 +237,15 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
         merged = {index: value for part in by_rank for index, value in part.items()}
         ordered = (merged[index] for index in sorted(merged))
         return [found | reference if with_gold else found for found, reference in ordered]
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Under `max_steps`, Lightning takes a finished epoch's batches for the next one's."""
+        loop = checkpoint["loops"]["fit_loop"]
+        batches, epochs = loop["epoch_loop.batch_progress"], loop["epoch_progress"]
+        if batches["is_last_batch"] and epochs["total"]["processed"] == epochs["total"]["ready"]:
+            batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
+            for counts in epochs.values():
+                counts["completed"] = counts["processed"]
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         state = {

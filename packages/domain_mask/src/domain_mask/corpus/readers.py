@@ -14,7 +14,12 @@ from rolemask_common.storage.columns import Dialect
 from rolemask_common.storage.downloads import fetch_corpus
 
 SAMPLES = Path(__file__).parents[1] / "samples"
-PUBLIC = {"acl-arc": "ACL-ARC", "scierc": "SciERC", "chemprot": "ChemProt"}
+PUBLIC = {
+    "acl-arc": "ACL-ARC",
+    "scierc": "SciERC",
+    "chemprot": "ChemProt",
+    "banking77": "Banking77",
+}
 NAMED = PUBLIC | {"sample": "the model-labelled sample"}
 TASK_TEXT = "task text"
 """The name of the training texts as a corpus for masked language modelling."""
@@ -70,7 +75,11 @@ def unify_labels(examples: list[Labelled], known: Sequence[str] = ()) -> list[La
 
 
 def read_public(name: str, split: str) -> list[Labelled]:
-    """One split of ACL-ARC, SciERC or ChemProt."""
+    """One split of a public corpus. Banking77's validation split is empty."""
+    if name == "banking77":
+        paths = (path for path in fetch_corpus(name) if path.stem == split)
+        return [example for path in paths for example in read_labelled(path, "text", "category")]
+
     import datasets
 
     datasets.disable_progress_bars()

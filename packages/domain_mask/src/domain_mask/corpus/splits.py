@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from itertools import cycle
 
 from domain_mask.corpus.readers import Labelled
-from rolemask_common.seeds import derive
+from rolemask_common.errors import UserError, excerpt
+from rolemask_common.seeds import derive, generator
 
 
 def same_text(text: str) -> str:
@@ -69,3 +70,25 @@ def subsample(examples: list[Labelled], count: int | None, seed: int) -> list[La
         ranks[index] = seen[label] / sizes[label]
         seen[label] += 1
     return [examples[index] for index in sorted(sorted(ranks, key=ranks.__getitem__)[:count])]
+
+
+def draw_by_class(
+    examples: list[Labelled], count: int, parts: int, seed: int
+) -> list[list[Labelled]]:
+    """`parts` draws of `count` examples of each class. No text is drawn twice."""
+    classes, seen = defaultdict(list), set()
+    for index in generator(seed, "labels").permutation(len(examples)).tolist():
+        if (text := same_text(examples[index].text)) not in seen:
+            seen.add(text)
+            classes[examples[index].label].append(index)
+    for label in sorted({example.label for example in examples}):
+        if len(classes[label]) < count * parts:
+            raise UserError(
+                f"data.labels_per_class needs {count * parts} different texts of each class, and "
+                f"{excerpt(label)} has {len(classes[label])}"
+            )
+    drawn = (
+        [index for own in classes.values() for index in own[part * count :][:count]]
+        for part in range(parts)
+    )
+    return [[examples[index] for index in sorted(indices)] for indices in drawn]

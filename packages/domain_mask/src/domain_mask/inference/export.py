@@ -8,9 +8,13 @@ from transformers import AutoModelForSequenceClassification
 
 from domain_mask.blend.model import Blend, is_blend
 from domain_mask.model.network import TextNetwork
+from domain_mask.model.tartan import Head
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.modeling.network import ADAPTED, backbone_of
+from rolemask_common.modeling.pretrained import save_plain
 from rolemask_common.storage.files import atomic_write
+from rolemask_common.storage.formats import CARD, read_stamped
 
 
 def exportable(folder: Path) -> Path:
@@ -35,8 +39,12 @@ def exportable(folder: Path) -> Path:
 
 def export(network: TextNetwork, folder: Path) -> None:
     """Write a folder that `pipeline("text-classification")` loads. Any LoRA is merged."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder} is in the way. Name a new or empty folder")
+    _require_empty(folder)
+    if not isinstance(network.head, Head) or network.design["pooling"] != "first":
+        raise UserError(
+            "transformers' classifiers have two layers on the first token, and this model has "
+            "another model.head or model.pooling. Use classify, or export --encoder"
+        )
     encoder = network.encoder.mlm.base_model
     for module in encoder.modules():
         if hasattr(module, "lora_A"):
@@ -57,9 +65,19 @@ def export(network: TextNetwork, folder: Path) -> None:
     tokenizer = copy.deepcopy(network.tokenizer.backend)
     tokenizer.model_max_length = network.tokenizer.max_length
     tokenizer.split_special_tokens = tokenizer.init_kwargs["split_special_tokens"] = True
+    save_plain(model, tokenizer, folder)
+
+
+def export_encoder(model: Path, folder: Path) -> None:
+    """Write the masked language model that a run's pretraining left."""
+    _require_empty(folder)
+    card = read_stamped(model / CARD, TextNetwork.program)
+    if ADAPTED not in card:
+        raise UserError(f"{model} has no pretraining of its own. dapt with steps makes one")
     with atomic_write(folder) as scratch:
-        model.save_pretrained(scratch)
-        tokenizer.save_pretrained(scratch)
-        # safetensors makes files that only their owner can read.
-        for weights in scratch.glob("*.safetensors"):
-            shutil.copymode(scratch / "config.json", weights)
+        shutil.copytree(backbone_of(card, model).folder, scratch)
+
+
+def _require_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} is in the way. Name a new or empty folder")

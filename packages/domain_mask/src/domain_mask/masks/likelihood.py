@@ -118,6 +118,15 @@ class TokenScorer:
         return [b for _, same in groups for b in in_chunks(same, _Copy.length, self.batch_tokens)]
 
 
+def mlm_losses(
+    texts: Sequence[Tokens], pretrained: TokenScorer, trained: TokenScorer
+) -> dict[str, float]:
+    """The mean of −log P(t): over all tokens, and over the tenth that was predicted worst."""
+    before, after = (-torch.cat(scorer(texts)).double() for scorer in (pretrained, trained))
+    worst = before.argsort(descending=True, stable=True)[: max(1, len(before) // 10)]
+    return {"mlm_loss": float(after.mean()), "mlm_loss_worst": float(after[worst].mean())}
+
+
 class _Copy(NamedTuple):
     """A text with one pass's masks, and where its scored tokens are among all that are scored."""
 

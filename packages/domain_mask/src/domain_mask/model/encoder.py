@@ -48,6 +48,8 @@ class Encoder(nn.Module):
         return nn.Sequential(*map(self.mlm.get_submodule, self.family.vocabulary_head))
 
     def _frozen(self) -> list[nn.Module]:
+        if self.frozen_layers == len(self.layers):
+            return [self.mlm]
         below = [self.embeddings, *self._runner.shared, *self.layers[: self.frozen_layers]]
         return below if self.frozen_layers else []
 
@@ -72,7 +74,7 @@ class Encoder(nn.Module):
     def forward(self, batch: TextBatch) -> Tensor:
         """The last hidden states at the batch's wanted positions, [N, hidden]."""
         attends, count = _attends(batch), len(self.layers)
-        if self.family.bert_layers:
+        if self.family.bert_layers and self.frozen_layers < count:
             return self._last_layer(self._up_to(count - 1, batch, attends), batch, attends)
         hidden = _wanted(self._up_to(count, batch, attends), batch)
         norm = self.family.final_norm

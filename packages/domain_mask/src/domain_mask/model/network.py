@@ -1,7 +1,7 @@
 """The trained network: one shared encoder, a classification head and the MLM head."""
 
 from dataclasses import replace
-from typing import NamedTuple, NotRequired, TypedDict, Unpack
+from typing import Literal, NamedTuple, TypedDict, Unpack
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,9 @@ from domain_mask.model.tokens import Tokenizer, require_family
 from rolemask_common.modeling.network import Network, add_lora
 from rolemask_common.modeling.pretrained import Pretrained
 
+Pooling = Literal["first", "mean"]
+HeadKind = Literal["two-layer", "linear"]
+
 
 class Design(TypedDict):
     """A network as a model folder describes it."""
@@ -23,7 +26,9 @@ class Design(TypedDict):
     trained_layers: int | None
     lora_rank: int | None
     dropout: float
-    dropout_after_tanh: NotRequired[bool]
+    dropout_after_tanh: bool
+    pooling: Pooling
+    head: HeadKind
     method: dict[str, object]
     """How it was trained. Classifying needs none of that."""
 
@@ -35,6 +40,19 @@ class Parts(NamedTuple):
     vocabulary_head: list[nn.Parameter]
     head: list[nn.Parameter]
     objectives: list[nn.Parameter]
+
+
+class LinearHead(nn.Module):
+    """Logistic regression, which starts with no opinion."""
+
+    def __init__(self, width: int, classes: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout, self.output = nn.Dropout(dropout), nn.Linear(width, classes)
+        for parameter in self.output.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.output(self.dropout(features))
 
 
 class TextNetwork(Network):
@@ -52,8 +70,12 @@ class TextNetwork(Network):
         if rank := design["lora_rank"]:
             self.encoder.mlm.base_model.requires_grad_(False)
             add_lora(self.encoder.layers[frozen:], rank)
-        after_tanh = design.get("dropout_after_tanh", False)
-        self.head = Head(self.width, len(self.labels), dropout, after_tanh, _activation(pretrained))
+        sizes, after_tanh = (self.width, len(self.labels)), design["dropout_after_tanh"]
+        self.head = (
+            LinearHead(*sizes, dropout)
+            if design["head"] == "linear"
+            else Head(*sizes, dropout, after_tanh, _activation(pretrained))
+        )
         self.objectives = nn.ModuleList()
         self.register_buffer("class_weights", None, persistent=False)
 
@@ -86,12 +108,19 @@ class TextNetwork(Network):
         every = replace(batch, positions=wanted[:length].expand(texts, -1), wanted=wanted)
         return self.encoder(every).unflatten(0, (texts, length))
 
+    def pooled(self, batch: TextBatch) -> Tensor:
+        """What the classification head reads of each text, [B, hidden]."""
+        if self.design["pooling"] == "first":
+            return self.features(batch)
+        real = batch.mask[..., None]
+        return self.token_states(batch).where(real, 0).sum(1) / real.sum(1)
+
     def forward(self, batch: TextBatch) -> Tensor:
-        return self.head(self.features(batch))
+        return self.head(self.pooled(batch))
 
     def task_loss(self, batch: TextBatch, head: Head | None = None) -> Tensor:
         """Summed over the batch's texts."""
-        logits = (head or self.head)(self.features(batch))
+        logits = (head or self.head)(self.pooled(batch))
         return F.cross_entropy(logits, batch.labels, self.class_weights, reduction="sum")
 
     def mlm_loss(self, batch: TextBatch) -> Tensor:
@@ -124,15 +153,16 @@ def _activation(model: Pretrained) -> nn.Module:
 
 def count_frozen(model: Pretrained, trained_layers: int | None) -> int:
     layers = model.config.num_hidden_layers
-    return max(0, layers - (trained_layers or layers))
+    return 0 if trained_layers is None else max(0, layers - trained_layers)
 
 
 def count_trained(model: Pretrained, design: Design) -> int:
     """About how many numbers a model folder will hold. No weights are needed."""
     config, rank = model.config, design["lora_rank"]
     frozen = count_frozen(model, design["trained_layers"])
-    heads = (
-        config.hidden_size * (2 * config.hidden_size + len(design["labels"])) + config.vocab_size
-    )
+    dense = config.hidden_size if design["head"] == "two-layer" else 0
+    heads = config.hidden_size * (dense + len(design["labels"]))
+    if design["trained_layers"] != 0:
+        heads += config.hidden_size**2 + config.vocab_size
     embeddings = 0 if frozen or rank else model.embedding_parameters
     return heads + embeddings + model.layer_parameters(config.num_hidden_layers - frozen, rank)

@@ -36,7 +36,7 @@ class FrozenStates:
         self.batch_tokens = batch_tokens or runtime.batch_tokens
         self.row_bytes: int = model.config.hidden_size * runtime.weight_dtype.itemsize
         identity = {"revision": model.revision, "encoder_layers": layers}
-        self.store = Store("states", identity | {"dtype": str(runtime.weight_dtype)})
+        self.store = Store("states", identity | {"precision": runtime.precision})
 
     def fill(self, texts: Iterable[Tokens]) -> States:
         distinct = sorted({text.key: text for text in texts}.values(), key=len, reverse=True)
@@ -54,5 +54,6 @@ class FrozenStates:
         for part in self.runtime.micro_batches(texts, len, self.batch_tokens):
             batch = text_batch([Example(0, text) for text in part], padding, self.runtime.packing)
             batch = batch.to(self.runtime.device)
-            states = self._encoder.frozen_states(batch).cpu()
+            with self.runtime.autocast():
+                states = self._encoder.frozen_states(batch).to("cpu", self.runtime.weight_dtype)
             yield from (rows[: len(text)] for rows, text in zip(states, part, strict=True))

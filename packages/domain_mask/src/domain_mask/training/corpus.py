@@ -3,17 +3,28 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
 from domain_mask.corpus import readers
 from domain_mask.corpus.readers import TASK_TEXT, Labelled
-from domain_mask.corpus.splits import fold_examples, same_text, split_examples, subsample
+from domain_mask.corpus.splits import (
+    draw_by_class,
+    fold_examples,
+    same_text,
+    split_examples,
+    subsample,
+)
 from domain_mask.training.settings import MaskDataSettings
 from rolemask_common.errors import UserError, excerpt
+from rolemask_common.reporting.run_result import DataSummary
+from rolemask_common.storage.files import digest
 from rolemask_common.training.corpus import Corpus, read_splits
 from rolemask_common.training.settings import SPLITS
 
 Splits = dict[str, list[Labelled]]
+
+_MOST_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -22,44 +33,78 @@ class MaskCorpus(Corpus[Labelled]):
     """The training split's."""
     texts: dict[str, list[str]]
     """Each corpus that masked language modelling (MLM) can use, by name."""
+    pool_hash: str | None = None
+    """Where each seed draws its own labels, that of all the data that they are drawn from."""
 
     def as_json(self, item: Labelled) -> object:
         return item.text, item.label
 
+    @cached_property
+    def summary(self) -> DataSummary:
+        own = super().summary
+        return {**own, "hash": self.pool_hash or own["hash"]}
 
-def read_corpus(settings: MaskDataSettings, needed: Sequence[str]) -> MaskCorpus:
-    source, columns = settings.source, (settings.text_column, settings.label_column)
 
-    def read_file(path: str) -> list[Labelled]:
-        return readers.read_labelled(path, *columns, settings.dialect)
+def read_corpus(settings: MaskDataSettings, needed: Sequence[str], seed: int = 0) -> MaskCorpus:
+    source, count = settings.source, settings.labels_per_class
+    held: Splits = {}
 
     def split_source() -> Splits:
-        held_out = [name for name in SPLITS[1:] if name not in settings.files]
-        if source in readers.PUBLIC:
-            parts = {name: readers.read_public(source, name) for name in ("train", *held_out)}
-            examples = [example for part in parts.values() for example in part]
-        else:
-            sample = readers.SAMPLES / "citations.jsonl"
-            examples = readers.read_labelled(sample) if source == "sample" else read_file(source)
-            _classes(examples, source)
-            parts = split_examples(examples, held_out, settings.split_seed)
-        if settings.folds:
-            parts = fold_examples(examples, settings.fold_names(), settings.split_seed)
-        return {
-            name: subsample(part, settings.limit(name), settings.split_seed)
-            for name, part in parts.items()
-        }
+        held.update(_split_source(settings))
+        return held | _drawn(held, count, seed, settings) if count else held
 
-    splits = read_splits(settings, needed, read_file, split_source)
+    splits = read_splits(settings, needed, partial(_read_file, settings), split_source)
     name = readers.NAMED.get(source, Path(source).name)
     if "train" not in splits:
         return MaskCorpus(splits, name, [], [], {})
     labels = _classes(splits["train"], source)
     splits = with_labels(splits, labels)
+    size, pool_hash = f"{len(splits['train']):,} training texts", None
+    if count:
+        size = f"{count} label{'s' * (count > 1)} a class"
+        size += " and as many again for validation" if _draws_validation(held, settings) else ""
+        pool = splits | {split: held[split] for split in held if split not in settings.files}
+        pool_hash = digest([count, {s: [(e.text, e.label) for e in p] for s, p in pool.items()}])
     fold = f"fold {settings.fold} of {settings.folds}, " if settings.folds else ""
-    title = f"{name} ({fold}{len(splits['train']):,} training texts)"
-    texts = _mlm_texts(settings, splits["train"])
-    return MaskCorpus(splits, title, list(_describe(splits, labels)), labels, texts)
+    notes, texts = list(_describe(splits, labels)), _mlm_texts(settings, splits["train"])
+    return MaskCorpus(splits, f"{name} ({fold}{size})", notes, labels, texts, pool_hash)
+
+
+def _read_file(settings: MaskDataSettings, path: str) -> list[Labelled]:
+    columns = settings.text_column, settings.label_column
+    return readers.read_labelled(path, *columns, settings.dialect)
+
+
+def _split_source(settings: MaskDataSettings) -> Splits:
+    source, seed = settings.source, settings.split_seed
+    held_out = [name for name in SPLITS[1:] if name not in settings.files]
+    if source in readers.PUBLIC:
+        parts = {name: readers.read_public(source, name) for name in ("train", *held_out)}
+        examples = [example for part in parts.values() for example in part]
+        if parts.get("validation") == [] and not settings.labels_per_class:
+            parts |= split_examples(parts["train"], ["validation"], seed)
+    else:
+        if source == "sample":
+            examples = readers.read_labelled(readers.SAMPLES / "citations.jsonl")
+        else:
+            examples = _read_file(settings, source)
+        _classes(examples, source)
+        parts = split_examples(examples, held_out, seed)
+    if settings.folds:
+        parts = fold_examples(examples, settings.fold_names(), seed)
+    return {
+        name: subsample(part, limit, seed) if (limit := settings.limit(name)) else part
+        for name, part in parts.items()
+    }
+
+
+def _draws_validation(held: Splits, settings: MaskDataSettings) -> bool:
+    return not (settings.validation or held["validation"])
+
+
+def _drawn(held: Splits, count: int, seed: int, settings: MaskDataSettings) -> Splits:
+    names = SPLITS[: 1 + _draws_validation(held, settings)]
+    return dict(zip(names, draw_by_class(held["train"], count, len(names), seed), strict=True))
 
 
 def with_labels(splits: Splits, labels: list[str]) -> Splits:
@@ -106,7 +151,12 @@ def _mlm_texts(settings: MaskDataSettings, training: list[Labelled]) -> dict[str
 def _describe(splits: Splits, labels: list[str]) -> Iterator[str]:
     for name, part in splits.items():
         counts = Counter(example.label for example in part)
-        yield f"Classes in {name}: {', '.join(f'{c} {counts[c]:,}' for c in labels)}."
+        sizes = sorted({counts[label] for label in labels})
+        if len(labels) <= _MOST_LISTED:
+            yield f"Classes in {name}: {', '.join(f'{c} {counts[c]:,}' for c in labels)}."
+        else:
+            each = f"{sizes[0]:,} to {sizes[-1]:,}" if sizes[1:] else f"{sizes[0]:,}"
+            yield f"Classes in {name}: {len(labels):,}, with {each} texts each."
     distinct = {name: {same_text(e.text) for e in part} for name, part in splits.items()}
     for name, other in (("validation", "train"), ("test", "train"), ("test", "validation")):
         if shared := sum(same_text(e.text) in distinct[other] for e in splits[name]):

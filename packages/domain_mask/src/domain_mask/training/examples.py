@@ -1,5 +1,6 @@
 """A corpus as token ids, and the recipe that says how."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from domain_mask.corpus.readers import TASK_TEXT, Labelled
@@ -8,7 +9,7 @@ from domain_mask.model.batch import Example
 from domain_mask.model.network import Design
 from domain_mask.model.tokens import Tokenizer, Tokens
 from domain_mask.objectives import Objective
-from domain_mask.regimes import Stage
+from domain_mask.regimes import Pretraining, Stage
 from domain_mask.training.corpus import MaskCorpus, with_labels
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.storage.files import short_origin
@@ -21,6 +22,7 @@ class Recipe:
     corpora: list[str]
     """The names of the corpora that are masked."""
     stages: list[Stage]
+    pretraining: Pretraining | None = None
 
     @property
     def objectives(self) -> list[Objective]:
@@ -37,6 +39,8 @@ class Examples:
     corpora: dict[str, list[Tokens]]
     notes: list[str]
     training: list[Labelled]
+    held_out: list[Tokens]
+    """The test texts that no MLM corpus has."""
 
 
 def encode(corpus: MaskCorpus, recipe: Recipe) -> Examples:
@@ -58,10 +62,16 @@ def encode(corpus: MaskCorpus, recipe: Recipe) -> Examples:
     }
     labelled = {name: [example.tokens for example in part] for name, part in splits.items()}
     domain = {n: tokenize.each(corpus.texts[n]) for n in recipe.corpora if n != TASK_TEXT}
-    notes = [
-        f"{cut:,} of {len(texts):,} {name} texts are cut at {tokenize.max_length} tokens."
-        for name, texts in (*labelled.items(), *domain.items())
+    notes = [*cut_notes(labelled, tokenize), *cut_notes(domain, tokenize)]
+    corpora = {n: labelled["train"] if n == TASK_TEXT else domain[n] for n in recipe.corpora}
+    known = {same_text(text) for texts in corpus.texts.values() for text in texts}
+    held_out = [text for text in labelled.get("test", []) if same_text(text.text) not in known]
+    return Examples(splits, corpora, notes, corpus.splits.get("train", []), held_out)
+
+
+def cut_notes(named: Mapping[str, list[Tokens]], tokenizer: Tokenizer) -> list[str]:
+    return [
+        f"{cut:,} of {len(texts):,} {name} texts are cut at {tokenizer.max_length} tokens."
+        for name, texts in named.items()
         if (cut := sum(text.cut > 0 for text in texts))
     ]
-    corpora = {n: labelled["train"] if n == TASK_TEXT else domain[n] for n in recipe.corpora}
-    return Examples(splits, corpora, notes, corpus.splits.get("train", []))

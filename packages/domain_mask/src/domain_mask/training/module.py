@@ -90,13 +90,16 @@ class MaskModule(Task[TextNetwork, TextBatch]):
             network=self.network,
             batches=step.named,
             of=self._gradient,
+            autocast=self.trainer.precision_plugin.forward_context,
             seed=self.seed,
             step=self.global_step,
             ranks=self.trainer.world_size,
             scale=self.loss_scale(),
         )
-        weights = stage.weighting.weights(gradients)
-        total = stage.weighting.combine(gradients, weights)
+        # In half precision, a product of two scaled gradients would overflow.
+        with torch.autocast(self.device.type, enabled=False):
+            weights = stage.weighting.weights(gradients)
+            total = stage.weighting.combine(gradients, weights)
         values = {f"loss/{n}": loss for n, loss in zip(names, gradients.losses, strict=True)}
         values |= gradients.logged
         if len(names) > 1:
@@ -105,7 +108,8 @@ class MaskModule(Task[TextNetwork, TextBatch]):
         self.update(total, values, self._idle(objectives))
 
     def _gradient(self, batches: MicroBatches[TextBatch], loss: Loss) -> tuple[Tensor, Tensor]:
-        return self.gradient(loss(batch) / batches.count for batch in batches)
+        with self.trainer.precision_plugin.forward_context():
+            return self.gradient(loss(batch) / batches.count for batch in batches)
 
     def evaluate(self, batch: TextBatch) -> Evaluated:
         network = self.network
@@ -129,6 +133,7 @@ class MaskModule(Task[TextNetwork, TextBatch]):
         _rename(checkpoint["state_dict"], self._logits_name, "logits")
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
         _rename(checkpoint["state_dict"], "logits", self._logits_name)
 
 

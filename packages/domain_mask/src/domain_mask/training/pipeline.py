@@ -1,13 +1,15 @@
 """The steps of a classifier's run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import torch
 
 from domain_mask.corpus.readers import TASK_TEXT
-from domain_mask.masks.likelihood import log_probs_from
+from domain_mask.masks.likelihood import TokenScorer, log_probs_from, mlm_losses
 from domain_mask.model.network import Design, TextNetwork, count_frozen, count_trained
-from domain_mask.model.tokens import find_model
+from domain_mask.model.tokens import Tokens, find_model
 from domain_mask.regimes import REGIMES, Regime
 from domain_mask.strategies import (
     STRATEGIES,
@@ -22,15 +24,19 @@ from domain_mask.training.corpus import MaskCorpus, class_weights, read_corpus
 from domain_mask.training.data import MaskData
 from domain_mask.training.examples import Examples, Recipe, encode
 from domain_mask.training.module import MaskModule
+from domain_mask.training.pretraining import Pretrainer
 from domain_mask.training.settings import MaskDataSettings, MaskModelSettings
 from domain_mask.training.stages import build_stages, period_of
 from rolemask_common import plugins
+from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.reporting.run_result import Scores, SharedPretraining
+from rolemask_common.seeds import derive
 from rolemask_common.storage.files import digest
 from rolemask_common.training.data import Context
-from rolemask_common.training.pipeline import Analysis, Disk, Pipeline
+from rolemask_common.training.pipeline import Analysis, Disk, NewTrainer, Pipeline, Tell
 from rolemask_common.training.schedule import Period
 from rolemask_common.training.settings import SPLITS
 from rolemask_common.training.task import Prediction
@@ -42,8 +48,8 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
     model: MaskModelSettings
     data: MaskDataSettings
 
-    def __init__(self, model: MaskModelSettings, data: MaskDataSettings) -> None:
-        super().__init__(model, data)
+    def __init__(self, model: MaskModelSettings, data: MaskDataSettings, seed: int = 0) -> None:
+        super().__init__(model, data, seed)
         self.regime = plugins.build(model.regime, Regime, REGIMES)
         self.strategy = self._new_strategy()
 
@@ -54,7 +60,7 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         return strategy
 
     def read(self, needed: Sequence[str] = SPLITS) -> MaskCorpus:
-        return read_corpus(self.data, needed)
+        return read_corpus(self.data, needed, self.seed)
 
     def backbone(self) -> Pretrained:
         return find_model(self.model.backbone, self.model.revision)
@@ -64,8 +70,27 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         return self.regime.corpora(available)
 
     def input_hashes(self, corpus: MaskCorpus) -> dict[str, str]:
-        used = [corpus.texts[name] for name in self._corpora(corpus)]
+        # Training texts that each seed draws anew are covered by the data's own hash.
+        drawn = TASK_TEXT if self.data.labels_per_class else None
+        used = [corpus.texts[name] for name in self._corpora(corpus) if name != drawn]
         return {"the MLM text's hash": digest(used), **self.strategy.inputs()}
+
+    @property
+    def shared_pretraining(self) -> SharedPretraining | None:
+        plan = self.regime.pretraining
+        return {"seed": plan.seed_for(self.seed), "steps": plan.use} if plan else None
+
+    def _pretrainer(self, corpus: MaskCorpus) -> Pretrainer | None:
+        if not (plan := self.regime.pretraining):
+            return None
+        texts = {name: corpus.texts[name] for name in self._corpora(corpus)}
+        seed = plan.seed_for(self.seed)
+        return Pretrainer(plan, seed, self.backbone(), texts, self.strategy, self.model, self.data)
+
+    def _recipes(self, corpus: MaskCorpus) -> list[Recipe]:
+        """What the run trains, one after the other."""
+        pretrainer = self._pretrainer(corpus)
+        return [*([pretrainer.recipe] if pretrainer else []), self.recipe(corpus)]
 
     def _weight_bytes(self, recipe: Recipe) -> int:
         model = recipe.model
@@ -75,16 +100,19 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         return 4 * (size + copies * count_trained(model, recipe.design))
 
     def check_memory(self, corpus: MaskCorpus, runtime: Runtime) -> None:
-        recipe = self.recipe(corpus)
-        size = self._weight_bytes(recipe)
-        hardware.check_fits(f"Training {recipe.model.name}", size, runtime.device)
+        for recipe in self._recipes(corpus):
+            size = self._weight_bytes(recipe)
+            hardware.check_fits(f"Training {recipe.model.name}", size, runtime.device)
 
     def memory(self, corpus: MaskCorpus, runtime: Runtime) -> int:
-        recipe, data = self.recipe(corpus), self.data
-        config = recipe.model.config
+        return max(self._memory(recipe, runtime) for recipe in self._recipes(corpus))
+
+    def _memory(self, recipe: Recipe, runtime: Runtime) -> int:
+        config, data = recipe.model.config, self.data
         longest = max(data.batch_size, data.mlm_texts_per_step) * self.model.max_length
         tokens = min(longest, data.batch_tokens or runtime.batch_tokens)
-        layers = config.num_hidden_layers - count_frozen(recipe.model, self.model.trained_layers)
+        frozen = count_frozen(recipe.model, recipe.design["trained_layers"])
+        layers = config.num_hidden_layers - frozen
         # Each trained layer's activations, and the logits of the tokens that are masked.
         per_token = 48 * layers * config.hidden_size + 10 * self.model.mask_rate * config.vocab_size
         return self._weight_bytes(recipe) + int(tokens * per_token)
@@ -98,13 +126,22 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
                 for text in texts
                 if text.key not in frozen.store
             }
-        trained = count_trained(recipe.model, recipe.design)
-        return Disk(runtime.weight_dtype.itemsize * trained, missing)
+        size, pretrainer = runtime.weight_dtype.itemsize, self._pretrainer(corpus)
+        if pretrainer and not (shared := pretrainer.shared(runtime)).record.exists():
+            whole = size * count_trained(recipe.model, pretrainer.recipe.design)
+            missing[str(shared.folder)] = whole * len(pretrainer.plan.keep)
+        return Disk(size * count_trained(recipe.model, recipe.design), missing)
 
     def recipe(self, corpus: MaskCorpus, trained: TextNetwork | None = None) -> Recipe:
         if trained:
             return Recipe(trained.pretrained, trained.design, [], [])
-        model, corpora = self.model, self._corpora(corpus)
+        model, pretraining = self.model, self.regime.pretraining
+        corpora = [] if pretraining else self._corpora(corpus)
+        if corpora and model.trained_layers == 0:
+            raise UserError(
+                "with model.trained_layers 0, MLM has nothing to train. "
+                "Use the regime fine-tuning, or dapt with steps"
+            )
         method: dict[str, object] = {"regime": model.regime, "strategy": model.strategy}
         method |= {n: v for n in ("objectives", "weighting") if (v := getattr(model, n))}
         design = Design(
@@ -113,18 +150,27 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
             trained_layers=model.trained_layers,
             lora_rank=model.lora_rank,
             dropout=model.dropout,
+            dropout_after_tanh=model.dropout_after_tanh,
+            pooling=model.pooling,
+            head=model.head,
             method=method,
         )
-        if model.dropout_after_tanh:
-            design["dropout_after_tanh"] = True
         stages = build_stages(self.regime, corpora, corpus, model, self.data)
-        return Recipe(self.backbone(), design, corpora, stages)
+        return Recipe(self.backbone(), design, corpora, stages, pretraining)
 
     def periods(self, recipe: Recipe) -> list[Period]:
         return [period_of(stage, self.model) for stage in recipe.stages] or [Period()]
 
     def encode(self, corpus: MaskCorpus, recipe: Recipe) -> Examples:
         return encode(corpus, recipe)
+
+    def pretrain(
+        self, recipe: Recipe, corpus: MaskCorpus, runtime: Runtime, trainer: NewTrainer, tell: Tell
+    ) -> Recipe:
+        if not (pretrainer := recipe.pretraining and self._pretrainer(corpus)):
+            return recipe
+        maskable = partial(self._maskable, recipe.model, runtime)
+        return replace(recipe, model=pretrainer.adapted(maskable, runtime, trainer, tell))
 
     def network(self, recipe: Recipe, examples: Examples) -> TextNetwork:
         network = TextNetwork(recipe.model, **recipe.design)
@@ -142,11 +188,16 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
             return None
         return FrozenStates(recipe.model, layers, runtime, self.data.batch_tokens)
 
-    def fill_caches(self, recipe: Recipe, examples: Examples, runtime: Runtime) -> Caches:
-        log_probs = log_probs_from(recipe.model, runtime.device, self.data.cache, runtime.packing)
+    def _maskable(
+        self, model: Pretrained, runtime: Runtime, texts: Sequence[Tokens]
+    ) -> MaskableCorpus:
+        log_probs = log_probs_from(model, runtime.device, self.data.cache, runtime.packing)
         rate, protect = self.model.mask_rate, self.model.protect or []
+        return MaskableCorpus(self._new_strategy(), texts, log_probs, rate, protect)
+
+    def fill_caches(self, recipe: Recipe, examples: Examples, runtime: Runtime) -> Caches:
         corpora = {
-            name: MaskableCorpus(self._new_strategy(), texts, log_probs, rate, protect)
+            name: self._maskable(recipe.model, runtime, texts)
             for name, texts in examples.corpora.items()
         }
         frozen = self._frozen_states(recipe, runtime)
@@ -162,7 +213,26 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         return MaskModule(network, recipe.stages, self.model, context)
 
     def analyse(
-        self, recipe: Recipe, examples: Examples, caches: Caches, predictions: list[Prediction]
+        self,
+        recipe: Recipe,
+        examples: Examples,
+        caches: Caches,
+        network: TextNetwork,
+        runtime: Runtime,
+        predictions: list[Prediction],
     ) -> Analysis:
-        predicted = [recipe.design["labels"].index(str(one["label"])) for one in predictions]
-        return analyse(examples, recipe.design["labels"], predicted, caches.corpora, self.model)
+        predicted = [network.labels.index(str(one["label"])) for one in predictions]
+        found = analyse(examples, network.labels, predicted, caches.corpora, self.model)
+        return replace(found, scores=self._mlm_losses(examples.held_out, network, runtime))
+
+    def _mlm_losses(self, held_out: list[Tokens], network: TextNetwork, runtime: Runtime) -> Scores:
+        if not (self.data.mlm_test_texts and held_out):
+            return {}
+        texts = sorted(held_out, key=lambda text: derive(self.data.split_seed, text.text))
+        # One word in seven is masked at a time, which is about as many as in training.
+        scorer = partial(TokenScorer, spacing=7, device=runtime.device, packing=runtime.packing)
+        is_frozen = network.design["trained_layers"] == 0
+        trained = scorer(network.pretrained, cache=self.data.cache and is_frozen)
+        trained.encoder = network.encoder.to(runtime.device).eval()
+        pretrained = scorer(self.backbone(), cache=self.data.cache)
+        return mlm_losses(texts[: self.data.mlm_test_texts], pretrained, trained)

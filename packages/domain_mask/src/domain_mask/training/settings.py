@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from domain_mask.model.network import HeadKind, Pooling
 from domain_mask.strategies import check_rate
-from rolemask_common.errors import UserError, require_positive
+from rolemask_common.errors import UserError, require_not_negative, require_positive
 from rolemask_common.plugins import Spec
 from rolemask_common.storage.columns import Dialect, Quoting
 from rolemask_common.training.settings import DataSettings, ModelSettings
@@ -26,6 +27,7 @@ class MaskModelSettings(ModelSettings):
         metric: What early stopping and the best epoch follow. f1 is macro-F1.
         max_length: Texts are cut at this many tokens, and counted.
         trained_layers: Train only this many top layers. By default all, with the embeddings.
+            With 0, only the classification head is trained.
         lora_rank: Train those layers through LoRA of this rank.
         dropout: In the trained layers and the classification head.
         lr: The encoder's peak learning rate.
@@ -47,6 +49,8 @@ class MaskModelSettings(ModelSettings):
         clip_head_apart: Clip the language model's gradient and the classification head's apart.
         plt_formula: With code, the plt strategy scores tokens as the authors' code does.
         class_weights: balanced, or a weight for some classes, such as {rare: 5}.
+        pooling: What the classification head reads: the first token's state, or the mean of all.
+        head: two-layer is the papers' classification head, and linear is logistic regression.
         compile: Run the trained transformer layers through torch.compile.
     """
 
@@ -83,12 +87,17 @@ class MaskModelSettings(ModelSettings):
     plt_formula: Literal["paper", "code"] = "paper"
     compile: bool = False
     class_weights: Literal["balanced"] | dict[str, float] | None = None
+    pooling: Pooling = "first"
+    head: HeadKind = "two-layer"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        names = ["lr", "head_lr", "trained_layers", "lora_rank", "validation_steps", "epsilon"]
+        names = ["lr", "head_lr", "lora_rank", "validation_steps", "epsilon"]
         names += ["second_stage_epochs", "second_stage_lr", "second_stage_patience"]
         require_positive("model", **{name: getattr(self, name) for name in names})
+        require_not_negative("model", trained_layers=self.trained_layers or 0)
+        if self.lora_rank and self.trained_layers == 0:
+            raise UserError("model.lora_rank has nothing to train, since model.trained_layers is 0")
         if isinstance(self.class_weights, dict):
             require_positive("model", class_weights=min(self.class_weights.values(), default=1))
             require_positive("model", class_weights=sum(self.class_weights.values()) + 1)
@@ -105,7 +114,7 @@ class MaskDataSettings(DataSettings):
     """The texts.
 
     Args:
-        corpus: acl-arc, scierc, chemprot, sample, or a file with a table.
+        corpus: acl-arc, scierc, chemprot, banking77, sample, or a file with a table.
         train: A training file, in place of the corpus.
         validation: A validation file. Without one, a tenth of a file is held out.
         test: A test file. Without one, a tenth of a file is held out.
@@ -128,6 +137,9 @@ class MaskDataSettings(DataSettings):
         workers: Processes that build batches ahead. By default 1 on a GPU, and 0 on a CPU.
         folds: For cross-validation, cut all the data into this many parts.
         fold: The part that is tested, from 0. The next one is for validation.
+        labels_per_class: Each seed draws this many training texts of each class, and as many
+            again for validation unless the data has a validation split.
+        mlm_test_texts: Report the trained model's MLM loss on this many test texts.
     """
 
     incidental: ClassVar[tuple[str, ...]] = (*DataSettings.incidental, "unlabelled", "quoting")
@@ -155,12 +167,15 @@ class MaskDataSettings(DataSettings):
     quoting: Quoting | None = None
     folds: int | None = None
     fold: int = 0
+    labels_per_class: int | None = None
+    mlm_test_texts: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_positive(
-            "data", mlm_batch_size=self.mlm_batch_size, meta_batch_size=self.meta_batch_size
-        )
+        names = ("mlm_batch_size", "meta_batch_size", "labels_per_class", "mlm_test_texts")
+        require_positive("data", **{name: getattr(self, name) for name in names})
+        if self.labels_per_class and self.max_train:
+            raise UserError("data.labels_per_class and data.max_train cannot be combined")
 
     @property
     def dialect(self) -> Dialect:

@@ -106,6 +106,8 @@ class SrlPipeline(Pipeline[SrlCorpus, Recipe, Examples, FrozenLayers, Tagger]):
         recipe: Recipe,
         examples: Examples,
         caches: FrozenLayers,
+        network: Tagger,
+        runtime: Runtime,
         predictions: list[Prediction],
     ) -> Analysis:
         return analyse(examples, predictions)

@@ -1,0 +1,2 @@
+model:
+  strategy: {class_path: plt, init_args: {spacing: 8}}
