@@ -107,7 +107,7 @@ class Plain:
     @classmethod
     def load(cls, setup: Setup) -> "Plain":
         runtime, name = setup.configuration.runtime, setup.configuration.pipeline.model.backbone
-        return cls(AutoModel.from_pretrained(name, dtype=runtime.dtype), runtime)
+        return cls(AutoModel.from_pretrained(name, dtype=runtime.dtype, use_kernels=False), runtime)
 
     def features(self, examples: list[Example], method: str) -> tuple[torch.Tensor, torch.Tensor]:
         device, skip = self.runtime.device, examples[0].sentence.tagged.start

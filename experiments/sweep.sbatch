@@ -1,5 +1,5 @@
 #!/bin/bash
-# One sweep as a SLURM array. Each task takes a share of the runs, and all fill one folder.
+# One sweep as a SLURM array. Each task takes a share of the seeds, and all fill one folder.
 #
 #   .venv/bin/domain-mask download mask-acl-arc --scale paper      (on the login node)
 #   sbatch experiments/sweep.sbatch domain-mask mask-acl-arc --scale paper
@@ -37,6 +37,11 @@ if [ -n "${SLURM_ARRAY_TASK_ID:-}" ]; then
 fi
 echo "This task takes share $share." >&2
 
-# No srun: the sweep starts a rank for each GPU itself.
-exec "${VENV:-.venv}/bin/$program" sweep "$@" --shard "$share" \
-  --trainer.devices "${SLURM_GPUS_ON_NODE:-1}"
+# A run takes all of the node's GPUs, unless the arguments say how to share them.
+devices=(--trainer.devices "${SLURM_GPUS_ON_NODE:-1}")
+for argument in "$@"; do
+  case $argument in --jobs | --jobs=* | --trainer.devices | --trainer.devices=*) devices=() ;; esac
+done
+
+# No srun: the sweep starts its ranks itself.
+exec "${VENV:-.venv}/bin/$program" sweep "$@" --shard "$share" ${devices[@]+"${devices[@]}"}

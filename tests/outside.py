@@ -85,6 +85,16 @@ class ByLoss(Weighting):
         return gradients.losses / gradients.losses.sum()
 
 
+class Projecting(Weighting):
+    """PCGrad: each gradient loses its part against the other."""
+
+    def combine(self, gradients, weights):
+        pairs = zip(gradients.flat, gradients.flat[::-1], strict=True)
+        return sum(
+            own - (own @ other).clamp_max(0) / (other @ other) * other for own, other in pairs
+        )
+
+
 class AddedFirst(Regime):
     def stages(self, end_task, mlm, added):
         return [Stage(added, epochs=1), Stage([end_task])]

@@ -76,6 +76,8 @@ def cases(scratch: Path) -> Iterator[Case]:
         yield mask(name, f"--model.strategy={strategy}")
     yield mask("lora", "--model.lora_rank=2")
     yield mask("frozen layers", "--model.trained_layers=1")
+    probe = ["--model.trained_layers=0", "--model.pooling=mean", "--model.head=linear"]
+    yield mask("linear head", "--model.regime=fine-tuning", *probe)
     yield mask("authors-code", f"--config={shipped() / 'overlays/authors-code.yaml'}")
 
 

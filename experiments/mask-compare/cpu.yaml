@@ -1,1 +1,1 @@
-extends: [../parts/mask/cpu.yaml, ../parts/mask/compare.yaml]
+extends: [../parts/mask/cpu.yaml, ../parts/mask/compare.yaml, ../parts/mask/until-flat.yaml]

@@ -5,6 +5,7 @@ sweep:
     fine-tuning-10:
       extends: &long [../parts/mask/all-layers.yaml, ../parts/mask/until-flat.yaml]
       model.regime: fine-tuning
+      against: []
     tartan-random-10: {extends: *long, against: fine-tuning-10}
     tartan-plt-10:
       extends: *long

@@ -86,6 +86,7 @@ def test_the_masking_encoder_equals_one_plain_pass(backbone, tmp_path, family):
         config = json.loads((folder / "config.json").read_text())
         (folder / "config.json").write_text(json.dumps(config | {"legacy": True}))
     design = {"labels": ["a", "b"], "max_length": 64, "lora_rank": None, "method": {}}
+    design |= {"dropout_after_tanh": False, "pooling": "first", "head": "two-layer"}
     network = TextNetwork(find_model(str(folder)), **design, trained_layers=2, dropout=0.1).eval()
     examples = [Example(0, network.tokenizer(text)) for text in TEXTS]
     plain = AutoTokenizer.from_pretrained(folder)(TEXTS, padding=True, return_tensors="pt")

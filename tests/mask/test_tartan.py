@@ -12,6 +12,7 @@ from transformers import AutoModelForMaskedLM
 from domain_mask.corpus.readers import SAMPLES, read_labelled
 from domain_mask.model import tartan
 from rolemask_common.seeds import derive
+from rolemask_common.training.callbacks import History
 from support import draws, scaled, train, weights, write_lines
 
 ALWAYS = {"lr", "head_lr", "gradient_norm"}
@@ -129,6 +130,24 @@ def test_a_step_that_overflows_is_skipped_and_leaves_the_task_weights(mask, mode
     train(module, data, 1, plugins=plugin)
     torch.testing.assert_close(module.state_dict(), before, atol=0, rtol=0)
     assert plugin.scaler.get_scale() == 2.0**29
+
+
+def test_a_weighting_that_multiplies_gradients_loses_no_fp16_step(mask, models):
+    plugin = MixedPrecision("16-mixed", "cpu", torch.amp.GradScaler("cpu", init_scale=1024.0))
+    built = mask.build(models["roberta"], *SMALL, "--model.weighting=outside.Projecting")
+    assert "skipped" not in train(*built, 3, plugins=plugin)
+    assert plugin.scaler.get_scale() == 1024
+
+
+def test_skipped_steps_are_counted_and_many_are_warned_of(mask, models):
+    plugin = MixedPrecision("16-mixed", "cpu", torch.amp.GradScaler("cpu", init_scale=2.0**30))
+    history = History()
+    history.steps = {
+        name: list(enumerate(values))
+        for name, values in train(*mask.build(models["roberta"], *SMALL), 3, plugins=plugin).items()
+    }
+    assert history.skipped_steps == 3 and plugin.scaler.get_scale() == 2.0**27
+    assert history.skipping_notes()[0].startswith("3 of 3 steps overflowed")
 
 
 def test_real_fp16_trains_with_nearly_the_same_cosines(mask, models):

@@ -2,15 +2,23 @@
 
 import json
 import os
+import re
+import shutil
+import subprocess
+from types import SimpleNamespace
 
+import psutil
 import pytest
 import torch
 from lightning.fabric.plugins.environments.lightning import find_free_network_port
+from transformers import AutoModel
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling import cluster, hardware
-from rolemask_common.sweeps.sharing import environments, runs_that_fit
-from support import finish, read_json, read_lines, weights, write_experiment
+from rolemask_common.modeling.pretrained import resolve
+from rolemask_common.sweeps.sharing import check_runs_fit, environments, runs_that_fit
+from rolemask_common.training.pipeline import Memory
+from support import ROOT, finish, read_json, read_lines, weights, write_experiment
 
 # The last of five batches has one example, so the second rank has none.
 EXACT = {
@@ -131,7 +139,7 @@ def test_two_tasks_of_srun_in_a_batch_job_and_in_salloc(alone, tmp_path, job):
     assert_same(tmp_path / "two", expected)
 
 
-def test_a_task_takes_its_own_gpu_whether_it_sees_one_or_all(monkeypatch):
+def test_a_task_takes_its_own_gpu_and_has_to_see_its_neighbours(monkeypatch):
     def taken(seen, **more):
         os.environ.update(srun(1, **more))
         monkeypatch.setattr(torch.cuda, "device_count", lambda: seen)
@@ -141,7 +149,89 @@ def test_a_task_takes_its_own_gpu_whether_it_sees_one_or_all(monkeypatch):
     assert taken(4) == (1, 2, [1])
     with pytest.raises(UserError, match="2 GPUs are asked for"):
         taken(1)
-    assert taken(1, SLURM_GPUS_PER_TASK=1) == (1, 2, [0])
+    with pytest.raises(UserError, match=r"NCCL.*--gpus-per-node"):
+        taken(1, SLURM_GPUS_PER_TASK=1)
+
+
+def test_a_command_typed_in_sruns_shell_waits_for_no_other_rank(mask, models, tmp_path):
+    with subprocess.Popen(["bash"], stdin=subprocess.PIPE) as shell:
+        os.environ.update(srun(0, SLURM_PTY_PORT=4000, SLURM_TASK_PID=shell.pid))
+        assert hardware.launched_ranks() is None
+        result = mask.fit(tmp_path, models["roberta"], "--model.regime=fine-tuning")
+    assert result["hardware"]["devices"] == 1
+    with subprocess.Popen(["bash", "-c", "read line"], stdin=subprocess.PIPE) as script:
+        os.environ["SLURM_TASK_PID"] = str(script.pid)
+        assert hardware.launched_ranks() == (1, 2)
+
+
+def test_an_old_driver_is_named_with_its_mend(monkeypatch, capsys):
+    def too_old(_):
+        raise RuntimeError("The NVIDIA driver on your system is too old (found 12040). Please")
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", too_old)
+    with pytest.raises(UserError, match=r"too old \(found 12040\).*TORCH_INDEX"):
+        hardware.pick_device("cuda")
+    assert hardware.pick_device().type == "cpu"
+    assert "TORCH_INDEX" in capsys.readouterr().err
+
+
+def test_jobs_that_cannot_fit_a_card_or_the_jobs_memory_are_refused(monkeypatch):
+    card, seven_b = torch.device("cuda"), Memory(205 * 10**8, 13 * 10**9)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(hardware, "cores", lambda: 32)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=10**12))
+    monkeypatch.setattr(
+        torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=80 * 10**9)
+    )
+    check_runs_fit(3, seven_b, card, 1)
+    with pytest.raises(UserError, match=r"--jobs 4 needs about 86.* GB of a GPU's"):
+        check_runs_fit(4, seven_b, card, 1)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    assert runs_that_fit(seven_b, card, 1) == 8
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", str(48 * 1024))
+    assert runs_that_fit(seven_b, card, 1) == 3
+    with pytest.raises(UserError, match="main memory"):
+        check_runs_fit(4, seven_b, card, 1)
+
+
+def test_a_shard_has_every_condition_of_its_seeds(srl, models, tmp_path):
+    conditions = {name: {"model.method": name} for name in ("base", "ps")}
+    file = write_experiment(tmp_path / "e.yaml", models["llama"], conditions, "0-2")
+    listing = srl("sweep", file, "--output", tmp_path / "out", "--shard=2/2", "--dry-run")
+    assert re.findall(r"llama/(\S+)", listing) == ["base/seed-1", "ps/seed-1"]
+
+
+@pytest.mark.parametrize(
+    ("given", "added"),
+    [([], "--trainer.devices 4"), (["--jobs", "4"], ""), (["--trainer.devices=2"], "")],
+)
+def test_the_batch_script_leaves_the_users_devices_alone(tmp_path, given, added):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/program").symlink_to(shutil.which("echo"))
+    command = ["bash", ROOT / "experiments/sweep.sbatch", "program", "name", *given]
+    environment = os.environ | {"VENV": str(tmp_path), "SLURM_GPUS_ON_NODE": "4"}
+    out = subprocess.run(command, env=environment, capture_output=True, text=True).stdout
+    assert out.split() == ["sweep", "name", *given, "--shard", "1/1", *added.split()]
+
+
+def test_download_fetches_the_gpus_scale_on_a_machine_that_has_none(srl, models, tmp_path):
+    for scale, family in (("cpu", "llama"), ("paper", "gpt_neox")):
+        write_experiment(tmp_path / f"{scale}.yaml", models[family], {"a": {}})
+    srl("download", tmp_path)
+    assert all(f"Fetching {models[family]}" in srl.err for family in ("llama", "gpt_neox"))
+    srl("download", tmp_path, "--scale=cpu")
+    assert models["gpt_neox"] not in srl.err
+
+
+def test_kernels_that_a_model_names_are_not_fetched(mask, models, tmp_path):
+    folder = shutil.copytree(models["roberta"], tmp_path / "model")
+    named = dict.fromkeys(("attn_implementation", "_attn_implementation"), "someone/kernel")
+    (folder / "config.json").write_text(json.dumps(read_json(folder / "config.json") | named))
+    found = resolve(str(folder))
+    model = found.model(AutoModel, "pooler.")
+    assert (model.config._attn_implementation, model.use_kernels) == ("sdpa", False)
+    assert found.embedding_parameters > 0
 
 
 def test_each_job_gets_its_own_gpus(monkeypatch):
@@ -170,7 +260,7 @@ def test_auto_fills_the_cards_as_far_as_the_cores_allow(
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     monkeypatch.setattr(hardware, "cores", lambda: cores)
     monkeypatch.setattr(hardware, "memory", lambda d: 10**9 * (card if d.type == "cuda" else 128))
-    assert runs_that_fit(49 * 10**8, torch.device("cuda"), devices) == expected
+    assert runs_that_fit(Memory(49 * 10**8, 0), torch.device("cuda"), devices) == expected
 
 
 @pytest.mark.parametrize(("card", "precision"), [((7, 0), "16-mixed"), ((8, 0), "bf16-mixed")])

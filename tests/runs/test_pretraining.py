@@ -1,5 +1,6 @@
 """DAPT with steps of its own, a linear head on frozen states, and draws of a few labels."""
 
+import re
 import shutil
 from collections import Counter
 
@@ -100,7 +101,8 @@ def test_the_head_is_linear_in_the_mean_states_of_the_exported_encoder(
     mask, cache, tmp_path, family
 ):
     backbone = tiny.make(family, tmp_path / "backbone")
-    mask.fit(tmp_path / "run", backbone, *FLAGS, dapt(steps=4, lr=0.01, keep=[2], use=2))
+    regime = dapt(steps=4, lr=0.01, keep=[2], use=2)
+    mask.fit(tmp_path / "run", backbone, *FLAGS, regime, "--data.packing=true")
     run = (tmp_path / "run").rename(tmp_path / "moved")
     shutil.rmtree(cache)
     mask("export", run, "--encoder", "--output", tmp_path / "encoder")
@@ -162,6 +164,38 @@ def test_each_seed_draws_its_own_labels_and_as_many_again_for_validation(mask, m
 def test_settings_that_cannot_work_are_refused(mask, models, tmp_path, flags, cause):
     start = ["--model.backbone", models["roberta"], "--data.corpus=sample", "--output", tmp_path]
     assert cause in mask.refuses("fit", *start, *flags)
+
+
+def test_a_sweep_gives_the_gain_by_dose_and_each_condition_its_own_seeds(
+    mask, models, cache, tmp_path
+):
+    conditions = {
+        "none": {"model.regime": "fine-tuning"},
+        "half": {"model.regime.init_args.use": 1, "against": []},
+        "whole": {"against": ["none", "half"]},
+    }
+    regime = {"class_path": "dapt", "init_args": {"steps": 2, "keep": [1], "seeds": 1}}
+    sections = {"model": PROBE | {"regime": regime}, "data": DATA | {"mlm_test_texts": 3}}
+    base = write_experiment(tmp_path / "a.yaml", models["roberta"], conditions, "0-1", **sections)
+    file = tmp_path / "e.yaml"
+    file.write_text(f"extends: {base}\nsweep: {{seeds_of: {{half: 1}}}}")
+    out = mask("sweep", file, "--output", tmp_path / "sweep")
+    assert re.findall(r"^(\w+) is .* (none|half)\b", out, re.M) == [
+        ("whole", "none"),
+        ("whole", "half"),
+    ]
+    assert [path.name for path in tmp_path.glob("sweep/*/half/*")] == ["seed-1"]
+    report = (tmp_path / "sweep/report.md").read_text()
+    assert "figures/dose.svg" in report and re.search(r"\| whole +\| +1 \| +\d", report)
+    assert len(list(cache.glob("pretrainings/*"))) == 1
+    mask("sweep", file, "--output", tmp_path / "sweep")
+    assert "5 of 5 runs are finished already" in mask.err
+
+
+def test_pretraining_within_a_run_validates_no_untrained_head(mask, models, tmp_path):
+    regime = "--model.regime={class_path: tapt, init_args: {epochs: 2}}"
+    result = mask.fit(tmp_path, models["roberta"], regime, "--model.strategy=random")
+    assert [scores["epoch"] for scores in result["history"]["epochs"]] == [3]
 
 
 @pytest.mark.slow

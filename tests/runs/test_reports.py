@@ -3,6 +3,9 @@
 import csv
 import json
 import shutil
+from statistics import mean
+
+from scipy.stats import ttest_rel
 
 from rolemask_common.reporting.document import Table, latex_table
 from support import TESTS, read_json
@@ -22,6 +25,7 @@ def invent(folder, program, conditions, first_seed=0, **changes):
                 read_json(run / "result.json") | {"condition": condition, "seed": seed} | changes
             )
             result["scores"]["test"]["f1"] = score
+            result["history"]["epochs"] = [{"epoch": n, "f1": 50.0} for n in (1, 2)]
             (run / "result.json").write_text(json.dumps(result))
     return folder
 
@@ -72,6 +76,51 @@ def test_too_few_seeds_are_not_called_not_significant(srl, tmp_path):
     assert all(
         part in text for part in ("not significant", "Figure 4", "F1 by role", "F1 by distance")
     )
+
+
+def edit(folder, condition, change):
+    for path in folder.rglob("result.json"):
+        if (result := read_json(path))["condition"] == condition:
+            change(result)
+            path.write_text(json.dumps(result))
+
+
+def test_a_condition_that_was_still_rising_gets_no_verdict_against_it(mask, tmp_path):
+    def rise(result):
+        result["history"]["epochs"][-1]["f1"] += 1
+
+    invent(tmp_path, "mask", {"random": A, "plt": B})
+    edit(tmp_path, "plt", rise)
+    assert "more than seed noise" in mask("report", tmp_path, "--baseline=random")
+    edit(tmp_path, "random", rise)
+    for baseline in ("random", "plt"):
+        out = mask("report", tmp_path, f"--baseline={baseline}")
+        assert "random was still rising, so there is no verdict" in out
+        assert "Raise trainer.max_epochs" in out and "†" not in out
+
+
+def test_runs_of_different_precision_are_warned_of(srl, tmp_path):
+    invent(tmp_path, "srl", {"base": A[:2], "ps": B[:2]})
+    assert "precision" not in srl("report", tmp_path)
+    edit(tmp_path, "ps", lambda result: result["hardware"].update(precision="16-mixed"))
+    out = srl("report", tmp_path, "--baseline=base")
+    assert "differ in precision (base: 32-true; ps: 16-mixed)" in out
+
+
+def test_an_interval_is_over_pretrainings_where_seeds_share_them(mask, tmp_path):
+    def pretrained(result):
+        result.update(format_version=2, skipped_steps=0)
+        result["pretraining"] = {"seed": result["seed"] % 3, "steps": 9}
+        result["settings"]["data.mlm_test_texts"] = None
+
+    invent(tmp_path, "mask", {"random": A, "plt": B})
+    for condition in ("random", "plt"):
+        edit(tmp_path, condition, pretrained)
+    out = mask("report", tmp_path, "--baseline=random")
+    assert "wins on 8 of 10 seeds, but 3 pretrainings are too few" in out
+    means = [[mean(side[first::3]) for first in range(3)] for side in (B, A)]
+    low, high = ttest_rel(*means).confidence_interval()
+    assert f"{low:+.2f} to {high:+.2f}" in (tmp_path / "report.md").read_text()
 
 
 def test_runs_with_other_settings_are_never_averaged(srl, tmp_path):

@@ -9,11 +9,11 @@ sweep:
     none-2: {model.regime: fine-tuning}
     random-2: {against: none-2}
     plt-2: {extends: approximate-plt.yaml, against: [none-2, random-2]}
-    none-10: {data.labels_per_class: 10, model.regime: fine-tuning}
+    none-10: {data.labels_per_class: 10, model.regime: fine-tuning, against: []}
     random-10: {data.labels_per_class: 10, against: none-10}
     plt-10: {extends: approximate-plt.yaml, data.labels_per_class: 10, against: [none-10, random-10]}
     # The paper's own method, with all layers trained.
-    fine-tuning-10: {extends: all-layers.yaml, model.regime: fine-tuning}
+    fine-tuning-10: {extends: all-layers.yaml, model.regime: fine-tuning, against: []}
     tartan-random-10: {extends: all-layers.yaml, against: fine-tuning-10}
     tartan-plt-10:
       extends: [all-layers.yaml, approximate-plt.yaml]

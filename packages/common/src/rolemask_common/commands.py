@@ -99,7 +99,7 @@ class Commands:
             metavar="WHAT",
             help="an experiment, a model folder, or a model's name on the hub",
         )
-        add_scale_option(download)
+        add_scale_option(download, "both paper and cpu")
 
         report = self.add("report", "write the report again from result files", _report)
         report.add_argument("folders", nargs="+", type=Path, metavar="DIR")
@@ -146,10 +146,8 @@ def add_model_options(parser: Parser) -> None:
     parser.add_argument("--device", help="cpu or cuda (default: a GPU if there is one)")
 
 
-def add_scale_option(parser: Parser) -> None:
-    parser.add_argument(
-        "--scale", choices=("paper", "cpu", "sample"), help="default: what this machine can hold"
-    )
+def add_scale_option(parser: Parser, default: str = "what this machine can hold") -> None:
+    parser.add_argument("--scale", choices=("paper", "cpu", "sample"), help=f"default: {default}")
 
 
 def add_sweep_options(parser: Parser) -> None:
@@ -160,7 +158,12 @@ def add_sweep_options(parser: Parser) -> None:
     add("--seeds", help="a list or a range, such as 0 or 0-9")
     add("--only", nargs="+", default=[], metavar="NAME", help="these conditions or backbones")
     add("--rerun", nargs="+", default=[], metavar="CONDITION", help="train these again, or all")
-    add("--shard", default="1/1", metavar="I/N", help="run share I of N, counting from 1")
+    add(
+        "--shard",
+        default="1/1",
+        metavar="I/N",
+        help="run share I of N of the seeds, counting from 1",
+    )
     add("--jobs", type=_jobs, default=1, help="runs at once, or auto for as many as fit")
     add("--dry-run", action="store_true", help="list the runs and the disk that they need")
     add("--keep-model", type=Path, metavar="DIR", help="copy the best model on validation here")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from domain_mask import class_report
 from domain_mask.aang.space import AXES
+from domain_mask.adaptation_report import adaptation_parts
 from domain_mask.masks.heat import heat_pieces, legend
 from rolemask_common.reporting.curves import BANDS, by_step, line_figure
 from rolemask_common.reporting.differences import Answers, Difference, Stored
@@ -59,7 +60,7 @@ def parts(results: Results) -> list[Part]:
         for row in results.rows
         if any(n.startswith("cosine/") for n in row.first.history["steps"])
     ]
-    found: list[Part] = [_task_weights(results, learned)] if learned else []
+    found = adaptation_parts(results) + ([_task_weights(results, learned)] if learned else [])
     found += [*_axis_weights(results), *_by_class(results)]
     for row in results.rows:
         rate, texts = row.first.details["mask_rate"], row.first.details["sentences"]
@@ -147,7 +148,7 @@ def paper_table(results: Results, verdicts: list[Verdict]) -> Table:
     text = f"Mean ± SD over {' or '.join(map(str, counts))} seeds. " if counts != [1] else ""
     best = "best fine-tuned model" if results.yardsticks else "best"
     text += f"F1 is macro-F1, and the {best} is in bold."
-    text += f" † differs significantly from {results.baseline}." if marked else ""
+    text += f" † differs significantly from {results.baseline_name}." if marked else ""
     title = f"{results.split.capitalize()} scores of {models}"
     return Table("masking", title, ["method", *data], body, text, 1, bold)
 

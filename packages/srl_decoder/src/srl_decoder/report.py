@@ -12,6 +12,7 @@ from rolemask_common.reporting.results import Results, Row, spread
 from rolemask_common.reporting.run_result import RunResult
 from rolemask_common.reporting.scores import Counts
 from srl_decoder.error_report import RoleAnswers, mistake_tables
+from srl_decoder.predicate_report import oracle_lines, predicate_tables
 
 CURVES: tuple[str, ...] = (
     "loss",
@@ -62,6 +63,7 @@ def parts(results: Results) -> list[Part]:
     by_size = sorted(results.rows, key=lambda row: sum(row.first.data["sizes"].values()))
     corpora = {row.corpus: row.first for row in by_size}
     return [
+        *predicate_tables(results),
         _record_means(results),
         *(_figure_4(run, number) for number, run in enumerate(corpora.values())),
         _breakdown(results, "by_role", "F1 by role", str),
@@ -140,4 +142,4 @@ def _breakdown(results: Results, key: str, title: str, group: Callable[[str], st
     return Table(key, title, ["condition", *names], rows, "Means over seeds, on the test split.")
 
 
-LAYOUT = Layout(columns, parts, PUBLISHED, CURVES, FINAL_SCORES, RoleAnswers())
+LAYOUT = Layout(columns, parts, PUBLISHED, CURVES, FINAL_SCORES, RoleAnswers(), bounds=oracle_lines)

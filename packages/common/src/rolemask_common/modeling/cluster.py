@@ -13,7 +13,10 @@ from lightning.fabric.plugins.environments import (
 )
 from lightning.pytorch.trainer.connectors.checkpoint_connector import _CheckpointConnector
 
+from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
+
+_GPU_BINDINGS = {"SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND", "SLURM_TRES_PER_TASK"}
 
 
 class Layout(NamedTuple):
@@ -31,13 +34,15 @@ def layout(nodes: int, devices: int, device: torch.device) -> Layout:
     tasks = SrunTasks()
     if device.type != "cuda":
         return Layout(tasks, tasks.world_size(), 1)
-    # With --gpus-per-task=1 a task sees its own GPU alone, and otherwise all of its machine's.
-    index, seen = int(os.environ["SLURM_LOCALID"]), torch.cuda.device_count()
-    if seen > 1 or not {"SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND", "SLURM_TRES_PER_TASK"} & {
-        *os.environ
-    }:
-        hardware.check_count(device, max(devices, index + 1))
-    return Layout(tasks, tasks.world_size(), [index % seen])
+    index = int(os.environ["SLURM_LOCALID"])
+    wanted = max(devices, index + 1)
+    if torch.cuda.device_count() < wanted and _GPU_BINDINGS & {*os.environ}:
+        raise UserError(
+            "each task sees only its own GPU, and NCCL then fails between the tasks of a machine. "
+            "Give srun --gpus-per-node in place of --gpus-per-task, or add --gpu-bind=none"
+        )
+    hardware.check_count(device, wanted)
+    return Layout(tasks, tasks.world_size(), [index])
 
 
 class SrunTasks(ClusterEnvironment):

@@ -2,16 +2,18 @@
 
 import os
 import platform
+import sys
 from collections.abc import Callable, Collection, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 import psutil
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from rolemask_common.errors import UserError
+from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.batching import by_token_count
 from rolemask_common.modeling.packing import by_rows
 from rolemask_common.progress import human_size
@@ -23,6 +25,11 @@ RUNS_PER_DEVICE = "ROLEMASK_RUNS_PER_DEVICE"
 STATES_SHARE = 0.2
 """The share of a device's memory that its runs' cached states may take together."""
 
+_TORCH_BUILDS = "https://download.pytorch.org/whl"
+_OLD_DRIVER = (
+    "If its driver is too old for this build of torch, mend it with: "
+    f"make install TORCH_INDEX={_TORCH_BUILDS}/cu126"
+)
 _DTYPES = {"16": torch.float16, "bf16": torch.bfloat16, "32": torch.float32, "64": torch.float64}
 PRECISIONS = ("32-true", "16-mixed", "bf16-mixed", "64-true")
 
@@ -72,6 +79,8 @@ def pick_device(name: str | None = None) -> torch.device:
     """The device that was named, else a GPU if there is one."""
     if name in (None, "auto"):
         name = "cuda" if torch.cuda.is_available() else "cpu"
+        if name == "cpu" and torch.cuda.device_count():
+            _note_unusable_gpu()
     try:
         device = torch.device("cuda" if name == "gpu" else str(name))
     except RuntimeError:
@@ -80,8 +89,18 @@ def pick_device(name: str | None = None) -> torch.device:
         raise UserError(f"device {name!r}: use cpu or cuda")
     if device.type == "cuda":
         check_count(device, (device.index or 0) + 1)
-        check_kernels(torch.cuda.get_device_capability(device), torch.cuda.get_arch_list())
+        try:
+            capability = torch.cuda.get_device_capability(device)
+        except RuntimeError as error:
+            cause = str(error).partition("\n")[0].partition(". ")[0]
+            raise UserError(f"torch cannot use the GPU: {cause}. {_OLD_DRIVER}") from error
+        check_kernels(capability, torch.cuda.get_arch_list())
     return device
+
+
+@cache
+def _note_unusable_gpu() -> None:
+    note(f"There is a GPU that torch cannot use, so this runs on the CPU. {_OLD_DRIVER}")
 
 
 def check_count(device: torch.device, wanted: int) -> None:
@@ -102,7 +121,7 @@ def check_kernels(capability: tuple[int, int], architectures: Collection[str]) -
     if built and not any(
         n <= card and (kind == "compute" or n // 10 == card // 10) for kind, n in built
     ):
-        index = f"https://download.pytorch.org/whl/{'cu126' if card < 100 else 'cu130'}"
+        index = f"{_TORCH_BUILDS}/{'cu126' if card < 100 else 'cu130'}"
         raise UserError(
             f"this build of torch has no kernels for the GPU (sm_{card}). "
             f"Mend it with: make install TORCH_INDEX={index}"
@@ -132,7 +151,16 @@ def cores() -> int:
 def memory(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
-    return psutil.virtual_memory().total
+    return min(psutil.virtual_memory().total, _granted_by_slurm() or sys.maxsize)
+
+
+def _granted_by_slurm() -> int:
+    """The bytes that --mem or --mem-per-cpu gave this job on this machine, or 0 for all."""
+    node, cpu, cpus = (
+        int(os.environ.get(f"SLURM_{name}") or 0)
+        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
+    )
+    return 2**20 * (node or cpu * cpus)
 
 
 def room_for_states(device: torch.device) -> float:
@@ -155,11 +183,24 @@ def launched_ranks() -> tuple[int, int] | None:
     env = os.environ
     if "TORCHELASTIC_RUN_ID" in env:
         world, nodes = int(env["WORLD_SIZE"]), int(env["GROUP_WORLD_SIZE"])
-    elif "SLURM_STEP_NUM_TASKS" in env:
+    elif "SLURM_STEP_NUM_TASKS" in env and not _in_srun_shell():
         world, nodes = int(env["SLURM_STEP_NUM_TASKS"]), int(env["SLURM_STEP_NUM_NODES"])
     else:
         return None
     return (nodes, world // nodes) if world > 1 else None
+
+
+def _in_srun_shell() -> bool:
+    """Whether this was typed in `srun --pty bash`, whose other tasks never hear of it.
+
+    A job that is started from such a shell inherits the variable, but has a task of its own.
+    """
+    if "SLURM_PTY_PORT" not in os.environ:
+        return False
+    with suppress(KeyError, ValueError, psutil.Error):
+        _, *arguments = psutil.Process(int(os.environ["SLURM_TASK_PID"])).cmdline()
+        return all(argument.startswith("-") for argument in arguments)
+    return True
 
 
 def describe(device: torch.device) -> dict[str, str | int]:

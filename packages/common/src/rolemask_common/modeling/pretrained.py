@@ -30,6 +30,8 @@ _WEIGHT_FILES = {
     "model.safetensors": "model*.safetensors",
     "pytorch_model.bin": "pytorch_model*.bin",
 }
+_OWN_KERNELS = {"attn_implementation": None, "experts_implementation": None}
+"""A model's configuration could otherwise name kernels on the hub, to be fetched and run."""
 _TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model")
 
 
@@ -47,7 +49,7 @@ class Pretrained:
     def config(self) -> PretrainedConfig:
         from transformers import AutoConfig
 
-        return self._load(AutoConfig).get_text_config()
+        return self._load(AutoConfig, **_OWN_KERNELS).get_text_config()
 
     @cached_property
     def tokenizer(self) -> PreTrainedTokenizerBase:
@@ -123,7 +125,11 @@ class Pretrained:
 
         A weight left unset is an error, unless its name starts with `optional`.
         """
+        if getattr(self.config, "quantization_config", None):
+            raise UserError(f"{self.name} is quantised. Name the model that it was made from")
         self.fetch_weights()
+        # On a CUDA card, transformers would fetch code from the hub at the first train() or eval().
+        options = {**_OWN_KERNELS, **options, "use_kernels": False}
         model, report = self._load(model_class, output_loading_info=True, **options)
         unset = report["missing_keys"]
         if missing := sorted(key for key in unset if not (optional and key.startswith(optional))):

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from matplotlib.axes import Axes
@@ -55,17 +56,31 @@ def by_step(row: Row, name: str) -> list[Points]:
 
 
 def training_curves(results: Results) -> list[Figure]:
+    """Rows with another limit on their epochs get figures of their own."""
+    by_limit = defaultdict(list)
+    for row in results.rows:
+        by_limit[row.first.settings.get("trainer.max_epochs")].append(row)
+    if len(by_limit) == 1:
+        return _curves(results, results.rows)
+    return [
+        replace(one, key=f"{one.key}_{number}", title=f"{one.title}, of at most {limit} epochs")
+        for number, (limit, rows) in enumerate(by_limit.items())
+        for one in _curves(results, rows)
+    ]
+
+
+def _curves(results: Results, rows: list[Row]) -> list[Figure]:
     def validation(name: str | None) -> Lines:
         return {
             results.label(row): [
                 [(s["epoch"], s[key]) for s in run.history["epochs"] if key in s]
                 for run in row.runs.values()
             ]
-            for row in results.rows
+            for row in rows
             for key in [name or row.first.metric]
         }
 
-    losses = {results.label(row): by_step(row, "loss") for row in results.rows}
+    losses = {results.label(row): by_step(row, "loss") for row in rows}
     wanted = [
         ("training_loss", "Training loss", losses, ("step", "loss")),
         ("validation_loss", "Validation loss", validation("loss"), ("epoch", "loss")),

@@ -1,7 +1,7 @@
 """A sweep's report, made from its result files alone."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -21,11 +21,11 @@ from rolemask_common.reporting.document import (
     latex_table,
     markdown_table,
 )
-from rolemask_common.reporting.results import Results, Row, spread
+from rolemask_common.reporting.results import Results, Row, Yardstick, spread
 from rolemask_common.reporting.verdicts import (
     Verdict,
+    caveats,
     judge,
-    not_compared,
     sentence,
     significance_table,
 )
@@ -49,6 +49,8 @@ class Layout:
     answers: Answers
     paper_table: Callable[[Results, list[Verdict]], Table] | None = None
     """For table.tex, in place of the main table."""
+    bounds: Callable[[Results], list[Yardstick]] = lambda _: []
+    """More lines for the main table, which no model gave."""
 
 
 def write_report(layout: Layout, results: Results, folder: Path, shows: bool = True) -> Document:
@@ -57,10 +59,11 @@ def write_report(layout: Layout, results: Results, folder: Path, shows: bool = T
     if missing := _missing(results):
         document.parts.append(Text("Runs that are not in the tables", missing))
     if results.rows:
+        results = replace(results, yardsticks=[*results.yardsticks, *layout.bounds(results)])
         verdicts = judge(results)
         main = _main_table(results, verdicts, layout.columns(results))
         sentences = [sentence(results, verdict) for verdict in verdicts]
-        sentences += not_compared(results, verdicts)
+        sentences += caveats(results, verdicts)
         document.parts += [main, *folds_table(results)]
         if sentences:
             document.parts.append(Text("In words", sentences))
@@ -126,9 +129,9 @@ def _main_table(results: Results, verdicts: list[Verdict], columns: list[Column]
     title = f"{models} on {'; '.join(corpora)}, {format_seeds(seeds)}: {split} scores"
     text = ["Mean ± SD over seeds."] if len(seeds) > 1 else []
     if verdicts and any(column[3] for column in columns):
-        text.append(f"Δ is the mean difference from {results.baseline}, paired by seed.")
+        text.append(f"Δ is the mean difference from {results.baseline_name}, paired by seed.")
     if marked:
-        text.append(f"† differs significantly from {results.baseline}.")
+        text.append(f"† differs significantly from {results.baseline_name}.")
     body = [list(found.values()) for found in table]
     return Table("results", title, list(table[0]), body, " ".join(text), 2 + (len(data) > 1))
 
@@ -223,6 +226,8 @@ def _csv_rows(results: Results) -> list[dict[str, object]]:
             "best_epoch": run.best_epoch,
             "epochs": run.epochs,
             "seconds": run.seconds,
+            "skipped_steps": "" if run.skipped_steps is None else run.skipped_steps,
+            **{f"pretraining_{name}": value for name, value in (run.pretraining or {}).items()},
             "trained_in": run.hardware["precision"],
             "commit": run.versions.get("commit", "unknown"),
             **{name: as_cell(run.settings[name]) for name in varied if name in run.settings},

@@ -20,7 +20,9 @@ YARDSTICKS_FILE = "yardsticks.json"
 TUNING_FILE = "tuning.json"
 TUNING_FOLDER = "tuning"
 
-_SUBSET = ("data.max_train", "data.folds", "data.fold")
+_SWEEP_KEYS = ("title", "baseline", "against", "runs")
+_LABELS = "data.labels_per_class"
+_SUBSET = ("data.max_train", "data.folds", "data.fold", _LABELS)
 
 
 class Trial(TypedDict):
@@ -75,6 +77,22 @@ class Row:
         own = {n: v for n, v in self.first.settings.items() if "." in n and n not in _SUBSET}
         return json.dumps([self.model, own], sort_keys=True)
 
+    @property
+    def precisions(self) -> set[str]:
+        return {str(run.hardware["precision"]) for run in self.runs.values()}
+
+    @property
+    def still_rising(self) -> bool:
+        """Whether, on average, a run's last validation score was above all its earlier ones."""
+        curves = [[e[run.metric] for e in run.history["epochs"]] for run in self.runs.values()]
+        gains = [curve[-1] - max(curve[:-1]) for curve in curves if len(curve) > 1]
+        return bool(gains) and fmean(gains) > 0
+
+    def pretraining_of(self, seed: int) -> int:
+        """Runs with the same number had one pretraining, and so are not independent."""
+        shared = self.runs[seed].pretraining
+        return shared["seed"] if shared else seed
+
     def values(self, name: str, split: str) -> list[float]:
         found = [self.runs[seed].scores[split].get(name) for seed in sorted(self.runs)]
         return [value for value in found if value is not None]
@@ -94,6 +112,12 @@ class Results:
     pending: list[str]
     yardsticks: list[Yardstick] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
+    against: dict[str, list[str]] = field(default_factory=dict)
+    """The conditions that a condition is compared with, in place of the baseline."""
+
+    @property
+    def baseline_name(self) -> str:
+        return "what it is compared with" if self.against else self.baseline
 
     @property
     def split(self) -> str:
@@ -101,8 +125,17 @@ class Results:
         tested = all("test" in run.scores for row in self.rows for run in row.runs.values())
         return "test" if tested else "validation"
 
+    def baselines_of(self, row: Row) -> list[Row]:
+        """The other rows that it is compared with."""
+        if (names := self.against.get(row.condition)) is None:
+            return [other for other in [self.baseline_of(row)] if other and other is not row]
+        block = {other.condition: other for other in self.rows if other.block == row.block}
+        return [block[name] for name in names if name in block]
+
     def baseline_of(self, row: Row) -> Row | None:
         """The baseline on the row's own data, where it may have another name."""
+        if row.condition in self.against:
+            return next(iter(self.baselines_of(row)), None)
         block = [other for other in self.rows if other.block == row.block]
         methods = {other.method for other in self.rows if other.condition == self.baseline}
         named = [other for other in block if other.condition == self.baseline]
@@ -118,6 +151,8 @@ class Results:
         parts = []
         if len({other.settings.get("data.max_train") for other in alike}) > 1:
             parts.append(f"n={own.data['sizes']['train']:,}")
+        if len({other.settings.get(_LABELS) for other in alike}) > 1:
+            parts.append(f"{own.settings.get(_LABELS) or 'all'} labels")
         if own.settings.get("data.folds"):
             parts.append(f"fold {own.settings['data.fold']}")
         part = [own.settings.get(name) for name in _SUBSET]
@@ -133,7 +168,9 @@ class Results:
 
     def label(self, row: Row) -> str:
         """A row's name, with as much as it takes to tell it from the others."""
-        if len({other.first.data["hash"] for other in self.rows}) == 1:
+        few_labels = all(other.first.settings.get(_LABELS) for other in self.rows)
+        named_apart = few_labels and len(set(map(self.method_name, self.rows))) == len(self.rows)
+        if named_apart or len({other.first.data["hash"] for other in self.rows}) == 1:
             return self.method_name(row)
         corpus = [row.corpus] if len({other.corpus for other in self.rows}) > 1 else []
         return " ".join([*corpus, *self._part_of_corpus(row), self.method_name(row)])
@@ -164,9 +201,10 @@ def collect(
     for folder in dict.fromkeys(folders):
         title, planned, published = folder.resolve().name, [], None
         if (folder / SWEEP_FILE).exists():
-            about = read_stamped(folder / SWEEP_FILE, program, ["title", "baseline", "runs"])
+            about = read_stamped(folder / SWEEP_FILE, program, _SWEEP_KEYS)
             title, planned, published = about["title"], about["runs"], about.get("published")
             baselines.append(about["baseline"])
+            results.against |= {} if baseline else about["against"]
         found = [p.parent.relative_to(folder).as_posix() for p in folder.rglob("result.json")]
         if (folder / TUNING_FOLDER / SWEEP_FILE).exists():
             found = [name for name in found if not name.startswith(f"{TUNING_FOLDER}/")]

@@ -47,8 +47,13 @@ def _is_hub_name(name: str) -> bool:
 
 def _fetch_corpora(options: argparse.Namespace) -> list[Pretrained]:
     """Read all that an experiment reads, and give its backbones."""
-    experiment = Experiment(options.program, find(options.experiment, options.scale))
-    conditions = experiment.conditions(options.overrides, [])
+    # This machine's own GPUs say nothing about those of the one that will run it.
+    scales = [options.scale] if options.scale else ["cpu", "paper"]
+    files = dict.fromkeys(find(options.experiment, scale) for scale in scales)
+    if len(files) > 1:
+        note("Both scales are fetched. --scale names one")
+    experiments = [Experiment(options.program, file) for file in files]
+    conditions = [one for each in experiments for one in each.conditions(options.overrides, [])]
     pipelines = [condition.configuration.pipeline for condition in conditions]
     for pipeline, corpus in zip(pipelines, read_corpora(conditions), strict=True):
         pipeline.input_hashes(corpus)

@@ -10,8 +10,8 @@ from rolemask_common.storage.files import digest
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.sweeps.experiment import Condition
 from rolemask_common.sweeps.launcher import Job
-from rolemask_common.sweeps.sharing import runs_that_fit
-from rolemask_common.training.pipeline import SomeCorpus
+from rolemask_common.sweeps.sharing import check_runs_fit, runs_that_fit
+from rolemask_common.training.pipeline import Memory, SomeCorpus
 from rolemask_common.training.runs import identify
 
 
@@ -64,14 +64,20 @@ def plan_run(
     return Planned(condition, corpus, Job(name, names, config, folder, tuple(corpus.notes)), seed)
 
 
-def runs_at_once(todo: list[Planned]) -> int:
-    if not todo:
+def runs_at_once(todo: list[Planned], asked: int | str) -> int:
+    """`asked` is a number, which is checked, or auto."""
+    most = len(todo) if isinstance(asked, str) else min(len(todo), asked)
+    if not todo or (most == 1 and asked != "auto"):
         return 1
     kinds = {run.condition.label: (run.condition.configuration, run.corpus) for run in todo}
-    needed = max(one.pipeline.memory(corpus, one.runtime) for one, corpus in kinds.values())
+    each = [one.pipeline.memory(corpus, one.runtime) for one, corpus in kinds.values()]
+    needed = Memory(max(one.device for one in each), max(one.loading for one in each))
     first = todo[0].condition.configuration
-    count = min(len(todo), runs_that_fit(needed, first.runtime.device, first.devices))
-    note(f"Runs at once: {count}, each estimated at {human_size(needed)} of memory or less")
+    if asked != "auto":
+        check_runs_fit(most, needed, first.runtime.device, first.devices)
+        return most
+    count = min(most, runs_that_fit(needed, first.runtime.device, first.devices))
+    note(f"Runs at once: {count}, each estimated at {human_size(needed.device)} of memory or less")
     return count
 
 

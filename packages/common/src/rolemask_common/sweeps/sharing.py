@@ -6,25 +6,46 @@ import os
 import torch
 from lightning.fabric.plugins.environments.lightning import find_free_network_port
 
+from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
+from rolemask_common.progress import human_size
+from rolemask_common.training.pipeline import Memory
 
+_HOST = torch.device("cpu")
 _PROCESS_BYTES = 3 * 10**9
 """What a run's libraries, examples and best weights take of the host's memory."""
 _CUDA_BYTES = 10**9
 """What a process takes of a GPU before it has any tensor."""
 
 
-def runs_that_fit(needed: int, device: torch.device, devices: int) -> int:
-    """How many runs can go at once, if each needs this many bytes on each of its `devices`."""
-    host, on_gpu = hardware.memory(torch.device("cpu")), device.type == "cuda"
+def runs_that_fit(needed: Memory, device: torch.device, devices: int) -> int:
+    """How many runs can go at once with room to spare, if each has `devices` ranks."""
     room = hardware.memory(device) * (0.95 - hardware.STATES_SHARE)
-    limits = [hardware.cores() // devices, host // (_PROCESS_BYTES * devices)]
-    if on_gpu:
+    limits = [hardware.cores() // devices]
+    if device.type == "cuda":
         groups = torch.cuda.device_count() // devices
-        limits.append(groups * max(1, int(room / (needed + _CUDA_BYTES))))
+        limits.append(groups * max(1, int(room / (needed.device + _CUDA_BYTES))))
+        limits.append(hardware.memory(_HOST) // ((needed.loading + _PROCESS_BYTES) * devices))
     else:
-        limits.append(int(room / ((needed + _PROCESS_BYTES) * devices)))
+        limits.append(int(room / ((needed.device + _PROCESS_BYTES) * devices)))
     return max(1, min(limits))
+
+
+def check_runs_fit(runs: int, needed: Memory, device: torch.device, devices: int) -> None:
+    """Refuse a number of runs at once that is sure to be too many."""
+    sizes = {_HOST: runs * devices * needed.device}
+    if device.type == "cuda":
+        on_a_card = math.ceil(runs / (torch.cuda.device_count() // devices))
+        sizes = {_HOST: runs * devices * needed.loading}
+        if on_a_card > 1:
+            sizes[device] = on_a_card * (needed.device + _CUDA_BYTES)
+    for place, size in sizes.items():
+        if size > hardware.memory(place):
+            where = "a GPU's memory" if place.type == "cuda" else "this job's main memory"
+            raise UserError(
+                f"--jobs {runs} needs about {human_size(size)} of {where}, which is "
+                f"{human_size(hardware.memory(place))}. Use fewer, or --jobs auto"
+            )
 
 
 def environments(slot: int, slots: int, devices: int, on_gpu: bool) -> list[dict[str, str]]:

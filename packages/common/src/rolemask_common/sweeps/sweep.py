@@ -89,11 +89,17 @@ class Sweep:
         return own if own and self.is_final else self.seeds
 
     def mine(self, runs: list[Planned]) -> list[Planned]:
-        return runs[_share(self.options.shard)]
+        """Whole seeds, so that the runs that are compared have had the same machine."""
+        seeds = sorted({run.seed for run in runs})[_share(self.options.shard)]
+        return [run for run in runs if run.seed in seeds]
 
     def run(self, runs: list[Planned], first_step: Callable[[], object] = lambda: None) -> int:
         """Do this shard's unfinished runs, and write the report. Gives the exit status."""
         options, mine = self.options, self.mine(runs)
+        if not mine:
+            note(
+                f"Shard {options.shard} has nothing to do, since there are fewer seeds than shards"
+            )
         first, rerun = self.conditions[0].configuration, set(options.rerun)
         devices = first.devices
         again = [run for run in mine if {"all", run.condition.name, run.condition.label} & rerun]
@@ -101,7 +107,7 @@ class Sweep:
             if run not in again:
                 plan.refuse_changed(run)
         todo = [run for run in mine if run in again or not run.job.is_finished]
-        at_once = plan.runs_at_once(todo) if options.jobs == "auto" else options.jobs
+        at_once = plan.runs_at_once(todo, options.jobs)
         if options.dry_run:
             plan.list_runs(mine, todo, at_once)
             return 0

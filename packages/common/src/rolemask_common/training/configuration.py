@@ -209,7 +209,7 @@ class Configuration(LightningCLI):
         options["strategy"] = "auto"
         if launched or nodes * devices > 1:
             # No buffer changes in training, and ranks must not meet in each forward pass.
-            options["strategy"] = DDPStrategy(broadcast_buffers=False)
+            options["strategy"] = DDPStrategy(forward_sync_buffers=False)
             if "OMP_NUM_THREADS" not in os.environ:
                 os.environ["OMP_NUM_THREADS"] = str(max(1, hardware.cores() // devices))
                 torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))

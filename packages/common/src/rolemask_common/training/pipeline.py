@@ -48,6 +48,15 @@ class Disk:
 
 
 @dataclass(frozen=True)
+class Memory:
+    """A generous estimate of a run's peak in bytes, without cached states."""
+
+    device: int
+    loading: int
+    """The weights that pass through the host's memory on their way to a GPU."""
+
+
+@dataclass(frozen=True)
 class Analysis:
     """What the report shows besides scores."""
 
@@ -91,8 +100,7 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
         """Refuse, without loading any weights, a model that cannot fit."""
 
     @abstractmethod
-    def memory(self, corpus: CorpusT, runtime: Runtime) -> int:
-        """A generous estimate of a run's peak on its device, without cached states."""
+    def memory(self, corpus: CorpusT, runtime: Runtime) -> Memory: ...
 
     @abstractmethod
     def disk(self, corpus: CorpusT, runtime: Runtime) -> Disk: ...

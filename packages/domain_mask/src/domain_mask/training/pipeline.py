@@ -36,7 +36,7 @@ from rolemask_common.reporting.run_result import Scores, SharedPretraining
 from rolemask_common.seeds import derive
 from rolemask_common.storage.files import digest
 from rolemask_common.training.data import Context
-from rolemask_common.training.pipeline import Analysis, Disk, NewTrainer, Pipeline, Tell
+from rolemask_common.training.pipeline import Analysis, Disk, Memory, NewTrainer, Pipeline, Tell
 from rolemask_common.training.schedule import Period
 from rolemask_common.training.settings import SPLITS
 from rolemask_common.training.task import Prediction
@@ -96,16 +96,16 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         model = recipe.model
         # Two moments, a gradient for each objective and for validation, and the best weights.
         copies = 4 + max(s.weighting.most_in_a_step(s.objectives) for s in recipe.stages)
-        size = model.layer_parameters(model.config.num_hidden_layers) + model.embedding_parameters
-        return 4 * (size + copies * count_trained(model, recipe.design))
+        return _backbone_bytes(model) + 4 * copies * count_trained(model, recipe.design)
 
     def check_memory(self, corpus: MaskCorpus, runtime: Runtime) -> None:
         for recipe in self._recipes(corpus):
             size = self._weight_bytes(recipe)
             hardware.check_fits(f"Training {recipe.model.name}", size, runtime.device)
 
-    def memory(self, corpus: MaskCorpus, runtime: Runtime) -> int:
-        return max(self._memory(recipe, runtime) for recipe in self._recipes(corpus))
+    def memory(self, corpus: MaskCorpus, runtime: Runtime) -> Memory:
+        peak = max(self._memory(recipe, runtime) for recipe in self._recipes(corpus))
+        return Memory(peak, _backbone_bytes(self.backbone()))
 
     def _memory(self, recipe: Recipe, runtime: Runtime) -> int:
         config, data = recipe.model.config, self.data
@@ -236,3 +236,7 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         trained.encoder = network.encoder.to(runtime.device).eval()
         pretrained = scorer(self.backbone(), cache=self.data.cache)
         return mlm_losses(texts[: self.data.mlm_test_texts], pretrained, trained)
+
+
+def _backbone_bytes(model: Pretrained) -> int:
+    return 4 * (model.layer_parameters(model.config.num_hidden_layers) + model.embedding_parameters)

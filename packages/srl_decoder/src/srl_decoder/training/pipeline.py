@@ -7,7 +7,7 @@ from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.reporting.scores import Counts, span_scores
 from rolemask_common.training.data import Context
-from rolemask_common.training.pipeline import Analysis, Disk, Pipeline
+from rolemask_common.training.pipeline import Analysis, Disk, Memory, Pipeline
 from rolemask_common.training.settings import SPLITS
 from rolemask_common.training.task import Prediction
 from rolemask_common.words import DEFAULT_DICTIONARY, segmenter
@@ -49,15 +49,20 @@ class SrlPipeline(Pipeline[SrlCorpus, Recipe, Examples, FrozenLayers, Tagger]):
         if not (self.data.cache and len(frozen.store)):
             frozen.check_fits()
 
-    def memory(self, corpus: SrlCorpus, runtime: Runtime) -> int:
+    def memory(self, corpus: SrlCorpus, runtime: Runtime) -> Memory:
         recipe = self.recipe(corpus)
         tokens = self.data.batch_tokens or runtime.batch_tokens
         # Each trained layer's activations, and as much again for the options and the head.
         per_token = 64 * recipe.model.config.hidden_size * (recipe.plan.trained + 1)
         # The weights, two moments, and the gradient twice over.
         training = 5 * 4 * count_trained(recipe) + tokens * per_token
-        frozen = FrozenLayers(recipe.model, recipe.plan, runtime).weight_bytes
-        return max(training, frozen + tokens * per_token) if self.data.cache else training + frozen
+        frozen = FrozenLayers(recipe.model, recipe.plan, runtime)
+        weights = frozen.weight_bytes
+        if not self.data.cache:
+            return Memory(training + weights, weights)
+        if len(frozen.store) and not self.disk(corpus, runtime).cache:
+            return Memory(training, 0)
+        return Memory(max(training, weights + tokens * per_token), weights)
 
     def disk(self, corpus: SrlCorpus, runtime: Runtime) -> Disk:
         recipe = self.recipe(corpus)
