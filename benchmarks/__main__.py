@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from scipy.stats import spearmanr
 
-from benchmarks import counts, few_shot, real_sizes, score
+from benchmarks import classify, counts, few_shot, real_sizes, score
 from benchmarks.peers import peer_python
 from benchmarks.race import Side, race, summary
 from domain_mask.corpus.readers import PUBLIC, SAMPLES, read_labelled, read_public
@@ -144,6 +144,7 @@ def _run(name: str, settings: Row) -> Iterator[Row]:
                 "ratio": ratio,
                 "mb" if index == 2 else "seconds": values,
             }
+        yield from classify.rows(Path(settings["scratch"]))
     elif name == "setfit":
         yield _against_setfit(settings)
     elif name == "counts":
@@ -214,7 +215,7 @@ def _line(row: Row) -> str:
         shown(key, value) for key, value in row.items() if key not in ("name", "ratio")
     )
     ratio = "" if row["ratio"] is None else f"{row['ratio']:.2f}×"
-    return f"{row['name']:<18}{ratio:>8}  {rest}"
+    return f"{row['name']:<22}{ratio:>8}  {rest}"
 
 
 if __name__ == "__main__":

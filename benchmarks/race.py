@@ -75,7 +75,7 @@ def summary(ours: Side, baseline: Side) -> dict[str, Any]:
     }
 
 
-def _peak_resident() -> int:
+def peak_resident() -> int:
     if sys.platform != "linux":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     # On Linux, getrusage would also count the parent that this process was forked from.
@@ -97,7 +97,7 @@ def _serve(name: str, settings: dict[str, Any]) -> None:
         if on_gpu:
             torch.cuda.synchronize()
         seconds = time.perf_counter() - start
-        peak = torch.cuda.max_memory_allocated() if on_gpu else _peak_resident()
+        peak = torch.cuda.max_memory_allocated() if on_gpu else peak_resident()
         print(
             json.dumps({"seconds": seconds, "values": values, "peak": peak}),
             file=answers,

@@ -20,7 +20,6 @@ from domain_mask.search.combining import Combination
 from domain_mask.search.data import Pool, as_table, from_labelled
 from domain_mask.search.scoring import score
 from rolemask_common.modeling.hardware import Runtime
-from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.storage.files import read_json, write_json_lines
 
 MINUTES = {"acl-arc": 20, "acl-arc-400": 10, "scierc": 30, "banking77-10": 10}
@@ -47,8 +46,7 @@ def _encoders(output: Path, train: list[Labelled], test: list[Labelled]) -> Iter
     pool, rows = Pool.of(from_labelled(train)), from_labelled(test)
     for one in load_candidates(output / "candidates").values():
         if one.about["kind"] == "encoder":
-            model = resolve(one.about["name"], one.about["revision"])
-            embedder = Embedder(model, one.about["layers"], pool.shape, Runtime())
+            embedder = Embedder.described(one.about, pool.shape, Runtime())
             features = embedder([row.item for row in rows], cache=True)
             scores = features @ one.arrays["weights"] + one.arrays["bias"]
             alone = Combination.of([one], pool, "f1")
@@ -69,7 +67,8 @@ def main() -> None:
         command = [sys.executable, "-m", "domain_mask", "train", *map(str, flags)]
         subprocess.run(command, check=True, stdout=sys.stderr)
     result, (train, test) = read_json(output / "train.json"), map(read_labelled, files)
-    *_, held_out, blend = result["scores"]
+    scores = {entry["name"]: entry for entry in result["scores"]}
+    held_out, blend = scores["the blend"], scores["the blend, on the test split"]
     figures = {
         "f1": blend["f1"],
         "margin": blend["margin"],

@@ -29,6 +29,10 @@ OWN_SETTINGS = {
     | {"share_att_key": True, "position_biased_input": False, **DEBERTA},
     "distilbert": {"hidden_dim": 24},
 }
+SENTENCE_MODULES = [
+    {"idx": n, "name": str(n), "path": path, "type": f"sentence_transformers.models.{kind}"}
+    for n, (path, kind) in enumerate([("", "Transformer"), ("1_Pooling", "Pooling")])
+]
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
 KANA = [chr(code) for code in range(0x3041, 0x3097)] + list("犬猫駅新聞買母。、")
 

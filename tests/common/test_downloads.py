@@ -106,8 +106,9 @@ FILE = {"X-Repo-Commit": COMMIT, "ETag": '"abc"', "Content-Length": len(BODY)}
         ((401, {"X-Error-Code": "GatedRepo"}, b""), "it is gated"),
         ((429, {"Retry-After": 9}, b""), "limits the rate.*in 9 seconds"),
         ((200, FILE, BODY[:100]), "cut short"),
+        ((401, {}, b""), "refuses your token"),
     ],
-    ids=["gated", "limited", "cut"],
+    ids=["gated", "limited", "cut", "token"],
 )
 def test_each_failure_of_the_hub_has_its_own_message(server, tmp_path, monkeypatch, answer, cause):
     def hub(path):
@@ -118,7 +119,7 @@ def test_each_failure_of_the_hub_has_its_own_message(server, tmp_path, monkeypat
         return (200, {}, json.dumps(listed).encode()) if path.startswith("/api/") else answer
 
     server.answer = hub
-    own = partial(snapshot_download, endpoint=server.url, cache_dir=tmp_path, token=False)
-    monkeypatch.setattr("rolemask_common.modeling.pretrained.snapshot_download", own)
+    own = partial(snapshot_download, endpoint=server.url, cache_dir=tmp_path, token="bad")
+    monkeypatch.setattr("rolemask_common.modeling.hub.snapshot_download", own)
     with pytest.raises(UserError, match=cause):
         resolve("a/b")

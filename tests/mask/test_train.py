@@ -3,10 +3,11 @@
 import csv
 import gc
 import io
+import json
 import random
-import shutil
-import signal
+import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score
 from transformers import AutoModel, AutoTokenizer
 
+import tiny
 from domain_mask import Classifier, MaskingCollator, UserError, add_mask_probabilities
 from domain_mask.blend.embedding import Embedder
 from domain_mask.blend.items import Item, Shape
@@ -28,6 +30,7 @@ from domain_mask.search.search import Search
 from domain_mask.search.stacking import stack
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import resolve
+from rolemask_common.modeling.sentence_encoders import Reading
 from support import ROOT, read_json, read_lines, write_lines
 
 WORDS = {"fruit": "apple pear plum fig", "tool": "saw drill file axe", "bird": "owl wren crow jay"}
@@ -113,7 +116,7 @@ def test_several_labels_a_text(train, tmp_path, write):
 
 def test_a_long_text_is_read_to_its_end(train, mask, models, tmp_path):
     model, start = resolve(models["bert"]), "the old " * 400
-    embed = Embedder(model, 2, Shape("English", False, False), Runtime())
+    embed = Embedder(model, 2, Reading(), Shape("English", False, False), Runtime())
     short, first, second = embed([Item("an owl"), Item(start + "owl"), Item(start + "drill")])
     inputs = AutoTokenizer.from_pretrained(models["bert"])("an owl", return_tensors="pt")
     mean = AutoModel.from_pretrained(models["bert"], num_hidden_layers=2)(**inputs)[0][0].mean(0)
@@ -121,7 +124,7 @@ def test_a_long_text_is_read_to_its_end(train, mask, models, tmp_path):
     assert not np.array_equal(first, second)
 
     mask.fit(tmp_path, models["bert"], "--model.regime=fine-tuning", "--model.max_length=10")
-    cut, whole = (Classifier.load(tmp_path, windows=windows) for windows in (False, True))
+    cut, whole = Classifier.load(tmp_path, windows=False), Classifier.load(tmp_path)
     halves = [" ".join([word] * 8) for word in ("a", "t")]
     (found,) = whole([" ".join(halves)])
     assert cut([" ".join(halves)])[0].cut > found.cut == 0
@@ -158,19 +161,24 @@ def test_an_interrupted_train_keeps_its_best_and_goes_on(
 
 
 def test_a_candidate_that_runs_out_of_time_is_left_for_the_next_call(train, models, monkeypatch):
-    monkeypatch.setattr(Search, "_try_encoder", lambda *_: signal.raise_signal(signal.SIGALRM))
+    def work(*_):
+        with Clock(0, 0).limit():
+            while True:
+                time.sleep(0.01)
+
+    monkeypatch.setattr(Search, "_try_encoder", work)
     notes = " ".join(train(examples(30), encoders=[models["bert"]])["notes"])
     assert "the time ran out" in notes
     assert "with more --minutes" in notes
-    with pytest.raises(OutOfTime), Clock(0, 0).limit():
-        signal.pause()
+    with ThreadPoolExecutor() as pool:
+        assert isinstance(pool.submit(work).exception(), OutOfTime)
 
 
 def test_estimates_follow_the_pace_of_real_work_and_not_of_the_cache(models):
     items, model = [Item("an old saw"), Item("a new wren")], resolve(models["bert"])
     shape = Shape.of(items)
     costs = Costs.measure(items, shape, Runtime())
-    fresh, cached = (Embedder(model, 1, shape, Runtime()) for _ in range(2))
+    fresh, cached = (Embedder(model, 1, Reading(), shape, Runtime()) for _ in range(2))
     for embedder in (fresh, cached):
         embedder(items, cache=True)
     fresh.seconds = 60
@@ -184,9 +192,9 @@ def test_a_sentence_encoder_goes_last_if_its_kind_lost(
     train, models, tmp_path, monkeypatch, loss, put_off
 ):
     monkeypatch.setattr("domain_mask.search.search._CLEAR_LOSS", loss)
-    folders = [shutil.copytree(models["bert"], tmp_path / name) for name in ("small", "large")]
+    folders = [tiny.make("bert", tmp_path / n, seed) for seed, n in enumerate(("small", "large"))]
     for folder in folders:
-        (folder / "modules.json").write_text("[]")
+        (folder / "modules.json").write_text(json.dumps(tiny.SENTENCE_MODULES))
     scores = train(examples(30), encoders=[*folders, models["roberta"]])["scores"]
     assert ["large" in one["name"] for one in scores[1:4]] == [False, not put_off, put_off]
 
@@ -212,7 +220,9 @@ def test_fine_tuning_and_adaptation_join_the_blend(train, mask, models, tmp_path
         assert not parts[0] & parts[1]
     moved = (tmp_path / "out/model").rename(tmp_path / "moved")
     assert Classifier.load(moved)(["saw drill"])[0].label == "tool"
-    mask("export", moved, "--output", tmp_path / "exported")
+    refusal = mask.refuses("export", moved, "--output", tmp_path / "exported")
+    assert f"the blend's f1 is {result['scores'][-1]['f1']:.1f}, and that member's" in refusal
+    mask("export", moved, "--member", "--output", tmp_path / "exported")
     assert "only one fine-tuned member" in mask.err
 
 

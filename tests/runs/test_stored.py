@@ -6,9 +6,12 @@ import shutil
 import pytest
 
 import tiny
-from domain_mask import Classifier
+from domain_mask import Classifier, UserError
 from rolemask_common.modeling.pretrained import resolve
+from rolemask_common.storage.formats import read_stamped
 from srl_decoder import read_records
+from srl_decoder.inference.parts import SHIPPED
+from srl_decoder.options import Position
 from support import TESTS, read_json, read_lines
 
 STORED = TESTS / "stored" / "1"
@@ -72,6 +75,47 @@ def test_a_sweep_of_format_1_keeps_its_finished_run_and_its_failure(srl, models,
     start = ["sweep", sweep / "experiment.yaml", "--model.backbone", models["llama"]]
     listing = srl(*start, "--output", sweep, "--dry-run").splitlines()
     assert listing[:2] == ["finished   llama/ps/seed-0", "to run     llama/diverging/seed-0"]
+
+
+def test_a_blend_of_format_1_opens_whose_backbone_has_moved(mask, models, tmp_path):
+    expected = read_json(STORED / "blend/expected.json")
+    with pytest.raises(UserError, match="--backbone"):
+        Classifier.load(STORED / "blend")
+    (found,) = Classifier.load(STORED / "blend", backbone=models["roberta"])(expected["texts"])
+    assert found.probabilities == pytest.approx(expected["probabilities"][0], abs=1e-5)
+    assert "--member" in mask.refuses("export", STORED / "blend", "--output", tmp_path)
+
+
+def test_a_comparison_of_format_1_has_its_rows_and_every_setting_of_today(mask, models, tmp_path):
+    out = mask("report", STORED / "compare", "--output", tmp_path)
+    assert all(figure in out for figure in ("13.33", "100.00", "62.22"))
+    run = STORED / "compare/roberta/random/seed-0"
+    today = mask.configure(models["roberta"], "--config", run / "config.yaml").settings()
+    stored = read_stamped(run / "run.json", "domain-mask")["identity"]
+    assert {name: stored[name] for name in today} == today
+
+
+@pytest.mark.parametrize(("program", "family"), [("srl", "llama"), ("mask", "roberta")])
+def test_the_migration_knows_every_option_that_the_first_release_lacked(
+    request, models, program, family
+):
+    """A new option needs a migration, which gives old runs the value that they had."""
+    shell = request.getfixturevalue(program)
+    stored = read_stamped(STORED / program / "run.json", shell.cli.PROGRAM.name)["identity"]
+    assert set(shell.configure(models[family]).settings()) <= set(stored)
+
+
+def test_a_changed_default_changes_no_stored_model_and_no_stored_run(
+    srl, models, tmp_path, monkeypatch
+):
+    start = [models["llama"], "--model.options=[position]", "--model.head_lr=0.1"]
+    scores = srl.fit(tmp_path, *start)["scores"]["test"]
+    monkeypatch.setattr(Position.__init__, "__defaults__", (5, 1.0))
+    assert json.loads(srl("test", "--config", tmp_path / "config.yaml")) == scores
+    refusal = srl.refuses("fit", "--config", tmp_path / "config.yaml")
+    assert "model.options.position.limit was 32 and is 5" in refusal
+    shipped = read_stamped(SHIPPED / "rolemask.json", "srl-decoder")["design"]["options"]
+    assert shipped[2] == {"class_path": "position", "init_args": {"limit": 32, "scale": 10.0}}
 
 
 def test_a_grids_record_of_format_1_opens(mask, tmp_path):

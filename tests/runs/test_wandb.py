@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import struct
+from pathlib import Path
 
 import psutil
 import pytest
@@ -14,6 +15,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 
 from rolemask_common import tracking
 from rolemask_common.training.callbacks import Progress
+from srl_decoder import read_records
 from support import read_json, write_experiment, write_lines
 
 KEY = "0123456789abcdef0123456789abcdef01234567"
@@ -80,6 +82,37 @@ def test_a_sweep_without_a_key_logs_offline_and_from_rank_0_alone(mask, models, 
     assert (row["condition"], row["verdict"]) == ("plt", "too few seeds (needs 6)")
     assert [cells[1] for cells in tables["results"]["data"]] == ["random", "plt"]
     assert len(list(path.parent.glob("files/media/images/*.png"))) == 5
+
+
+@pytest.mark.slow
+def test_no_text_reaches_wandb_and_private_data_stays_offline(mask, srl, models, tmp_path):
+    marker, out = "zqxjkvmarker", tmp_path / "out"
+    del os.environ["WANDB_MODE"]
+    os.environ.update(WANDB_API_KEY=KEY, WANDB_BASE_URL="http://127.0.0.1:9", WANDB_DIR=str(out))
+    rows = [
+        {"text": f"{marker} {'ab'[n % 2] * 5} {n}", "label": n % 2 + (n == 4)} for n in range(30)
+    ]
+    texts = write_lines(tmp_path / "rows.jsonl", rows)
+    flags = ["--model", models["bert"], "--scale=sample", "--only=fine-tuning"]
+    mask("compare", texts, "--output", out / "compare", *flags)
+    assert marker in (out / "compare/report.md").read_text()
+    assert "online" not in mask.err and "wandb sync" in mask.err
+    mask("train", texts, "--output", out / "train", "--encoders", "--backbones")
+    assert not list(out.glob("*/**/wandb/run-*")) and not list(out.glob("train/**/wandb"))
+
+    os.environ["WANDB_MODE"] = "offline"
+    records = [r.to_json() | {"text": r.text + marker} for r in read_records("sample")]
+    corpora = {mask: texts, srl: write_lines(tmp_path / "records.jsonl", records)}
+    for shell, corpus in corpora.items():
+        file = write_experiment(tmp_path / "e.yaml", models["bert"], {"a": {}})
+        (tmp_path / "grid.yaml").write_text("extends: e.yaml\nsweep: {grid: {model.lr: [0.1]}}")
+        folder, data = out / shell.package, f"--data.corpus={corpus}"
+        shell("fit", "--config", file, data, "--output", folder / "fit")
+        shell("tune", tmp_path / "grid.yaml", data, "--output", folder / "tune")
+    logged = [p for p in out.rglob("*") if "wandb" in p.relative_to(out).parts and p.is_file()]
+    logged += [p for p in Path(os.environ["WANDB_DATA_DIR"]).rglob("*") if p.is_file()]
+    assert sum(path.suffix == ".wandb" for path in logged) >= 10
+    assert not [path for path in logged if marker.encode() in path.read_bytes()]
 
 
 def test_a_service_that_never_answers_costs_no_run_and_the_key_is_written_nowhere(

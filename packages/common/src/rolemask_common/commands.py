@@ -14,7 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from rolemask_common.errors import UserError, explain, show, silence_if_closed
+from rolemask_common.errors import UserError, explain, flush_or_discard, show, silence_if_closed
 from rolemask_common.program import Program
 
 TRAINER_COMMANDS = {
@@ -56,6 +56,11 @@ class Commands:
         # The libraries' imports make millions of objects, which frequent collections only slow.
         gc.set_threshold(100_000)
         if isinstance(sys.stdout, io.TextIOWrapper):
+            if isinstance(sys.stdout.buffer, io.RawIOBase):
+                # Under PYTHONUNBUFFERED, a write that only partly fits is no error.
+                sys.stdout = io.TextIOWrapper(
+                    io.BufferedWriter(sys.stdout.buffer), line_buffering=True
+                )
             sys.stdout.reconfigure(encoding="utf-8")
         try:
             status = self._dispatch(arguments)
@@ -70,13 +75,15 @@ class Commands:
             if (message := explain(error)) is None:
                 raise
             show(f"{self.program.name}: {message}", sys.stderr)
+            flush_or_discard(sys.stdout)
             return 2
 
     def _dispatch(self, arguments: list[str]) -> int | None:
         if arguments and arguments[0] in TRAINER_COMMANDS:
             from rolemask_common.training.cli import run_command
 
-            return run_command(self.program, arguments[0], arguments[1:])
+            run_command(self.program, arguments[0], arguments[1:])
+            return None
         options, unknown = self.parser.parse_known_args(arguments)
         if unknown and not options.takes_overrides:
             raise UserError(f"unknown option {unknown[0]} (see {arguments[0]} --help)")
@@ -141,8 +148,10 @@ def add_encoding_option(parser: Parser) -> None:
     parser.add_argument("--encoding", default="utf-8", help="the input's encoding, such as cp932")
 
 
-def add_model_options(parser: Parser) -> None:
-    parser.add_argument("--backbone", help="the backbone's new name or folder, if it has moved")
+def add_model_options(parser: Parser, several: bool = False) -> None:
+    """With `several`, a model may have more than one backbone."""
+    text = "the backbone's new name or folder, if it has moved" + several * "; may be repeated"
+    parser.add_argument("--backbone", action="append" if several else "store", help=text)
     parser.add_argument("--device", help="cpu or cuda (default: a GPU if there is one)")
 
 
@@ -195,11 +204,17 @@ def _download(options: argparse.Namespace) -> None:
 
 
 def _report(options: argparse.Namespace) -> None:
-    from rolemask_common.reporting.report import write_report
-    from rolemask_common.reporting.results import collect
+    from rolemask_common.reporting.report import REPORT_STAMP, claim_report, write_report
+    from rolemask_common.reporting.results import SWEEP_FILE, collect
+    from rolemask_common.storage.formats import write_stamped
+    from rolemask_common.storage.ownership import is_stamped
 
     results = collect(options.program.name, options.folders, options.baseline)
-    write_report(options.program.layout(), results, options.output or options.folders[0])
+    folder = options.output or options.folders[0]
+    claim_report(folder, options.program.name)
+    if not is_stamped(folder / SWEEP_FILE, options.program.name):
+        write_stamped(folder / REPORT_STAMP, options.program.name, {})
+    write_report(options.program.layout(), results, folder)
 
 
 def _dashboard(options: argparse.Namespace) -> None:

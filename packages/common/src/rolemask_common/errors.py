@@ -48,8 +48,20 @@ def silence_if_closed(stream: TextIO) -> bool:
     watcher = select.poll()
     watcher.register(stream, 0)
     if closed := bool(watcher.poll(0)):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        _discard(stream)
     return closed
+
+
+def flush_or_discard(stream: TextIO) -> None:
+    """What does not fit now would fail again when Python ends, and change the exit status."""
+    try:
+        stream.flush()
+    except OSError:
+        _discard(stream)
+
+
+def _discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def printable(text: str) -> str:

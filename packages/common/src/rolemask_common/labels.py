@@ -17,10 +17,13 @@ def unify(labels: Iterable[tuple[str, str]], known: Sequence[str] = ()) -> dict[
     """
     counts: Counter[str] = Counter()
     first: dict[str, str] = {}
+    distinct: set[str] = set()
     for label, origin in labels:
         counts[label] += 1
-        first.setdefault(label, origin)
-        if len(first) > MAX_LABELS:
+        if label not in first:
+            first[label] = origin
+            distinct.add(_plain(label))
+        if len(distinct) > MAX_LABELS:
             raise UserError(f"{origin}: more than {MAX_LABELS:,} different labels")
     chosen = {_plain(label): label for label in known}
     for label, _ in counts.most_common():

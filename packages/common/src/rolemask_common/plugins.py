@@ -3,21 +3,43 @@
 import importlib
 import importlib.util
 import inspect
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from jsonargparse import ArgumentError, ArgumentParser
 
 from rolemask_common.errors import UserError, excerpt, require_not_negative
+from rolemask_common.storage.specs import Spec
 
 T = TypeVar("T")
 
-Spec = str | dict[str, Any]
-"""A short name, a class path, or {class_path: either of those, init_args: {...}}."""
+_OWN_PACKAGES = ("rolemask_common", "srl_decoder", "domain_mask")
+_PLAIN = (str, int, float, bool, type(None))
 
 
 def build(spec: Spec, base: type[T], names: Mapping[str, type[T]]) -> T:
+    chosen, arguments = _chosen(spec, base, names)
+    return chosen(**arguments)
+
+
+def resolve(spec: Spec, base: type[T], names: Mapping[str, type[T]]) -> Spec:
+    """The spec with its defaults spelt out, so that it means the same when they have changed."""
+    name, given = _parts(spec)
+    arguments = {n: v for n, v in _chosen(spec, base, names)[1].items() if _is_plain(v)} | given
+    return {"class_path": name, "init_args": arguments} if arguments else name
+
+
+def _is_plain(value: object) -> bool:
+    return all(map(_is_plain, value)) if type(value) is list else type(value) in _PLAIN
+
+
+def _chosen(
+    spec: Spec, base: type[T], names: Mapping[str, type[T]]
+) -> tuple[type[T], dict[str, object]]:
     kind = base.__name__.lower()
     name, arguments = _parts(spec)
     chosen = names.get(name) or _import(name, kind, list(names))
@@ -34,7 +56,7 @@ def build(spec: Spec, base: type[T], names: Mapping[str, type[T]]) -> T:
     if chosen in names.values():
         numbers = {key: value for key, value in values.items() if isinstance(value, float)}
         require_not_negative(name, **numbers)
-    return chosen(**values)
+    return chosen, values
 
 
 def refuse_code_in(folder: Path, spec: Spec) -> None:
@@ -50,6 +72,38 @@ def refuse_code_in(folder: Path, spec: Spec) -> None:
         Path(r).resolve().is_relative_to(folder.resolve()) for r in roots
     ):
         raise UserError(f"{folder}: it names {'.'.join(parts)}, and a model folder may run no code")
+
+
+class _Guard:
+    """A finder that finds nothing, and objects to a module in `folder`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.refusal: UserError | None = None
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
+        found = PathFinder.find_spec(name, path)
+        if not (found and found.origin) or name.partition(".")[0] in _OWN_PACKAGES:
+            return
+        file = Path(found.origin).resolve()
+        # A project's folder may hold both a run and the environment that runs it.
+        if file.is_relative_to(self.folder) and not file.is_relative_to(Path(sys.prefix).resolve()):
+            self.refusal = UserError(f"{self.folder}: it names {name}, and a run may bring no code")
+            raise self.refusal
+
+
+@contextmanager
+def no_code_from(folder: Path) -> Iterator[None]:
+    """A configuration can name a module in many ways, so the import itself is refused."""
+    guard = _Guard(folder.resolve())
+    sys.meta_path.insert(0, guard)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(guard)
+        # The parser may have taken the refusal for a value of the wrong type.
+        if guard.refusal:
+            raise guard.refusal from None
 
 
 def _parts(spec: Spec) -> tuple[str, dict[str, object]]:

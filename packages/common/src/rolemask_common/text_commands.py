@@ -76,9 +76,11 @@ class Answers(Generic[ResultT]):
         texts: Iterator[Text],
         model: Callable[[list[Text]], Sequence[ResultT | UserError]],
         characters: int,
+        result_size: int = 1,
     ) -> None:
+        """A chunk has about so many `characters`, among which each result counts `result_size`."""
         cut = in_chunks if os.path.isfile(options.file) else _as_they_come
-        self._chunks = cut(texts, lambda text: len(text.text) + 1, characters)
+        self._chunks = cut(texts, lambda text: len(text.text) + result_size, characters)
         self._model, self._skip = model, options.on_error == "skip"
         self.skipped = 0
 

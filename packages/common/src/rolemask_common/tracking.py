@@ -73,6 +73,19 @@ def choose_mode() -> str:
     return "offline" if mode == "dryrun" or (mode == "online" and not has_key()) else mode
 
 
+@contextmanager
+def offline_unless_asked() -> Iterator[None]:
+    """For private data: having logged in once is no request to send it. WANDB_MODE is one."""
+    goes_online = not os.environ.get("WANDB_MODE") and choose_mode() not in ("offline", "disabled")
+    if goes_online:
+        os.environ["WANDB_MODE"] = "offline"
+    try:
+        yield
+    finally:
+        if goes_online:
+            del os.environ["WANDB_MODE"]
+
+
 class Mirror(WandbLogger):
     """A logger that falls silent when the client fails."""
 
@@ -184,7 +197,7 @@ def log_summary(
         if logger is None:
             return
         for part in document.parts:
-            if isinstance(part, Table):
+            if isinstance(part, Table) and not part.quotes_texts:
                 logger.attempt(partial(logger.log_table, part.key, part.header, part.rows))
             elif isinstance(part, Figure):
                 image = [str(part.save(folder, "png"))]

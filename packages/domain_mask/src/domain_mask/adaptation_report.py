@@ -37,7 +37,8 @@ def _gain_by_dose(results: Results) -> list[Figure]:
 
 def _without_dose(row: Row) -> str:
     settings = json.loads(json.dumps(row.first.settings))
-    del settings["data.mlm_test_texts"]
+    for name in ("data.mlm_test_texts", "model.regime.use"):
+        settings.pop(name, None)
     if isinstance(regime := settings["model.regime"], dict):
         regime.get("init_args", {}).pop("use", None)
     return json.dumps([row.block, settings], sort_keys=True)

@@ -95,7 +95,7 @@ def suspects_table(key: str, suspects: Sequence[Suspect], judge: str) -> list[Pa
     header = ["row", "text", "label", "likelier label", "its probability"]
     text = f"Each was judged by {judge}, trained without that row. Read them before you change any."
     title = "Training rows whose labels are most likely wrong"
-    return [Table(key, title, header, rows, text, 4)] if rows else []
+    return [Table(key, title, header, rows, text, 4, quotes_texts=True)] if rows else []
 
 
 def _shortened(text: str) -> str:

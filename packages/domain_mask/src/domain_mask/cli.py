@@ -87,14 +87,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--format", choices=("json", "csv"), default="json", help="csv keeps FILE's own columns"
     )
     classify.add_argument(
-        "--windows",
-        action="store_true",
-        help="score a long text over windows, instead of cutting it",
+        "--output", type=Path, metavar="FILE.xlsx", help="write a new workbook, with csv's columns"
     )
-    add_model_options(classify)
+    add_model_options(classify, several=True)
 
     for parser in (score, classify):
         add_text_options(parser)
+        parser.add_argument(
+            "--windows",
+            action=argparse.BooleanOptionalAction,
+            default=True,
+            help="read all of a long text, in windows. --no-windows cuts it",
+        )
 
     convert = commands.add("convert", "print a labelled file, corpus or run's split", _convert)
     convert.add_argument(
@@ -122,6 +126,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--encoder",
         action="store_true",
         help="write the encoder that dapt adapted",
+    )
+    export.add_argument(
+        "--member", action="store_true", help="write a blend's weightiest fine-tuned member alone"
     )
     return commands.main(argv)
 
@@ -202,8 +209,10 @@ def _compare(options: argparse.Namespace) -> int:
 
     from domain_mask.yardsticks import add_yardsticks
     from rolemask_common.sweeps.sweep import sweep
+    from rolemask_common.tracking import offline_unless_asked
 
-    return sweep(options, lambda corpus, folder: add_yardsticks(corpus, folder, options.model))
+    with offline_unless_asked():
+        return sweep(options, lambda corpus, folder: add_yardsticks(corpus, folder, options.model))
 
 
 def _export(options: argparse.Namespace) -> None:
@@ -215,5 +224,7 @@ def _export(options: argparse.Namespace) -> None:
     if options.encoder:
         export_encoder(folder, options.output)
     else:
-        export(TextNetwork.load(exportable(folder), options.backbone), options.output)
+        export(
+            TextNetwork.load(exportable(folder, options.member), options.backbone), options.output
+        )
     note(f"The transformers model is in {options.output}")

@@ -29,15 +29,13 @@ def add_yardsticks(corpus: Corpus[Labelled], folder: Path, encoder_name: str | N
         return
     named = [encoder_name] if encoder_name else None
     # The second encoder of each language's list is the best guess for an unknown task.
-    encoders = models.encoders(pool.shape.language, named)[:2][-1:]
+    encoders = models.Finder(pool.shape.language).encoders(named)[:2][-1:]
     wanted = [[corpus.summary["hash"], encoder.model.revision] for encoder in encoders]
     if file.exists() and read_stamped(file, _PROGRAM).get("made_for") == wanted:
         return
     found = [_yardstick("TF-IDF", "–", Tfidf.fit(pool.items, pool.shape), pool, corpus)]
     for encoder in encoders:
-        embedder = Embedder(
-            encoder.model, encoder.layers, pool.shape, Runtime.suited(pick_device())
-        )
+        embedder = encoder.embedder(pool.shape, Runtime.suited(pick_device()))
         found.append(_yardstick("frozen", Path(encoder.model.name).name, embedder, pool, corpus))
     write_stamped(file, _PROGRAM, {"made_for": wanted, "yardsticks": found})
 

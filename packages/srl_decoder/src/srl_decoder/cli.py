@@ -103,7 +103,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     finish = commands.add("finish", summary, _finish)
     finish.add_argument("model", type=Path, metavar="DIR", help="a model folder, which is replaced")
     finish.add_argument(
-        "--corpus", default="keyaki-copulas", help="its corpus, which must mark every predicate"
+        "--corpus", help="one that marks every predicate (default: that of the model's run)"
     )
     finish.add_argument(
         "--no-propbank", dest="propbank", action="store_false", help="use the one that ships"
@@ -121,9 +121,7 @@ def _records(options: argparse.Namespace) -> list[Record]:
         from srl_decoder.training.corpus import read_corpus
         from srl_decoder.training.settings import SrlDataSettings
 
-        return split_of_run(
-            run, options.split, SrlDataSettings, lambda data, needed, _: read_corpus(data, needed)
-        )
+        return split_of_run(run, options.split, SrlDataSettings, read_corpus)
     records = read_records(options.path, options.encoding)
     return split_records(records, "sentence")[options.split] if options.split else records
 

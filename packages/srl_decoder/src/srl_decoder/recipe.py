@@ -11,7 +11,7 @@ from rolemask_common import plugins
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.families import FAMILIES
 from rolemask_common.modeling.pretrained import Pretrained
-from rolemask_common.plugins import Spec
+from rolemask_common.storage.specs import Spec
 from srl_decoder.corpus import bio
 from srl_decoder.corpus.records import Record
 from srl_decoder.features.backbone import Plan
@@ -21,12 +21,15 @@ from srl_decoder.methods import METHODS, Method
 from srl_decoder.options import OPTIONS, Frames, Option
 
 
-class Design(TypedDict):
+class PartSpecs(TypedDict):
+    method: Spec
+    options: list[Spec]
+
+
+class Design(PartSpecs):
     """A recipe as a model folder stores it."""
 
     dictionary: str
-    method: Spec
-    options: list[Spec]
     roles: list[str]
     frames: list[str]
 
@@ -36,6 +39,13 @@ def build_parts(method: Spec, options: Sequence[Spec]) -> tuple[Method, list[Opt
     if len({type(option) for option in built}) < len(built):
         raise UserError("model.options names an option twice")
     return plugins.build(method, Method, METHODS), built
+
+
+def resolve_parts(method: Spec, options: Sequence[Spec]) -> PartSpecs:
+    return {
+        "method": plugins.resolve(method, Method, METHODS),
+        "options": [plugins.resolve(option, Option, OPTIONS) for option in options],
+    }
 
 
 class Recipe:
@@ -60,8 +70,7 @@ class Recipe:
         self._frame_ids = {name: index for index, name in enumerate(self.frames)}
         self.design = Design(
             dictionary=dictionary,
-            method=method,
-            options=list(options),
+            **resolve_parts(method, options),
             roles=self.roles,
             frames=self.frames,
         )

@@ -13,7 +13,7 @@ from rolemask_common import plugins
 from rolemask_common.modeling.collate import take
 from rolemask_common.modeling.network import Network, add_lora
 from rolemask_common.modeling.pretrained import Pretrained
-from rolemask_common.plugins import Spec
+from rolemask_common.storage.specs import Spec
 from srl_decoder.corpus import bio
 from srl_decoder.corpus.records import Argument, Record
 from srl_decoder.crf import CRF

@@ -16,6 +16,11 @@ from rolemask_common.storage.formats import check_stamp
 def read_checkpoint(path: Path, program: str) -> dict[str, Any]:
     if not path.is_file():
         raise UserError(f"{path}: no such checkpoint. A finished run's model goes in --model_dir")
+    if path.suffix == ".safetensors":
+        raise UserError(
+            f"{path} holds a model's weights, and is no checkpoint. "
+            "To evaluate that model, give its folder as --model_dir"
+        )
     refuse_lfs_pointer(path)
     try:
         # torch stores a checksum for each part, and never looks at it.
@@ -24,9 +29,10 @@ def read_checkpoint(path: Path, program: str) -> dict[str, Any]:
                 raise zipfile.BadZipFile(part)
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, zipfile.BadZipFile) as error:
-        raise UserError(
-            f"{path}: damaged, or holds more than weights. Delete it to start the run again"
-        ) from error
+        cause = "no checkpoint, or a damaged one, or one that holds more than weights"
+        in_a_run = path.name == "last.ckpt" and path.with_name("run.json").exists()
+        advice = ". Delete it to start the run again" if in_a_run else ""
+        raise UserError(f"{path}: {cause}{advice}") from error
     card = checkpoint.get("rolemask") if isinstance(checkpoint, dict) else None
     card = check_stamp(card, program, path)
     return checkpoint | {"rolemask": card}

@@ -39,12 +39,15 @@ class Family:
     """Whether the layers share an embedding of distances, as DeBERTa's do."""
     positions_follow_padding: bool = False
     """Whether the first position's number is one more than the padding token's."""
+    sliding_window: bool = False
+    """Whether the family has one. Another's configuration may name one, which means nothing."""
     key_mapping: Mapping[str, str] | None = None
     """How to find the text model's weights among those of a model that also reads images."""
 
 
 def _like_llama(model_class: str) -> Family:
-    return Family(model_class, True, "embed_tokens", layers="layers", final_norm="norm")
+    parts = Family(model_class, True, "embed_tokens", layers="layers", final_norm="norm")
+    return replace(parts, sliding_window=model_class != "LlamaModel")
 
 
 _ROBERTA = Family("RobertaModel", bert_layers=True, positions_follow_padding=True)
@@ -102,6 +105,7 @@ FAMILIES = {
             },
         ),
         dropouts=("embedding_dropout", "attention_dropout", "mlp_dropout"),
+        sliding_window=True,
     ),
     "deberta": _DEBERTA,
     "deberta-v2": replace(_DEBERTA, model_class="DebertaV2Model"),

@@ -21,7 +21,7 @@ class LayerRunner:
         self.family, config = family, base.config
         self.rotary: nn.Module | None = getattr(base, "rotary_emb", None)
         self.distances = base.encoder if family.relative_positions else None
-        window = getattr(config, "sliding_window", None)
+        window = getattr(config, "sliding_window", None) if family.sliding_window else None
         self.kinds: list[str] = getattr(config, "layer_types", None) or (
             [_SLIDING if window else "full_attention"] * config.num_hidden_layers
         )

@@ -1,6 +1,5 @@
 """A network on a pretrained backbone, and the model folder that stores what was trained."""
 
-import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,12 +12,10 @@ from torch import Tensor, nn
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.modeling.tensor_files import load_tensors, save_tensors
-from rolemask_common.storage.files import StrPath, atomic_write
+from rolemask_common.storage.files import StrPath, link_or_copy
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
-
-WEIGHTS = "weights.safetensors"
-ADAPTED = "adapted"
-"""The folder, within a model's, of a backbone that was pretrained further."""
+from rolemask_common.storage.model_files import ADAPTED, WEIGHTS, writing_model
+from rolemask_common.storage.run_folder import outermost
 
 
 class Network(nn.Module):
@@ -60,12 +57,14 @@ class Network(nn.Module):
         return card
 
     def save(self, folder: Path) -> None:
-        with atomic_write(folder) as scratch:
+        with writing_model(folder, self.program) as scratch:
             write_stamped(scratch / CARD, self.program, self.card())
             state = {name: t.cpu().clone() for name, t in self.trained_state().items()}
             save_tensors(scratch / WEIGHTS, state)
             if self.pretrained.adapted_from:
-                shutil.copytree(self.pretrained.folder, scratch / ADAPTED, copy_function=_link)
+                shutil.copytree(
+                    self.pretrained.folder, scratch / ADAPTED, copy_function=link_or_copy
+                )
 
     @classmethod
     def load(cls, folder: StrPath, backbone: str | None = None) -> Self:
@@ -82,7 +81,7 @@ class Network(nn.Module):
     @classmethod
     def from_card(cls, card: dict[str, Any], folder: Path, backbone: str | None = None) -> Self:
         try:
-            cls.vet(card["design"], _outermost(folder))
+            cls.vet(card["design"], outermost(folder))
             return cls(backbone_of(card, model_folder(folder), backbone), **card["design"])
         except (KeyError, TypeError) as error:
             raise UserError(f"{folder}: the model's description is damaged ({error})") from error
@@ -90,14 +89,6 @@ class Network(nn.Module):
     @classmethod
     def vet(cls, design: dict[str, Any], folder: Path) -> None:
         """Refuse a stored design that is not safe to build."""
-
-
-def _link(source: str, target: str) -> None:
-    """Many runs share one pretraining, so it takes room once if the file system allows that."""
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy(source, target)
 
 
 def backbone_of(card: dict[str, Any], folder: Path, moved_to: str | None = None) -> Pretrained:
@@ -114,14 +105,6 @@ def model_folder(folder: StrPath) -> Path:
     """A model folder itself, or the one inside a run folder."""
     inner = Path(folder, "model")
     return inner if (inner / CARD).is_file() else Path(folder)
-
-
-def _outermost(folder: Path) -> Path:
-    """The run or sweep folder that came with a model, if there is one."""
-    folder = folder.resolve()
-    marks = ("run.json", "sweep.json")
-    around = [f for f in list(folder.parents)[:4] if any((f / name).is_file() for name in marks)]
-    return around[-1] if around else folder
 
 
 def add_lora(layers: nn.Module, rank: int) -> None:

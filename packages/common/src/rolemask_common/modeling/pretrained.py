@@ -5,22 +5,20 @@ from __future__ import annotations
 import copy
 import json
 import os
+import pickle
 import shutil
-from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
-
 from rolemask_common.errors import UserError
+from rolemask_common.modeling import hub
 from rolemask_common.modeling.families import FAMILIES, Family
 from rolemask_common.offsets import gives_offsets
 from rolemask_common.storage.cache import fingerprint
-from rolemask_common.storage.files import atomic_write, read_json, refuse_lfs_pointer
+from rolemask_common.storage.files import read_json, refuse_lfs_pointer
 
 if TYPE_CHECKING:
     from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
@@ -109,12 +107,20 @@ class Pretrained:
             )
         return self
 
+    @property
+    def is_on_hub(self) -> bool:
+        return not Path(self.name).is_dir()
+
+    @property
+    def has_weights(self) -> bool:
+        return _has_weights(self.folder)
+
     def fetch_weights(self) -> None:
-        if _has_weights(self.folder):
+        if self.has_weights:
             return
-        if not Path(self.name).is_dir():
+        if self.is_on_hub:
             for pattern in _WEIGHT_FILES.values():
-                if _has_weights(_snapshot(self.name, self.revision, [pattern], _has_weights)):
+                if _has_weights(hub.snapshot(self.name, self.revision, [pattern], _has_weights)):
                     return
         raise UserError(f"{self.name}: no weights in safetensors or PyTorch format")
 
@@ -130,7 +136,11 @@ class Pretrained:
         self.fetch_weights()
         # On a CUDA card, transformers would fetch code from the hub at the first train() or eval().
         options = {**_OWN_KERNELS, **options, "use_kernels": False}
-        model, report = self._load(model_class, output_loading_info=True, **options)
+        try:
+            model, report = self._load(model_class, output_loading_info=True, **options)
+        except Exception:
+            _refuse_damaged_shard(self.folder)
+            raise
         unset = report["missing_keys"]
         if missing := sorted(key for key in unset if not (optional and key.startswith(optional))):
             raise UserError(
@@ -151,14 +161,14 @@ class Pretrained:
             raise UserError(f"{self.name} cannot be loaded: {error}") from error
 
 
-def resolve(name: str, revision: str | None = None) -> Pretrained:
+def resolve(name: str, revision: str | None = None, online: bool = True) -> Pretrained:
     """Find a model's configuration and tokenizer. Its weights are fetched when they are needed.
 
     A copy that is already here is used without asking the hub, so that compute nodes need no
     network and the model cannot change in the middle of a sweep.
     """
     if not os.path.isdir(name):
-        folder = _snapshot(name, revision, _SMALL_FILES, _has_small_files)
+        folder = hub.snapshot(name, revision, _SMALL_FILES, _has_small_files, online)
         found = Pretrained(name, folder.name, folder)
     else:
         folder = Path(name).resolve()
@@ -173,67 +183,23 @@ def resolve(name: str, revision: str | None = None) -> Pretrained:
 
 
 def save_plain(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
-    """Write a folder that transformers loads by itself."""
-    with atomic_write(folder) as scratch:
-        model.save_pretrained(scratch)
-        tokenizer.save_pretrained(scratch)
-        # safetensors makes files that only their owner can read.
-        for weights in scratch.glob("*.safetensors"):
-            shutil.copymode(scratch / "config.json", weights)
+    """Fill an empty folder, which transformers then loads by itself."""
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    # safetensors makes files that only their owner can read.
+    for weights in folder.glob("*.safetensors"):
+        shutil.copymode(folder / "config.json", weights)
 
 
-def _snapshot(
-    name: str, revision: str | None, patterns: list[str], complete: Callable[[Path], bool]
-) -> Path:
-    fetch = partial(
-        snapshot_download, name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]
-    )
-    try:
-        with suppress(FileNotFoundError):
-            folder = Path(fetch(local_files_only=True))
-            if complete(folder):
-                return folder
-        return Path(fetch())
-    except HFValidationError as error:
-        raise UserError(f"model {name}: no such folder, and not a hub name") from error
-    except Exception as error:
-        if (cause := _hub_failure(error)) is None:
-            raise
-        raise UserError(f"model {name}: {cause}") from error
+def _refuse_damaged_shard(folder: Path) -> None:
+    """torch's own error does not say which file it was reading."""
+    import torch
 
-
-def _hub_failure(error: BaseException) -> str | None:
-    """The client wraps the real cause in others, which all say that there is no network."""
-    causes = list(_causes(error))
-    for cause in causes:
-        if isinstance(cause, GatedRepoError):
-            return "it is gated. Accept its terms on its page of the hub, and run hf auth login"
-        if isinstance(cause, HfHubHTTPError) and cause.response.status_code == 429:
-            wait = cause.response.headers.get("Retry-After", "")
-            when = f"in {wait} seconds" if wait.isdecimal() else "later"
-            return f"the hub limits the rate of requests (HTTP 429). Try again {when}, or log in"
-        if isinstance(cause, HfHubHTTPError):
-            status = cause.response.status_code
-            if status >= 500:
-                return f"the hub is failing (HTTP {status}). Try again later"
-            return (
-                f"no such folder, and the hub has no such model or revision for you (HTTP {status})"
-            )
-    names = {type(cause).__name__ for cause in causes}
-    if names & {"RemoteProtocolError", "ReadError"} or "Consistency check failed" in str(error):
-        return "the download was cut short. Type the command again"
-    if isinstance(error, FileNotFoundError) or names & {"ConnectError", "ReadTimeout"}:
-        return (
-            "not a folder, not downloaded yet, and the hub did not give it. "
-            "Check the name and the network, or run the download command where there is one"
-        )
-    return None
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__
+    for shard in sorted(folder.glob(_WEIGHT_FILES["pytorch_model.bin"])):
+        try:
+            torch.load(shard, map_location="meta", weights_only=True)
+        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+            raise UserError(f"{shard}: cut short or damaged. Fetch it again") from error
 
 
 def _has_small_files(folder: Path) -> bool:

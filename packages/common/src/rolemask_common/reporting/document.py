@@ -20,6 +20,9 @@ from rolemask_common.storage.files import atomic_write, write_text
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+DOCUMENT_FILES = ("report.md", "report.html", "figures")
+"""What `Document.write` makes."""
+
 
 @dataclass
 class Text:
@@ -39,6 +42,8 @@ class Table:
     labels: int = 1
     bold: Collection[tuple[int, int]] = ()
     """In LaTeX, the cells at these rows and columns."""
+    quotes_texts: bool = False
+    """Such a table stays in the user's own folder."""
 
 
 @dataclass

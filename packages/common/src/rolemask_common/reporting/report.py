@@ -1,6 +1,6 @@
 """A sweep's report, made from its result files alone."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from rolemask_common.reporting.choices import as_cell, folds_table, grid_table
 from rolemask_common.reporting.curves import learning_curves, metrics, training_curves
 from rolemask_common.reporting.differences import Answers
 from rolemask_common.reporting.document import (
+    DOCUMENT_FILES,
     Document,
     Figure,
     Part,
@@ -21,7 +22,7 @@ from rolemask_common.reporting.document import (
     latex_table,
     markdown_table,
 )
-from rolemask_common.reporting.results import Results, Row, Yardstick, spread
+from rolemask_common.reporting.results import SWEEP_FILE, Results, Row, Yardstick, spread
 from rolemask_common.reporting.verdicts import (
     Verdict,
     caveats,
@@ -30,7 +31,13 @@ from rolemask_common.reporting.verdicts import (
     significance_table,
 )
 from rolemask_common.seeds import format_seeds
-from rolemask_common.storage.files import write_csv, write_text
+from rolemask_common.storage import ownership
+from rolemask_common.storage.files import StrPath, write_text
+from rolemask_common.storage.migration import has_unstamped_report
+from rolemask_common.storage.spreadsheets import write_csv
+
+REPORT_STAMP = "rolemask-report.json"
+"""It shows that a report is ours, in a folder that is no sweep's."""
 
 Column = tuple[str, str, int, bool]
 """A score's name, heading and decimals, and whether its difference from the baseline follows."""
@@ -51,6 +58,12 @@ class Layout:
     """For table.tex, in place of the main table."""
     bounds: Callable[[Results], list[Yardstick]] = lambda _: []
     """More lines for the main table, which no model gave."""
+
+
+def claim_report(folder: Path, program: str, reads: Iterable[StrPath] = ()) -> None:
+    stamped = any(ownership.is_stamped(folder / n, program) for n in (SWEEP_FILE, REPORT_STAMP))
+    names = [*DOCUMENT_FILES, "results.csv", "table.tex", REPORT_STAMP]
+    ownership.claim(folder, names, stamped or has_unstamped_report(folder), reads)
 
 
 def write_report(layout: Layout, results: Results, folder: Path, shows: bool = True) -> Document:

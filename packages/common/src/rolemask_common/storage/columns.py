@@ -1,7 +1,7 @@
 """Finding a table's header, and taking the wanted cells from the rows under it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
 from typing import Literal, NamedTuple, Self
@@ -34,6 +34,16 @@ class Row(NamedTuple):
     error: str | None = None
     every: Mapping[str, object] = {}
     """All its cells, by their columns' names."""
+
+
+def decoded(text: str) -> str:
+    """A bad row's text, with the bytes that could not be decoded spelt out."""
+    return text.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+
+
+def unsplit_row(text: str, line: int, origin: str, error: str) -> Row:
+    """A bad row that has no cells to keep, and so keeps its line."""
+    return Row([], line, origin, error, {"unread line": decoded(text)})
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,16 @@ class Header:
         cells = [*cells, *[""] * len(self.names)]
         every = dict(zip(self.distinct_names, cells, strict=False))
         return Row([cells[index] for index in self.wanted], line, origin, every=every)
+
+    def bad_row(self, cells: list[str], line: int, origin: str, error: str) -> Row:
+        """It keeps all its cells. Those beyond the header go by their numbers."""
+        wider = replace(self, names=[*self.names, *[""] * (len(cells) - len(self.names))])
+        cells = [*map(decoded, cells), *[""] * len(self.names)]
+        every = dict(zip(wider.distinct_names, cells, strict=False))
+        return Row([cells[index] for index in self.wanted], line, origin, error, every)
+
+    def too_wide(self, cells: list[str]) -> bool:
+        return any(cell.strip() for cell in cells[len(self.names) :])
 
     @cached_property
     def distinct_names(self) -> list[str]:

@@ -1,24 +1,40 @@
 """CSV and TSV, with the mistakes of quoting that would shift cells or merge rows."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, tee
 
 from rolemask_common.errors import UserError
 from rolemask_common.labels import MAX_LABELS, fold
-from rolemask_common.storage.columns import TITLE_LINES, Dialect, Header, Lines, Row, no_header
+from rolemask_common.storage.columns import (
+    TITLE_LINES,
+    Dialect,
+    Header,
+    Lines,
+    Row,
+    no_header,
+    unsplit_row,
+)
 from rolemask_common.storage.files import MAX_LINE, StrPath, line_fault, location
 
+_QUOTED = re.compile(r'"[^"]*"')
 _ADVICE = "If quotes are ordinary characters in this file, add --quoting none"
 
 
-def has_text_header(line: str) -> bool:
-    """Whether a file's first line is a row of short names, of which one is `text`."""
-    splits = ([fold(name.strip(' "')) for name in line.split(mark)] for mark in "\t,;")
-    return any(
-        len(names) > 1 and "text" in names and not any(" " in name for name in names)
-        for names in splits
-    )
+def has_text_header(first: str, following: Iterator[str]) -> bool:
+    """Whether a file's first line is a row of names, of which one is `text`.
+
+    With a space in a name it could be prose, unless the next line has as many cells.
+    """
+    for mark in "\t,;":
+        names = [fold(name.strip(' "')) for name in first.split(mark)]
+        if len(names) > 1 and "text" in names:
+            if not any(" " in name for name in names) or f"{mark} " not in first:
+                return True
+            second = _first_record(((0, line) for line in following), mark, Dialect())
+            return len(second) == len(names)
+    return False
 
 
 def read_rows(
@@ -50,17 +66,18 @@ def read_rows(
             )
             if len(taken) > 1:
                 raise UserError(_line_fault(taken, path, dialect) or message) from None
-            yield Row([], taken[0][0], origin, _line_fault(taken, path, dialect) or message)
+            number, line = taken[0]
+            yield unsplit_row(line, number, origin, _line_fault(taken, path, dialect) or message)
             continue
         number, origin = taken[0][0], location(path, taken[0][0])
         if dialect.quoting is None:
             strays.check(cells[: len(header.names)], [line for _, line in taken], origin)
         if fault := _line_fault(taken, path, dialect):
-            yield Row([], number, origin, fault)
-        elif any(cell.strip() for cell in cells[len(header.names) :]):
+            yield header.bad_row(cells, number, origin, fault)
+        elif header.too_wide(cells):
             counts = f"{len(cells)} cells under a header of {len(header.names)}"
             advice = f"Put quotes around a text that holds {delimiter!r}"
-            yield Row([], number, origin, f"{origin}: {counts}. {advice}")
+            yield header.bad_row(cells, number, origin, f"{origin}: {counts}. {advice}")
         elif row := header.row(cells, number, origin):
             yield row
 
@@ -116,10 +133,32 @@ def _numbered_header(
     lines, *tries = tee(lines, 1 + len(delimiters))
     splits = {d: _first_record(rest, d, dialect) for d, rest in zip(delimiters, tries, strict=True)}
     usable = "\t" if ".tsv" in str(path).lower() else sorted(delimiters, key=lambda d: d != "\t")
-    delimiter = next((d for d in usable if len(splits[d]) > 1), delimiters[0])
+    splitting = [d for d in usable if len(splits[d]) > 1] or [delimiters[0]]
+    delimiter = splitting[0]
+    if splitting == [",", ";"]:
+        lines, ahead = tee(lines)
+        delimiter = _comma_or_semicolon(list(islice(ahead, TITLE_LINES)), path, dialect)
     first = next(lines)
     header = Header.numbered(splits[delimiter], columns, location(path, first[0]))
     return header, delimiter, chain([first], lines)
+
+
+def _comma_or_semicolon(lines: list[tuple[int, str]], path: StrPath, dialect: Dialect) -> str:
+    """The one that gives rows of one width or, if both do, the one that prose would not have."""
+
+    def evidence(mark: str) -> tuple[float, bool]:
+        records = _records(iter(lines), mark, dialect, strict=False)
+        widths = [len(cells) for cells in records if any(cells)]
+        # Only what stands outside quotes counts.
+        bare = (line if dialect.quoting == "none" else _QUOTED.sub("", line) for _, line in lines)
+        return widths.count(widths[0]) / len(widths), not any(f"{mark} " in line for line in bare)
+
+    if (comma := evidence(",")) == (semicolon := evidence(";")):
+        raise UserError(
+            f"{location(path, lines[0][0])}: both commas and semicolons could separate these "
+            "cells. Add a header line, or save the table with tabs"
+        )
+    return "," if comma > semicolon else ";"
 
 
 class _StrayQuotes:

@@ -1,7 +1,6 @@
 """Reading text and JSON as people save them, and writing files whole or not at all."""
 
 import codecs
-import csv
 import gzip
 import hashlib
 import io
@@ -12,13 +11,13 @@ import shutil
 import sys
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from rolemask_common.errors import UserError, printable
+from rolemask_common.errors import UserError
 
 MAX_LINE = 1_000_000
 MAX_DOCUMENT = 250_000_000
@@ -68,19 +67,18 @@ def read_lines(
 
 def unchecked_lines(path: StrPath, encoding: str, limit: int) -> Iterator[tuple[int, str]]:
     """The same with the bad lines left in, for a caller that asks `line_fault` about each."""
-    number, size, packed = 0, 0, str(path).lower().endswith(".gz")
+    number, packed = 0, str(path).lower().endswith(".gz")
     try:
         source = sys.stdin.fileno() if str(path) == "-" else path
         with open(source, "rb", closefd=str(path) != "-") as raw:
+            if packed and raw.seekable():
+                _refuse_too_large(raw, path, encoding)
             binary = gzip.GzipFile(fileobj=raw) if packed else raw
             _refuse_other_kinds(binary.peek(8), path, encoding)
             # Escaping bad bytes, instead of failing on them, lets the message name their line.
             file = io.TextIOWrapper(binary, encoding, errors="surrogateescape")
             goes_on = False
             while line := file.readline(limit + 2):
-                size += len(line)
-                if packed and size > MAX_DOCUMENT:
-                    raise UserError(f"{path}: over {MAX_DOCUMENT:,} characters. Unpack it first")
                 if not goes_on:
                     number += 1
                     yield number, line.removesuffix("\n").removeprefix("\ufeff")
@@ -93,6 +91,17 @@ def unchecked_lines(path: StrPath, encoding: str, limit: int) -> Iterator[tuple[
         raise UserError(f"{path}: not a gzip file, or a damaged one ({error})") from None
     except OSError as error:
         raise UserError(f"{source_name(path)}: {error.strerror}") from error
+
+
+def _refuse_too_large(packed: BinaryIO, path: StrPath, encoding: str) -> None:
+    """Unpacking alone is quick. Any damage is left for the reader to meet, at its line."""
+    text, size = io.TextIOWrapper(gzip.GzipFile(fileobj=packed), encoding, "replace"), 0
+    with suppress(gzip.BadGzipFile, EOFError, zlib.error, UnicodeError):
+        while size <= MAX_DOCUMENT and (part := text.read(2**20)):
+            size += len(part)
+    if size > MAX_DOCUMENT:
+        raise UserError(f"{path}: over {MAX_DOCUMENT:,} characters. Unpack it first")
+    packed.seek(0)
 
 
 def line_fault(line: str, encoding: str, limit: int) -> str | None:
@@ -180,6 +189,18 @@ def parse_json(text: str, path: StrPath, line: int = 1) -> Any:
     raise UserError(too_deep)
 
 
+def refuse_one_object(
+    first: tuple[int, str], lines: Iterable[tuple[int, str]], path: StrPath
+) -> None:
+    """An object whose first line ends in an open bracket is no line of JSON Lines."""
+    if re.fullmatch(r'\s*\{(\s*".*[\[{])?\s*', first[1]):
+        parse_json(join_lines(lines, path), path, first[0])
+        raise UserError(
+            f"{location(path, first[0])}: this is one JSON object, where an array of objects "
+            "is needed, or JSON Lines with an object on each line"
+        )
+
+
 def json_array(text: str, path: StrPath, line: int) -> Iterator[tuple[object, int]]:
     """A JSON array's items, each with the line that it starts on."""
     items = parse_json(text, path, line)
@@ -217,20 +238,40 @@ def json_line(value: object) -> str:
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[Path]:
-    """Give a scratch path for a file or folder, which becomes `path` if the block ends well."""
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A name for a file or a folder, which is gone after the block."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch, old = (path.with_name(f".{uuid.uuid4().hex}.partial") for _ in range(2))
+    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield scratch
-        if scratch.is_dir() and path.is_dir():
-            path.rename(old)
-        scratch.replace(path)
     finally:
-        for leftover in (scratch, old):
-            if leftover.is_dir():
-                shutil.rmtree(leftover)
-            leftover.unlink(missing_ok=True)
+        _remove(scratch)
+
+
+def remove_scratch(folder: Path) -> None:
+    """What a killed process left."""
+    for path in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
+        _remove(path)
+
+
+def _remove(scratch: Path) -> None:
+    shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Give a scratch path for a file, which becomes `path` if the block ends well."""
+    with scratch_beside(path) as scratch:
+        yield scratch
+        scratch.replace(path)
+
+
+def link_or_copy(source: StrPath, target: StrPath) -> None:
+    """Weights are large, and are never changed in place. So they take room once, where they can."""
+    if str(source).endswith(".safetensors"):
+        with suppress(OSError):
+            return os.link(source, target)
+    shutil.copy(source, target)
 
 
 def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
@@ -244,28 +285,6 @@ def write_json(path: Path, value: object) -> None:
 
 def write_json_lines(path: Path, values: Iterable[object]) -> None:
     write_text(path, "".join(json_line(value) + "\n" for value in values))
-
-
-def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    write_text(path, csv_text(rows))
-
-
-def csv_text(rows: Sequence[Mapping[str, object]]) -> str:
-    """A table in which a spreadsheet takes no text for a formula."""
-
-    def inert(cell: object) -> object:
-        if not isinstance(cell, str) or re.fullmatch(r"[+-]?\d*\.?\d+", cell):
-            return cell
-        return printable(f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell)
-
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    text = io.StringIO()
-    table: list[Sequence[object]] = [
-        columns,
-        *([row.get(column, "") for column in columns] for row in rows),
-    ]
-    csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in table)
-    return text.getvalue()
 
 
 def refuse_lfs_pointer(path: Path) -> None:

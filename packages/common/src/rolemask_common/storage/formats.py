@@ -12,6 +12,10 @@ CARD = "rolemask.json"
 """The file that makes a folder a model folder."""
 
 
+class NewerFormatError(UserError):
+    pass
+
+
 def stamp(program: str) -> dict[str, object]:
     return {"format_version": FORMAT_VERSION, "program": program}
 
@@ -24,7 +28,7 @@ def check_stamp(
     if not isinstance(fields, dict) or not isinstance(version, int) or version < 1:
         raise UserError(f"{path}: not written by {program}, since it has no format_version")
     if version > FORMAT_VERSION:
-        raise UserError(
+        raise NewerFormatError(
             f"{path}: format {version} is newer than this release reads "
             f"({FORMAT_VERSION}). Upgrade rolemask"
         )

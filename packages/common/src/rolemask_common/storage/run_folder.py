@@ -1,16 +1,21 @@
 """A run's folder: whose it is, and how far the run has come."""
 
-import shutil
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from rolemask_common.errors import UserError
-from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
+from rolemask_common.storage import ownership
+from rolemask_common.storage.files import StrPath
+from rolemask_common.storage.formats import read_stamped, write_stamped
+from rolemask_common.storage.model_files import claim_model, own_files
 
-_PREDICTIONS = ("validation-predictions.jsonl", "test-predictions.jsonl")
+_FILES = (
+    *("result.json", "last.ckpt", "failure.json", "config.yaml", "counts.json"),
+    *("validation-predictions.jsonl", "test-predictions.jsonl", "run.json"),
+)
 
 
 @dataclass(frozen=True)
@@ -68,35 +73,42 @@ class RunFolder:
             running.release()
             return claim.pop_all()
 
-    def changes(self, identity: dict[str, object], defaults: dict[str, object]) -> list[str]:
+    def changes(self, identity: dict[str, object], unset: dict[str, object]) -> list[str]:
         """How the run that is stored here differs from `identity`.
 
-        A setting that the stored run does not know was added since, and counts as its default.
+        `unset` has the values of what the stored run could not set. What else it does not know
+        is an argument of an outside plug-in, of which nothing can be said.
         """
         if not self.identity.exists():
             return ["it holds a run without run.json"] if self.result.exists() else []
-        stored = defaults | read_stamped(self.identity, self.program, ["identity"])["identity"]
+        stored = unset | read_stamped(self.identity, self.program, ["identity"])["identity"]
         return [
-            f"{name} was {stored.get(name)} and is {value}"
+            f"{name} was {stored[name]} and is {value}"
             for name, value in identity.items()
-            if stored.get(name) != value
+            if stored.get(name, value) != value
         ]
 
-    def clear(self) -> None:
-        """Remove what a run wrote and nothing else, the result first."""
-        names = ("config.yaml", "counts.json", *_PREDICTIONS)
-        for file in (self.result, self.checkpoint, self.failure, *(self.path / n for n in names)):
-            file.unlink(missing_ok=True)
-        if (self.path / "model" / CARD).exists():
-            shutil.rmtree(self.path / "model")
-        self.identity.unlink(missing_ok=True)
+    def claim(self, reads: Iterable[StrPath] = ()) -> None:
+        """Refuse a folder in which a run would replace something that is no run's."""
+        # A sweep records a failure even of a run that never got as far as its stamp.
+        failed = ownership.is_stamped(self.failure, self.program)
+        names = [name for name in (*_FILES, "model") if not (failed and name == self.failure.name)]
+        ownership.claim(self.path, names, ownership.is_stamped(self.identity, self.program), reads)
+        claim_model(self.path / "model", self.program)
 
-    def check_free(self) -> None:
-        """A folder that no run has claimed may not hold files that a run would replace."""
-        if not self.identity.exists():
-            for name in ("model", "config.yaml", *_PREDICTIONS):
-                if (self.path / name).exists():
-                    raise UserError(f"{self.path / name} is in the way. Choose another --output")
+    def clear(self) -> None:
+        """Remove what a run wrote and nothing else: the result first, and the stamp last."""
+        self.claim()
+        *files, stamp = (self.path / name for name in _FILES)
+        ownership.delete([*files, *own_files(self.path / "model", self.program), stamp], self.path)
 
     def record_failure(self, message: str, traceback: str = "") -> None:
         write_stamped(self.failure, self.program, {"error": message, "traceback": traceback})
+
+
+def outermost(folder: Path) -> Path:
+    """The run or sweep folder that came with this one, if there is one."""
+    folder = folder.resolve()
+    marks = ("run.json", "sweep.json")
+    around = [f for f in list(folder.parents)[:4] if any((f / name).is_file() for name in marks)]
+    return around[-1] if around else folder

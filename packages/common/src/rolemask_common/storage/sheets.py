@@ -13,11 +13,16 @@ from rolemask_common.errors import UserError
 from rolemask_common.storage.files import MAX_DOCUMENT, StrPath
 
 if TYPE_CHECKING:
+    from openpyxl.cell.read_only import ReadOnlyCell
     from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 Rows = Iterator[tuple[int, list[str]]]
 
 _DAMAGE = (zipfile.BadZipFile, KeyError, ValueError, TypeError, ParseError, EOFError, zlib.error)
+
+
+class Uncomputed(str):
+    """A formula whose value the workbook does not hold."""
 
 
 def read_sheets(path: StrPath) -> Iterator[tuple[str, Rows]]:
@@ -32,20 +37,33 @@ def read_sheets(path: StrPath) -> Iterator[tuple[str, Rows]]:
                 f"{path}: it unpacks to more than {MAX_DOCUMENT:,} bytes. Save it as CSV"
             )
         with warnings.catch_warnings(action="ignore"):
-            workbook = load_workbook(content, read_only=True, data_only=True)
+            values, formulas = (
+                load_workbook(content, read_only=True, data_only=only).worksheets
+                for only in (True, False)
+            )
     except (*_DAMAGE, OSError) as error:
         raise _damaged(path, error) from None
-    return ((sheet.title, _rows(sheet, path)) for sheet in workbook.worksheets)
+    return (
+        (one.title, _rows(one, other, path)) for one, other in zip(values, formulas, strict=True)
+    )
 
 
-def _rows(sheet: "ReadOnlyWorksheet", path: StrPath) -> Rows:
+def _rows(values: "ReadOnlyWorksheet", formulas: "ReadOnlyWorksheet", path: StrPath) -> Rows:
     from openpyxl.utils.escape import unescape
 
-    # Some programs store a wrong size, at which openpyxl would stop.
-    sheet.reset_dimensions()
+    def text(cell: "ReadOnlyCell", written: object) -> str:
+        # A formula that gave an empty string has the type of a string.
+        if cell.value is None and written is not None and cell.data_type == "n":
+            return Uncomputed(getattr(written, "text", written))
+        return unescape(_text(cell.value)).replace("\r\n", "\n")
+
+    for sheet in (values, formulas):
+        # Some programs store a wrong size, at which openpyxl would stop.
+        sheet.reset_dimensions()
     try:
-        for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
-            yield number, [unescape(_text(cell)).replace("\r\n", "\n") for cell in cells]
+        rows = zip(values.iter_rows(), formulas.iter_rows(values_only=True), strict=True)
+        for number, pair in enumerate(rows, 1):
+            yield number, list(map(text, *pair))
     except _DAMAGE as error:
         raise _damaged(path, error) from None
 

@@ -2,21 +2,30 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import NamedTuple
 
 from rolemask_common.errors import UserError, excerpt, note
+from rolemask_common.labels import fold
 from rolemask_common.storage import delimited, files
-from rolemask_common.storage.columns import Dialect, Header, Lines, Row, find_header, no_columns
+from rolemask_common.storage.columns import (
+    Dialect,
+    Header,
+    Lines,
+    Row,
+    find_header,
+    no_columns,
+    unsplit_row,
+)
 from rolemask_common.storage.files import StrPath, location, source_name
-from rolemask_common.storage.sheets import read_sheets
+from rolemask_common.storage.sheets import Uncomputed, read_sheets
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx")
 
 _PLAIN = Dialect()
 _OBJECT = re.compile(r'\s*\{\s*("[^"]*"\s*:|\}?\s*$)')
-_ARRAY = re.compile(r'\s*\[\s*(\{\s*("|$)|$)')
+_ARRAY = re.compile(r'\s*\[\s*(\{\s*("|$)|".*"\s*[,\]]?\s*$|$)')
 
 
 class Text(NamedTuple):
@@ -57,14 +66,25 @@ def read_texts(
     if column or keep or not dialect.header or suffix(path) in TABLE_SUFFIXES:
         return (_text(row, keep, limit) for row in read_rows(path, columns, dialect))
     first, lines = _open(path, dialect)
-    if _OBJECT.match(first[1]) or _ARRAY.match(first[1]) or delimited.has_text_header(first[1]):
+    lines, is_table = _is_table(first[1], lines)
+    if is_table:
         return (_text(row, keep, limit) for row in _rows(first, lines, path, columns, dialect))
     plain = (
-        Row([line], number, location(path, number), _fault(line, number, path, dialect))
+        unsplit_row(line, number, location(path, number), fault)
+        if (fault := _fault(line, number, path, dialect))
+        else Row([line], number, location(path, number))
         for number, line in lines
         if line.strip()
     )
     return (_text(row, keep, limit) for row in plain)
+
+
+def _is_table(first: str, lines: Lines) -> tuple[Lines, bool]:
+    """It may have to look ahead, and so gives the lines back."""
+    lines, ahead = tee(lines)
+    following = (line for _, line in islice(ahead, 1, None) if line.strip())
+    is_json = _OBJECT.match(first) or _ARRAY.match(first)
+    return lines, bool(is_json) or delimited.has_text_header(first, following)
 
 
 def checked(texts: Iterable[Text]) -> Iterator[Text]:
@@ -81,10 +101,24 @@ def text_fault(value: object) -> str | None:
     return None if isinstance(value, str) else f"the text must be a string, not {excerpt(value)}"
 
 
+def given_texts(texts: Iterable[object], name: str = "text") -> list[str]:
+    """Texts that a program passed in, or an error that names the first bad one, counting from 1."""
+    if isinstance(texts, str):
+        raise TypeError("give a list of texts, not one string")
+    found = []
+    for number, text in enumerate(texts, 1):
+        if not isinstance(text, str):
+            raise UserError(f"{name} {number}: expected a string, not {excerpt(text)}")
+        if half := re.search("[\ud800-\udfff]", text):
+            raise UserError(f"{name} {number}: it holds half a character, {half[0]!r}")
+        found.append(text)
+    return found
+
+
 def _text(row: Row, keep: Sequence[str], limit: int) -> Text:
     kept = dict(zip(keep, row.cells[1:], strict=False))
     if row.error:
-        return Text("", row.line, row.origin, kept, row.error)
+        return Text("", row.line, row.origin, kept, row.error, row.every)
     text = row.cells[0]
     fault = text_fault(text) or files.line_fault(str(text), "utf-8", limit)
     error = fault and f"{row.origin}: {fault}"
@@ -121,6 +155,7 @@ def _rows(
     if _ARRAY.match(opening) or (is_json and opening[0] == "["):
         rows = _from_array(lines, first[0], path, columns, dialect)
     elif opening[0] == "{" and (dialect.header or is_json):
+        files.refuse_one_object(first, lines, path)
         rows = (_from_line(line, n, path, columns, dialect) for n, line in lines if line.strip())
     else:
         rows = delimited.read_rows(lines, path, columns, dialect, suffix(path) in (".tsv", ".txt"))
@@ -154,17 +189,19 @@ def _from_line(
 ) -> Row:
     origin = location(path, number)
     if fault := _fault(line, number, path, dialect):
-        return Row([], number, origin, fault)
+        return unsplit_row(line, number, origin, fault)
     try:
         return _from_object(files.parse_json(line, path, number), columns, number, origin)
     except UserError as error:
-        return Row([], number, origin, str(error))
+        return unsplit_row(line, number, origin, str(error))
 
 
 def _from_object(fields: object, columns: Sequence[str], line: int, origin: str) -> Row:
     cells = fields if isinstance(fields, dict) else {}
     if (header := Header.among(list(cells), columns, origin)) is None:
-        return Row([], line, origin, no_columns(origin, columns, list(cells) or fields))
+        folded = {fold(name): value for name, value in cells.items()}
+        found = [folded.get(fold(column)) for column in columns]
+        return Row(found, line, origin, no_columns(origin, columns, list(cells) or fields), cells)
     values = list(cells.values())
     return Row([values[index] for index in header.wanted], line, origin, every=cells)
 
@@ -186,5 +223,11 @@ def _from_workbook(path: StrPath, columns: Sequence[str], dialect: Dialect) -> I
         note(f"{path}: only the sheet {title} is read, since the others lack the columns")
     for number, cells in rows:
         origin = f"{path}, row {number}"
-        if row := header.row(cells[: len(header.names)], number, origin):
+        if header.too_wide(cells):
+            cause = f"a cell stands beyond the table's {len(header.names)} columns"
+            yield header.bad_row(cells, number, origin, f"{origin}: {cause}")
+        elif row := header.row(cells[: len(header.names)], number, origin):
+            if any(isinstance(cell, Uncomputed) for cell in row.cells):
+                cause = "a formula has no stored value. Open the workbook, and save it again"
+                row = row._replace(error=f"{origin}: {cause}")
             yield row

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rolemask_common.errors import note
-from rolemask_common.modeling.network import ADAPTED, find_again, model_folder
+from rolemask_common.modeling.network import find_again, model_folder
 from rolemask_common.modeling.pretrained import Pretrained, resolve
+from rolemask_common.modeling.sentence_encoders import fetch_sentence_files
 from rolemask_common.storage.config_files import shipped
 from rolemask_common.storage.formats import CARD, read_stamped
+from rolemask_common.storage.model_files import ADAPTED
 from rolemask_common.sweeps.experiment import Experiment, find
 from rolemask_common.sweeps.plan import read_corpora
 
@@ -22,6 +24,7 @@ def download(options: argparse.Namespace) -> None:
         backbones = [find_again(one["name"], one["revision"], None) for one in named]
     elif _is_hub_name(name):
         backbones = [resolve(name)]
+        fetch_sentence_files(backbones[0])
     else:
         backbones = _fetch_corpora(options)
     for backbone in backbones:

@@ -86,7 +86,7 @@ def refuse_changed(run: Planned) -> None:
     if not (folder.result.exists() or folder.checkpoint.exists()):
         return
     identity = identify(configuration, run.corpus) | {"the seed": run.seed}
-    if changes := folder.changes(identity, configuration.settings(defaults=True)):
+    if changes := folder.changes(identity, configuration.trainer_options()):
         raise UserError(
             f"{folder.path} holds another run: {'; '.join(changes)}. Choose another "
             f"--output (RUNS for make), or replace it with --rerun {run.condition.name} (or all)"

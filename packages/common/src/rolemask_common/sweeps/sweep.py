@@ -2,7 +2,6 @@
 
 import argparse
 import re
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +12,18 @@ from filelock import FileLock
 from rolemask_common import tracking
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling import hardware
-from rolemask_common.reporting.report import write_report
-from rolemask_common.reporting.results import SWEEP_FILE, Results, collect
+from rolemask_common.reporting.report import claim_report, write_report
+from rolemask_common.reporting.results import (
+    SWEEP_FILE,
+    TUNING_FILE,
+    YARDSTICKS_FILE,
+    Results,
+    collect,
+)
 from rolemask_common.seeds import format_seeds, parse_seeds
-from rolemask_common.storage.files import atomic_write
-from rolemask_common.storage.formats import CARD, write_stamped
+from rolemask_common.storage import ownership
+from rolemask_common.storage.formats import write_stamped
+from rolemask_common.storage.model_files import claim_model, copy_model
 from rolemask_common.sweeps import plan
 from rolemask_common.sweeps.experiment import Condition, Experiment, find
 from rolemask_common.sweeps.launcher import launch
@@ -59,9 +65,20 @@ class Sweep:
         seeds = parse_seeds(options.seeds or str(experiment.sweep.get("seeds", 0)))
         output = options.output or options.runs / f"{experiment.name}{suffix}"
         conditions = experiment.conditions(options.overrides, options.only)
-        if options.keep_model:
-            _check_replaceable(options.keep_model)
-        return cls(options, experiment, conditions, seeds, output)
+        opened = cls(options, experiment, conditions, seeds, output)
+        opened.claim()
+        return opened
+
+    def claim(self) -> None:
+        """Refuse, before any work, a folder in which a file of the user's would be replaced."""
+        program, output = self.options.program.name, self.output
+        data = (condition.configuration.pipeline.data for condition in self.conditions)
+        reads = {file for one in data for file in one.inputs}
+        for name in (SWEEP_FILE, TUNING_FILE, YARDSTICKS_FILE):
+            ownership.claim(output, [name], ownership.is_stamped(output / name, program), reads)
+        claim_report(output, program, reads)
+        if self.options.keep_model:
+            claim_model(self.options.keep_model, program)
 
     def check_reruns(self) -> None:
         known = {"all", *(name for c in self.conditions for name in (c.name, c.label))}
@@ -104,6 +121,7 @@ class Sweep:
         devices = first.devices
         again = [run for run in mine if {"all", run.condition.name, run.condition.label} & rerun]
         for run in mine:
+            run.job.folder.claim(run.condition.configuration.pipeline.data.inputs)
             if run not in again:
                 plan.refuse_changed(run)
         todo = [run for run in mine if run in again or not run.job.is_finished]
@@ -162,15 +180,8 @@ def _share(shard: str) -> slice:
     return slice(int(found[1]) - 1, None, int(found[2]))
 
 
-def _check_replaceable(target: Path) -> None:
-    if target.exists() and any(target.iterdir()) and not (target / CARD).exists():
-        raise UserError(f"{target} is not a model folder, so --keep-model cannot replace it")
-
-
 def _keep_model(results: Results, target: Path) -> None:
-    _check_replaceable(target)
     runs = [run for row in results.rows for run in row.runs.values()]
     best = max(runs, key=lambda run: run.scores["validation"][run.metric])
-    with atomic_write(target) as scratch:
-        shutil.copytree(best.folder.path / "model", scratch)
+    copy_model(best.folder.path / "model", target, best.folder.program)
     note(f"The best model on validation data, that of {best.folder.path}, is in {target}")

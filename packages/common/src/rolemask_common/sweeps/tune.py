@@ -9,8 +9,9 @@ from rolemask_common.errors import UserError, note
 from rolemask_common.reporting.results import TUNING_FILE, TUNING_FOLDER, Trial
 from rolemask_common.reporting.run_result import RunResult
 from rolemask_common.seeds import format_seeds, parse_seeds
-from rolemask_common.storage.files import atomic_write, digest
+from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped, write_stamped
+from rolemask_common.storage.model_files import copy_model
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.sweeps import grid
 from rolemask_common.sweeps.experiment import Condition
@@ -41,6 +42,7 @@ def tune(options: argparse.Namespace) -> int:
         output=final.output / TUNING_FOLDER,
         is_final=False,
     )
+    trying.claim()
     tried = trying.plan()
     by_candidate = [[r for r in tried if r.condition is one.condition] for one in candidates]
     _check_comparable(candidates, by_candidate)
@@ -134,8 +136,7 @@ def _adopt(source: RunFolder, target: RunFolder) -> None:
                 return
             stored = read_stamped(source.identity, source.program, ["identity"])
             write_stamped(target.identity, target.program, stored | {"id": ""})
-            with atomic_write(target.path / "model") as scratch:
-                shutil.copytree(source.path / "model", scratch)
+            copy_model(source.path / "model", target.path / "model", target.program)
             shutil.copyfile(source.predictions("validation"), target.predictions("validation"))
             group, condition = target.path.parts[-3:-1]
             replace(RunResult.read(source), folder=target, group=group, condition=condition).write()

@@ -1,25 +1,27 @@
 """The commands fit, validate, test and predict."""
 
 import json
-import signal
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-
-from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.checkpoints import network_from
 from rolemask_common.modeling.network import Network
+from rolemask_common.plugins import no_code_from
 from rolemask_common.program import Program
+from rolemask_common.storage.config_files import split_configs
 from rolemask_common.storage.files import json_line
-from rolemask_common.storage.run_folder import RunFolder
+from rolemask_common.storage.formats import CARD
+from rolemask_common.storage.run_folder import RunFolder, outermost
 from rolemask_common.training.configuration import Configuration
-from rolemask_common.training.runs import Notes, Run, start
+from rolemask_common.training.runs import Notes, Run, passing_on_signals, start
 
 
-def run_command(program: Program, command: str, arguments: list[str]) -> int:
-    configuration = Configuration(program, command, arguments)
-    try:
+def run_command(program: Program, command: str, arguments: list[str]) -> None:
+    with ExitStack() as guards:
+        for folder in _runs_named(arguments) if command != "fit" else []:
+            guards.enter_context(no_code_from(folder))
+        configuration = Configuration(program, command, arguments)
         if command == "fit":
             if result := Run(configuration).fit():
                 print(json.dumps(result.scores, indent=1))
@@ -27,14 +29,15 @@ def run_command(program: Program, command: str, arguments: list[str]) -> int:
             if result := run.fit():
                 print(json.dumps(result.scores["test"], indent=1))
         else:
-            evaluate(configuration)
-    except SIGTERMException:
-        # Lightning would exit with 0, and a scheduler would take the run for finished.
-        return 128 + signal.SIGTERM
-    except SystemExit as ending:
-        # That is how Lightning passes on Ctrl-C.
-        raise ending.__context__ or ending from None
-    return 0
+            with passing_on_signals():
+                evaluate(configuration)
+
+
+def _runs_named(arguments: list[str]) -> set[Path]:
+    """The run and sweep folders that the --config files lie in. They may be someone else's."""
+    folders = (Path(file).parent for file in split_configs(arguments)[0])
+    marks = ("run.json", "sweep.json", f"model/{CARD}")
+    return {outermost(one) for one in folders if any((one / mark).is_file() for mark in marks)}
 
 
 def _untested_run(configuration: Configuration) -> Run | None:

@@ -24,6 +24,7 @@ from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.program import Program
 from rolemask_common.storage.command_line import CommandLine
 from rolemask_common.storage.config_files import SECTIONS, locate
+from rolemask_common.storage.specs import arguments_by_name
 from rolemask_common.training import refusals
 from rolemask_common.training.pipeline import SomePipeline
 
@@ -119,6 +120,11 @@ class Configuration(LightningCLI):
             raise UserError(f"seed_everything must be from 0 to {2**32 - 1}, not {seed}")
         if self.config.backbone and self.command == "fit":
             raise UserError("--backbone is for a trained model. To train, use --model.backbone")
+        if self.config.model_dir and self.command == "fit":
+            raise UserError(
+                "--model_dir names a model for validate, test or predict. "
+                "fit starts from --model.backbone, or goes on from --ckpt_path"
+            )
         if self.config.encoding:
             self.config.data.encoding = self.config.encoding
         self.config.sweep = self.config.encoding = None
@@ -143,16 +149,22 @@ class Configuration(LightningCLI):
         once = ("overwrite", "model_dir", "ckpt_path", "backbone", "encoding", "sweep")
         return {key: value for key, value in config.items() if key not in once}
 
-    def settings(self, defaults: bool = False) -> dict[str, object]:
-        """The options that decide a run's result, by dotted name; or those options' defaults."""
-        config = self.parser.get_defaults().as_dict() if defaults else self.plain()
+    def settings(self) -> dict[str, object]:
+        """The options that decide a run's result, by dotted name, and their plug-ins' arguments."""
+        config = self.plain()
         flat = {
             f"{group}.{name}": value
             for group in SECTIONS
             for name, value in config[group].items()
             if not (group == "data" and name in self.pipeline.data.incidental)
         }
+        for option, specs in self.pipeline.plug_ins().items():
+            flat |= arguments_by_name(option, specs)
         return {name: value for name, value in flat.items() if not _NOT_SETTINGS.fullmatch(name)}
+
+    def trainer_options(self) -> dict[str, object]:
+        """Their defaults. A newer Lightning may have options that a stored run could not set."""
+        return {f"trainer.{n}": v for n, v in self.parser.get_defaults().trainer.items()}
 
     @cached_property
     def runtime(self) -> Runtime:
@@ -214,7 +226,7 @@ class Configuration(LightningCLI):
                 os.environ["OMP_NUM_THREADS"] = str(max(1, hardware.cores() // devices))
                 torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
         layout = cluster.layout(nodes, devices, self.runtime.device)
-        arguments = {
+        arguments: dict[str, Any] = {
             **_TRAINER_DEFAULTS,
             **options,
             "accelerator": self.runtime.device.type,

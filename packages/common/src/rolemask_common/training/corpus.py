@@ -61,12 +61,20 @@ def split_of_run(
     settings_class: Callable[..., SettingsT],
     read: Callable[[SettingsT, Sequence[str], int], Corpus[ItemT]],
 ) -> list[ItemT]:
-    """One split as a run had it. Only its configuration's `data` is read, so no code runs.
+    if split is None:
+        raise UserError(f"{folder.path} is a run. Name one of its splits with --split")
+    return splits_of_run(folder, settings_class, read)[split]
+
+
+def splits_of_run(
+    folder: RunFolder,
+    settings_class: Callable[..., SettingsT],
+    read: Callable[[SettingsT, Sequence[str], int], Corpus[ItemT]],
+) -> dict[str, list[ItemT]]:
+    """The splits as a run had them. Only its configuration's `data` is read, so no code runs.
 
     `read` takes the settings, the splits that are needed, and the run's seed.
     """
-    if split is None:
-        raise UserError(f"{folder.path} is a run. Name one of its splits with --split")
     identity = read_stamped(folder.identity, folder.program, ["identity"])["identity"]
     path = folder.path / "config.yaml"
     try:
@@ -76,4 +84,4 @@ def split_of_run(
     corpus = read(settings, SPLITS, identity["the seed"])
     if corpus.summary["hash"] != identity["the data's hash"]:
         raise UserError(f"{folder.path}: its data has changed since the run")
-    return corpus.splits[split]
+    return corpus.splits

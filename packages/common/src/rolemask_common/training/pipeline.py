@@ -13,6 +13,7 @@ from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.network import Network
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.reporting.run_result import Scores, SharedPretraining
+from rolemask_common.storage.specs import Spec
 from rolemask_common.training.corpus import Corpus
 from rolemask_common.training.data import Context, Data
 from rolemask_common.training.schedule import Period, Timetable
@@ -90,6 +91,10 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
 
     @abstractmethod
     def backbone(self) -> Pretrained: ...
+
+    @abstractmethod
+    def plug_ins(self) -> dict[str, Spec | list[Spec]]:
+        """The options that name classes, each with all its arguments."""
 
     @abstractmethod
     def input_hashes(self, corpus: CorpusT) -> dict[str, str]:

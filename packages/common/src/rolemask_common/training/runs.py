@@ -1,25 +1,28 @@
 """One run, from its configuration to its folder."""
 
 import shutil
+import signal
 import uuid
-from collections.abc import Collection, Iterable
-from contextlib import ExitStack
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 from lightning import Callback, Trainer
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from rolemask_common import provenance, tracking
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.checkpoints import read_checkpoint
-from rolemask_common.modeling.network import WEIGHTS, Network
+from rolemask_common.modeling.network import Network
 from rolemask_common.modeling.tensor_files import load_tensors
 from rolemask_common.reporting.run_result import RunResult, Scores
-from rolemask_common.storage.files import digest, write_json_lines, write_text
+from rolemask_common.storage.files import digest, remove_scratch, write_json_lines, write_text
 from rolemask_common.storage.formats import read_stamped, stamp, write_stamped
+from rolemask_common.storage.model_files import WEIGHTS
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.training import refusals
 from rolemask_common.training.callbacks import BestEpoch, History, LastEpoch, Progress
@@ -72,6 +75,17 @@ def start(
     return assembly
 
 
+@contextmanager
+def passing_on_signals() -> Iterator[None]:
+    """Lightning exits with 1 on Ctrl-C, and with 0 on SIGTERM, as if the run had finished."""
+    try:
+        yield
+    except SIGTERMException:
+        raise SystemExit(128 + signal.SIGTERM) from None
+    except SystemExit as ending:
+        raise ending.__context__ or ending from None
+
+
 class Notes:
     """What a run says about its data and its training, now and again in the report."""
 
@@ -102,6 +116,8 @@ class Run:
         self.identity = identify(configuration, self.corpus)
         config.output = config.output or f"runs/fit-{digest([self.identity, config.run_test])[:8]}"
         self.folder = RunFolder(Path(config.output), configuration.program.name)
+        cleared = [config.ckpt_path] if config.ckpt_path and config.overwrite else []
+        self.folder.claim([*pipeline.data.inputs, *cleared])
         own_names = {
             "group": Path(pipeline.model.backbone).name,
             "condition": self.folder.path.resolve().name,
@@ -127,33 +143,37 @@ class Run:
             [self.history, self.best, progress, checkpoints, *callbacks],
             logger=configuration.config_init.trainer.logger or False,
         )
-        work = self._test_later if self.awaits_test else self._train
+        only_tests = self.awaits_test
         if not trainer.is_global_zero:
-            return work(trainer)
+            return self._work(trainer, only_tests)
         if not (lock := self.folder.lock()):
             raise UserError(f"{self.folder.path}: another process is running this run")
         with ExitStack() as held:
             held.callback(lock.release)
             self._claim()
-            config = {**self.names, "seed": seed, **configuration.plain()}
+            logged = {**self.names, "seed": seed, **configuration.plain()}
             settings = {name: v for name, v in self.identity.items() if name != "the seed"}
             group = tracking.group_name(self.names, self.corpus.title, settings)
             name = f"{self.names['group']}/{self.names['condition']}/seed-{seed}"
             enabled = configuration.config.trainer.logger in (None, True)
             run = (self.folder.path, group, name, self._stored()["id"])
-            with tracking.tracked(*run, config, enabled) as logger:
+            with tracking.tracked(*run, logged, enabled) as logger:
                 if logger:
                     trainer.loggers = [*trainer.loggers, logger]
                     self.history.needs_the_past = None if logger.resumed else logger
-                result = work(trainer)
+                result = self._work(trainer, only_tests)
                 if logger and result:
                     scores = result.scores.items()
                     flat = {f"{s}/{n}": v for s, found in scores for n, v in found.items()}
                     logger.log_summary(flat | {"best_epoch": result.best_epoch})
         return result
 
+    def _work(self, trainer: Trainer, only_tests: bool) -> RunResult | None:
+        with passing_on_signals():
+            return self._test_later(trainer) if only_tests else self._train(trainer)
+
     def _changes(self) -> list[str]:
-        return self.folder.changes(self.identity, self.configuration.settings(defaults=True))
+        return self.folder.changes(self.identity, self.configuration.trainer_options())
 
     def _stored(self) -> dict[str, Any]:
         if not self.folder.identity.exists():
@@ -162,7 +182,6 @@ class Run:
 
     def _claim(self) -> None:
         folder, config = self.folder, self.configuration.config
-        folder.check_free()
         changes, only_tests = self._changes(), self.awaits_test
         if (
             changes
@@ -192,8 +211,7 @@ class Run:
             epoch = read_checkpoint(folder.checkpoint, folder.program)["epoch"] + 1
             note(f"Resuming {folder.path} after epoch {epoch}")
         folder.failure.unlink(missing_ok=True)
-        for leftover in folder.path.glob(".*.partial"):
-            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+        remove_scratch(folder.path)
         resumed = (only_tests or folder.checkpoint.exists()) and self._stored().get("id")
         fields = {"id": resumed or uuid.uuid4().hex[:12], "names": self.names}
         write_stamped(folder.identity, folder.program, fields | {"identity": self.identity})
@@ -274,7 +292,6 @@ class Run:
             scores=result.scores | tested,
             details=analysis.details,
             notes=self.notes.messages,
-            settings={name: v for name, v in result.settings.items() if name != "run_test"},
         )
         write_json_lines(folder.predictions("test"), test)
         write_json_lines(folder.counts, [stamp(folder.program) | {"counts": analysis.counts}])

@@ -89,5 +89,10 @@ class DataSettings:
         given = {"validation": self.validation, "test": self.test}
         return {name: file for name, file in given.items() if file}
 
+    @property
+    def inputs(self) -> list[str]:
+        """All that may name a file."""
+        return [self.source, *self.files.values()]
+
     def limit(self, split: str) -> int | None:
         return self.max_train if split == "train" else self.max_eval

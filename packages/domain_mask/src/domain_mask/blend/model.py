@@ -1,12 +1,9 @@
 """A blend as it is stored and used. Its members' scores are weighted and summed into logits."""
 
-import os
-import shutil
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -19,12 +16,17 @@ from domain_mask.inference.networks import Tuned
 from domain_mask.model.network import TextNetwork
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.hardware import Runtime
-from rolemask_common.modeling.network import find_again
+from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.modeling.tensor_files import load_tensors, save_tensors
-from rolemask_common.storage.files import atomic_write, read_json, write_json
+from rolemask_common.storage.files import digest, read_json, write_json
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
-
-WEIGHTS, TERMS, NETWORKS = "blend.safetensors", "terms.json", "networks"
+from rolemask_common.storage.model_files import (
+    BLEND_WEIGHTS,
+    NETWORKS,
+    TERMS,
+    copy_model,
+    writing_model,
+)
 
 _FLOOR = 1e-4
 
@@ -44,6 +46,7 @@ class TunedMember:
     folder: Path
     weight: float
     about: str
+    moved_to: str | None = None
     loaded: Tuned | None = field(default=None, repr=False)
 
 
@@ -92,47 +95,60 @@ class Blend:
             logits += one.features(items) @ one.weights
         for member in self.tuned if items else []:
             if member.loaded is None:
-                member.loaded = Tuned.of(TextNetwork.load(member.folder), self.runtime)
+                network = TextNetwork.load(member.folder, member.moved_to)
+                member.loaded = Tuned.of(network, self.runtime)
             logits += member.weight * tuned_scores(member.loaded, items, self.labels)
         return self.decision.probabilities(logits)
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, held_out: Mapping[str, object]) -> None:
+        """`held_out` has the `metric`, and the scores of the `blend` and its tuned `members`."""
         arrays = {"bias": self.bias}
         linear: list[dict[str, object]] = []
-        with atomic_write(folder) as scratch:
+        program = TextNetwork.program
+        with writing_model(folder, program) as scratch:
             for number, one in enumerate(self.linear):
                 arrays[f"weights.{number}"] = one.weights
                 if isinstance(features := one.features, Tfidf):
                     write_json(scratch / TERMS, features.terms)
-                    arrays |= {f"idf.{view}": idf for view, idf in features.idf.items()}
-                    linear.append({"kind": "tfidf"})
+                    arrays |= features.arrays
+                    linear.append({"kind": "tfidf", "checksum": digest(features.terms)})
                 else:
-                    identity = features.model.identity
-                    linear.append({"kind": "encoder", "layers": features.layers, **identity})
+                    linear.append(features.about)
             for number, member in enumerate(self.tuned):
-                shutil.copytree(
-                    member.folder, scratch / NETWORKS / str(number), copy_function=_link
-                )
+                copy_model(member.folder, scratch / NETWORKS / str(number), program, link=True)
             tuned = [{"weight": member.weight, "about": member.about} for member in self.tuned]
             about = {"labels": self.labels, "shape": asdict(self.shape), "linear": linear}
-            about |= {"decision": asdict(self.decision), "tuned": tuned}
-            write_stamped(scratch / CARD, TextNetwork.program, {"blend": about})
+            about |= {"decision": asdict(self.decision), "tuned": tuned, "held_out": held_out}
+            write_stamped(scratch / CARD, program, {"blend": about})
             tensors = {name: torch.tensor(a, dtype=torch.float32) for name, a in arrays.items()}
-            save_tensors(scratch / WEIGHTS, tensors)
+            save_tensors(scratch / BLEND_WEIGHTS, tensors)
 
     @classmethod
-    def load(cls, folder: Path, runtime: Runtime) -> Self:
+    def load(cls, folder: Path, runtime: Runtime, places: Sequence[str] = ()) -> Self:
+        """`places` are the new names of backbones that have moved."""
         about = read_stamped(folder / CARD, TextNetwork.program, ["blend"])["blend"]
-        arrays = {name: t.numpy().copy() for name, t in load_tensors(folder / WEIGHTS)[0].items()}
+        tensors, _ = load_tensors(folder / BLEND_WEIGHTS)
+        arrays = {name: tensor.numpy().copy() for name, tensor in tensors.items()}
         try:
             shape = Shape(**about["shape"])
+            networks = [folder / NETWORKS / str(number) for number in range(len(about["tuned"]))]
+            backbones = [read_stamped(n / CARD, TextNetwork.program)["backbone"] for n in networks]
+            encoders = [own for own in about["linear"] if own["kind"] == "encoder"]
+            moved = _new_places(
+                {one["name"]: one["revision"] for one in encoders + backbones}, places
+            )
             linear = [
-                LinearMember(_features(own, folder, arrays, shape, runtime), arrays[f"weights.{n}"])
-                for n, own in enumerate(about["linear"])
+                LinearMember(
+                    Embedder.described(own, shape, runtime, moved.get(own["name"]))
+                    if own in encoders
+                    else _tfidf(own["checksum"], folder / TERMS, arrays, shape),
+                    arrays[f"weights.{number}"],
+                )
+                for number, own in enumerate(about["linear"])
             ]
             tuned = [
-                TunedMember(folder / NETWORKS / str(number), own["weight"], own["about"])
-                for number, own in enumerate(about["tuned"])
+                TunedMember(network, own["weight"], own["about"], moved.get(backbone["name"]))
+                for network, own, backbone in zip(networks, about["tuned"], backbones, strict=True)
             ]
             decision = Decision(**about["decision"])
             return cls(about["labels"], shape, decision, arrays["bias"], linear, tuned, runtime)
@@ -144,25 +160,28 @@ def is_blend(folder: Path) -> bool:
     return (folder / CARD).is_file() and "blend" in read_stamped(folder / CARD, TextNetwork.program)
 
 
-def _features(
-    about: dict[str, Any],
-    folder: Path,
-    arrays: dict[str, np.ndarray],
-    shape: Shape,
-    runtime: Runtime,
-) -> Tfidf | Embedder:
-    if about["kind"] == "encoder":
-        model = find_again(about["name"], about["revision"], None)
-        return Embedder(model, about["layers"], shape, runtime)
-    terms = read_json(folder / TERMS)
-    idf = {view: arrays[f"idf.{view}"] for view in terms}
-    if any(len(terms[view]) != len(idf[view]) for view in terms):
-        raise UserError(f"{folder / TERMS}: it does not fit the weights")
-    return Tfidf(shape, terms, idf)
+def _tfidf(checksum: str | None, file: Path, arrays: dict[str, np.ndarray], shape: Shape) -> Tfidf:
+    tfidf = Tfidf.stored(shape, read_json(file), arrays)
+    sizes_differ = any(len(tfidf.terms[view]) != len(idf) for view, idf in tfidf.idf.items())
+    if sizes_differ or checksum not in (None, digest(tfidf.terms)):
+        raise UserError(f"{file}: damaged, or not the terms that the weights were fitted on")
+    return tfidf
 
 
-def _link(source: str, target: str) -> None:
-    """The blend is saved after each candidate, and a network is large."""
-    with suppress(OSError):
-        return os.link(source, target)
-    shutil.copy(source, target)
+def _new_places(revisions: dict[str, str], places: Sequence[str]) -> dict[str, str]:
+    """Each place goes to the backbones with the same files, or else to the only one it can be."""
+    moved: dict[str, str] = {}
+    unmatched = []
+    for place in places:
+        revision = resolve(place).revision
+        same = [name for name, own in revisions.items() if own == revision]
+        moved |= dict.fromkeys(same, place)
+        unmatched += [] if same else [place]
+    left = [name for name in revisions if name not in moved]
+    gone = [name for name in left if Path(name).is_absolute() and not Path(name).is_dir()] or left
+    if unmatched and not len(unmatched) == len(gone) == 1:
+        raise UserError(
+            f"--backbone {unmatched[0]}: its files are not those of any backbone of this blend "
+            f"({', '.join(revisions) or 'it has none'})"
+        )
+    return moved | dict(zip(gone, unmatched, strict=False))

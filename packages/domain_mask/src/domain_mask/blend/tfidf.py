@@ -93,6 +93,16 @@ class Tfidf:
             fitted.idf[name] = TfidfTransformer().fit(counts).idf_.astype(np.float32)
         return fitted
 
+    @classmethod
+    def stored(
+        cls, shape: Shape, terms: dict[str, list[str]], arrays: dict[str, np.ndarray]
+    ) -> Self:
+        return cls(shape, terms, {view: arrays[f"idf.{view}"] for view in terms})
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {f"idf.{view}": idf for view, idf in self.idf.items()}
+
     def __call__(self, items: Sequence[Item]) -> sparse.csr_matrix:
         blocks = []
         for name, view in _views(self.shape).items():

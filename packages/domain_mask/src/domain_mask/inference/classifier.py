@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 
 from domain_mask.blend.items import Item
 from domain_mask.blend.model import Blend, is_blend
 from domain_mask.inference.networks import Tuned
 from domain_mask.model.network import TextNetwork
-from rolemask_common.errors import UserError
+from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.hardware import Runtime, pick_device
 from rolemask_common.modeling.network import model_folder
 from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.formats import CARD
+from rolemask_common.storage.tables import given_texts
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class SeveralLabels(Prediction):
 
 class Classifier:
     def __init__(
-        self, model: TextNetwork | Tuned | Blend, device: str | None = None, windows: bool = False
+        self, model: TextNetwork | Tuned | Blend, device: str | None = None, windows: bool = True
     ) -> None:
         if isinstance(model, TextNetwork):
             model = Tuned.of(model, Runtime.suited(pick_device(device)))
@@ -46,30 +48,33 @@ class Classifier:
         cls,
         folder: StrPath,
         *,
-        backbone: str | None = None,
+        backbone: str | Sequence[str] | None = None,
         device: str | None = None,
-        windows: bool = False,
+        windows: bool = True,
     ) -> "Classifier":
         """Open a model folder, or one that `export` wrote.
 
-        `backbone` names the pretrained model again if it has moved. With `windows`, a long text
-        is scored over windows instead of cut, as a model from `train` always does.
+        `backbone` names the pretrained model again if it has moved; a blend may have several. A
+        long text is scored over windows. Without `windows` it is cut, except by a blend.
         """
         own = model_folder(folder)
+        places = [str(backbone)] if isinstance(backbone, str | PathLike) else list(backbone or [])
         if is_blend(own):
-            if backbone:
-                raise UserError(f"{own} is a blend, whose backbones are named in its {CARD} files")
-            return cls(Blend.load(own, Runtime.suited(pick_device(device))))
+            if not windows:
+                note(f"{own} is a blend, which reads the whole of every text")
+            return cls(Blend.load(own, Runtime.suited(pick_device(device)), places))
+        if len(places) > 1:
+            raise UserError(f"{own} has one backbone, and {len(places)} are named")
         if not (own / CARD).exists() and (own / "config.json").is_file():
             return cls(Tuned.exported(own, pick_device(device)), windows=windows)
-        return cls(TextNetwork.load(folder, backbone), device, windows)
+        return cls(TextNetwork.load(folder, next(iter(places), None)), device, windows)
 
     def __call__(
         self, texts: Sequence[str], pairs: Sequence[str] | None = None
     ) -> list[Prediction]:
         """`pairs` has each text's second one, for a model that was trained on pairs."""
-        if isinstance(texts, str) or isinstance(pairs, str):
-            raise TypeError("give a list of texts, not one string")
+        texts = given_texts(texts)
+        pairs = None if pairs is None else given_texts(pairs, "second text")
         if self.takes_pairs != (pairs is not None):
             trained = "on pairs: name the second texts" if self.takes_pairs else "on single texts"
             raise UserError(f"this model was trained {trained} (--pair-column, or pairs in Python)")
@@ -78,7 +83,7 @@ class Classifier:
         if isinstance(self._model, Blend):
             seconds = [None] * len(texts) if pairs is None else pairs
             return self._blended(self._model, list(map(Item, texts, seconds)))
-        table, cuts = self._model.probabilities(list(texts), self._windows)
+        table, cuts = self._model.probabilities(texts, self._windows)
         return [
             Prediction(text, self.labels[row.argmax()], self._named(row.tolist()), cut)
             for text, row, cut in zip(texts, table, cuts, strict=True)

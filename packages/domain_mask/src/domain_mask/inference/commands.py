@@ -1,11 +1,15 @@
 """The score and classify commands. They read their first text before they import torch."""
 
 import argparse
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
-from rolemask_common.errors import note, printable
-from rolemask_common.storage.files import csv_text, json_line
+from domain_mask.inference.result_table import result_table
+from rolemask_common.errors import UserError, note, printable
+from rolemask_common.storage import ownership
+from rolemask_common.storage.files import json_line
+from rolemask_common.storage.spreadsheets import csv_lines, write_workbook
 from rolemask_common.storage.tables import Text, text_fault
 from rolemask_common.text_commands import Answers, error_result, open_texts
 
@@ -20,13 +24,13 @@ ResultT = TypeVar("ResultT", "ScoredText", "Prediction")
 
 def _counting_cuts(answers: Answers[ResultT]) -> Iterator[tuple[Text, ResultT | None]]:
     """Say at the end how many texts were cut."""
-    cut: list[str] = []
+    cut, first = 0, ""
     for text, result in answers:
         if result and result.cut:
-            cut.append(text.origin)
+            cut, first = cut + 1, first or text.origin
         yield text, result
     if cut:
-        note(f"{len(cut):,} texts were cut at the length limit. The first: {cut[0]}")
+        note(f"{cut:,} texts were cut at the length limit. The first: {first}")
 
 
 def _print_json(answers: Answers[ResultT]) -> None:
@@ -41,7 +45,7 @@ def score(options: argparse.Namespace) -> int:
     from domain_mask.masks.heat import heat_pieces, legend
     from rolemask_common.reporting.document import Document, Sentences
 
-    names = ("variant", "mean", "protect", "spacing", "max_length", "device")
+    names = ("variant", "mean", "protect", "spacing", "max_length", "device", "windows")
     scorer = Scorer(options.model, **{name: getattr(options, name) for name in names})
     answers = Answers(
         options, texts, lambda some: scorer([t.text for t in some]), _CHUNK_CHARACTERS
@@ -67,31 +71,41 @@ def score(options: argparse.Namespace) -> int:
 
 
 def classify(options: argparse.Namespace) -> int:
-    pair = options.pair_column
-    own = ("label", "labels", "probabilities", "cut") if options.format == "json" else ()
+    pair, workbook = options.pair_column, options.output
+    if workbook:
+        if workbook.suffix.lower() != ".xlsx":
+            raise UserError(f"--output {workbook}: name an .xlsx file. CSV and JSON are printed")
+        ownership.claim(workbook.parent, [workbook.name], is_ours=False)
+    as_table = workbook or options.format == "csv"
+    own = () if as_table else ("label", "labels", "probabilities", "cut")
     texts = open_texts(options, own, also=[pair] if pair else [])
 
     from domain_mask.inference.classifier import Classifier
 
-    names = ("backbone", "device", "windows")
-    classifier = Classifier.load(options.model, **{name: getattr(options, name) for name in names})
+    given = {name: getattr(options, name) for name in ("backbone", "device", "windows")}
+    classifier = Classifier.load(options.model, **given)
 
     def predict(some: list[Text]) -> "list[Prediction]":
         seconds = [str(text.kept[pair]) for text in some] if pair else None
         return classifier([text.text for text in some], seconds)
 
     checked = (_with_pair(text, pair) for text in texts) if pair else texts
-    answers = Answers(options, checked, predict, _CHUNK_CHARACTERS)
-    if options.format == "json":
+    answers = Answers(options, checked, predict, _CHUNK_CHARACTERS, len(classifier.labels))
+    if not as_table:
         _print_json(answers)
         return answers.status
-    rows: list[dict[str, object]] = []
-    try:
-        for text, found in _counting_cuts(answers):
-            rows.append(_csv_row(text, found, options))
-    finally:
-        # The header needs every row, and a mistake must not cost the rows before it.
-        print(csv_text(rows) if rows else "", end="")
+    names = [f"probability of {label}" for label in classifier.labels]
+    with result_table(["predicted", *names, *([] if options.windows else ["tokens cut"])]) as table:
+        try:
+            for text, found in _counting_cuts(answers):
+                ours = _cells(found, names, options.windows) if found else {"error": text.error}
+                table.add(_own_cells(text, options), ours)
+        finally:
+            # A mistake must not cost the rows before it, but a file must not seem whole.
+            for line in [] if workbook else csv_lines(table):
+                print(printable(line) if sys.stdout.isatty() else line)
+        if workbook:
+            write_workbook(workbook, table)
     return answers.status
 
 
@@ -100,21 +114,16 @@ def _with_pair(text: Text, column: str) -> Text:
     return text._replace(error=f"{text.origin}: in {column}, {fault}") if fault else text
 
 
-def _csv_row(
-    text: Text, found: "Prediction | None", options: argparse.Namespace
-) -> dict[str, object]:
-    """The user's own columns, and then ours under names that they do not have."""
-    own = text.every or {"text": text.text}
-    if options.keep_columns:
-        own = {options.text_column or "text": text.text, **text.kept}
-    row = {n: json_line(v) if isinstance(v, list | dict) else v for n, v in own.items()}
-    ours: dict[str, object] = {"error": text.error}
-    if found:
-        labels = getattr(found, "labels", [found.label])
-        ours = {"predicted": ", ".join(labels)}
-        ours |= {f"probability of {label}": round(p, 4) for label, p in found.probabilities.items()}
-    for name, value in ours.items():
-        while name in row:
-            name += " (new)"
-        row[name] = value
-    return row
+def _own_cells(text: Text, options: argparse.Namespace) -> Mapping[str, object]:
+    if options.keep_columns and (text.text or not text.every):
+        return {options.text_column or "text": text.text, **text.kept}
+    return text.every or {"text": text.text}
+
+
+def _cells(found: "Prediction", names: list[str], windows: bool) -> dict[str, object]:
+    probabilities = (round(value, 4) for value in found.probabilities.values())
+    return {
+        "predicted": ", ".join(getattr(found, "labels", [found.label])),
+        **dict(zip(names, probabilities, strict=True)),
+        **({} if windows else {"tokens cut": found.cut}),
+    }

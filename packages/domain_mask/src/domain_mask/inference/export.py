@@ -1,40 +1,50 @@
 """A fine-tuned network as a folder for plain transformers."""
 
 import copy
+import os
 import shutil
 from pathlib import Path
 
 from transformers import AutoModelForSequenceClassification
 
-from domain_mask.blend.model import Blend, is_blend
+from domain_mask.blend.model import is_blend
 from domain_mask.model.network import TextNetwork
 from domain_mask.model.tartan import Head
 from rolemask_common.errors import UserError, note
-from rolemask_common.modeling.hardware import Runtime
-from rolemask_common.modeling.network import ADAPTED, backbone_of
+from rolemask_common.modeling.network import backbone_of
 from rolemask_common.modeling.pretrained import save_plain
-from rolemask_common.storage.files import atomic_write
 from rolemask_common.storage.formats import CARD, read_stamped
+from rolemask_common.storage.model_files import ADAPTED, NETWORKS
+from rolemask_common.storage.ownership import replacing
 
 
-def exportable(folder: Path) -> Path:
-    """A model folder itself or, of a blend, its weightiest fine-tuned network."""
+def exportable(folder: Path, member: bool) -> Path:
+    """A model folder itself or, if a `member` is asked for, a blend's weightiest fine-tuned one."""
     if not is_blend(folder):
         return folder
-    blend = Blend.load(folder, Runtime())
-    if not blend.tuned:
+    blend = read_stamped(folder / CARD, TextNetwork.program)["blend"]
+    if not blend["tuned"]:
         raise UserError(
             f"{folder} is a blend of TF-IDF and frozen encoders with linear heads, and "
             "transformers has no format for those. Use classify or Classifier.load"
         )
-    best = max(blend.tuned, key=lambda member: member.weight)
-    note(
-        f"{folder} is a blend, and only one fine-tuned member can be written: {best.about}. It "
-        "lacks the other members and the calibration, and it cuts long texts"
+    number, best = max(enumerate(blend["tuned"]), key=lambda pair: pair[1]["weight"])
+    scores = "Its run's report has the held-out scores of both"
+    if held_out := blend["held_out"]:
+        scores = (
+            f"On held-out rows the blend's {held_out['metric']} is {held_out['blend']:.1f}, "
+            f"and that member's {held_out['members'][best['about']]:.1f}"
+        )
+    loss = (
+        f"{folder} is a blend, and only one fine-tuned member can be written: {best['about']}. It "
+        f"lacks the other members and the calibration. {scores}"
     )
-    if blend.shape.pairs:
+    if not member:
+        raise UserError(f"{loss}. Add --member to write it all the same")
+    note(loss)
+    if blend["shape"]["pairs"]:
         note("It takes a pair as one text, with a line that holds only | between the two")
-    return best.folder
+    return folder / NETWORKS / str(number)
 
 
 def export(network: TextNetwork, folder: Path) -> None:
@@ -65,7 +75,8 @@ def export(network: TextNetwork, folder: Path) -> None:
     tokenizer = copy.deepcopy(network.tokenizer.backend)
     tokenizer.model_max_length = network.tokenizer.max_length
     tokenizer.split_special_tokens = tokenizer.init_kwargs["split_special_tokens"] = True
-    save_plain(model, tokenizer, folder)
+    with replacing(folder) as scratch:
+        save_plain(model, tokenizer, scratch)
 
 
 def export_encoder(model: Path, folder: Path) -> None:
@@ -74,10 +85,10 @@ def export_encoder(model: Path, folder: Path) -> None:
     card = read_stamped(model / CARD, TextNetwork.program)
     if ADAPTED not in card:
         raise UserError(f"{model} has no pretraining of its own. dapt with steps makes one")
-    with atomic_write(folder) as scratch:
-        shutil.copytree(backbone_of(card, model).folder, scratch)
+    with replacing(folder) as scratch:
+        shutil.copytree(backbone_of(card, model).folder, scratch, dirs_exist_ok=True)
 
 
 def _require_empty(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} is in the way. Name a new or empty folder")

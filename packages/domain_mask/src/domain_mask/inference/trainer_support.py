@@ -18,7 +18,7 @@ from rolemask_common import plugins
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.collate import length_mask, pad
 from rolemask_common.modeling.hardware import pick_device
-from rolemask_common.plugins import Spec
+from rolemask_common.storage.specs import Spec
 
 if TYPE_CHECKING:
     from datasets import Dataset

@@ -13,6 +13,7 @@ from rolemask_common.modeling.families import ENCODERS
 from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.offsets import Token, encode, special_ends
 from rolemask_common.storage.files import digest
+from rolemask_common.storage.tables import given_texts
 from rolemask_common.words import segmenter
 
 _WITHOUT_SPACES = re.compile("[\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f]")
@@ -60,8 +61,15 @@ class Tokenizer:
         self.special_ids = set(self.backend.all_special_ids) - {self.backend.unk_token_id}
 
     def __call__(self, text: str) -> Tokens:
+        return self._first(text, self.max_length - 2)
+
+    def whole(self, text: str) -> Tokens:
+        """All of a text, however long it is."""
+        return self._first(text, None)
+
+    def _first(self, text: str, limit: int | None) -> Tokens:
         tokens = self._encode(text)
-        kept = tokens[: self.max_length - 2]
+        kept = tokens[:limit]
         offsets = tuple(span for _, _, span in kept)
         words = tuple(word for _, word, _ in kept)
         if _WITHOUT_SPACES.search(text):
@@ -70,13 +78,20 @@ class Tokenizer:
             words = tuple(bisect_right(ends, start) for start, _ in offsets)
         return Tokens(text, self._ids(kept), words, offsets, len(tokens) - len(kept))
 
+    def split(self, whole: Tokens) -> list[Tokens]:
+        """Windows of equal length that fit."""
+        first, *ids, last = whole.ids
+        count = max(1, math.ceil(len(ids) / (self.max_length - 2)))
+        bounds = pairwise(len(ids) * number // count for number in range(count + 1))
+        return [
+            Tokens(whole.text, (first, *ids[part], last), whole.words[part], whole.offsets[part])
+            for part in (slice(*pair) for pair in bounds)
+        ]
+
     def windows(self, text: str) -> list[Tokens]:
-        """All of a text, in windows of equal length that fit. They are for classifying alone."""
+        """They are for classifying alone, which needs no words."""
         tokens = self._encode(text)
-        count = max(1, math.ceil(len(tokens) / (self.max_length - 2)))
-        bounds = pairwise(len(tokens) * number // count for number in range(count + 1))
-        parts = (tokens[start:end] for start, end in bounds)
-        return [Tokens(text, self._ids(p), (), tuple(span for _, _, span in p)) for p in parts]
+        return self.split(Tokens(text, self._ids(tokens), (), tuple(one.span for one in tokens)))
 
     def _encode(self, text: str) -> list[Token]:
         return [
@@ -89,9 +104,7 @@ class Tokenizer:
         return self._ends[0], *(token.id for token in tokens), self._ends[1]
 
     def each(self, texts: Sequence[str]) -> list[Tokens]:
-        if isinstance(texts, str):
-            raise TypeError("give a list of texts, not one string")
-        return [self(text) for text in texts]
+        return [self(text) for text in given_texts(texts)]
 
     def _as_characters(self, token: int) -> list[int]:
         """A Unigram vocabulary holds its special tokens as pieces, and finds them in any text."""

@@ -49,14 +49,19 @@ class Candidate:
             save_tensors(scratch, tensors, candidate=json.dumps(stamp(_PROGRAM) | fields))
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Path) -> Self | None:
+        """None for one that cannot be built again, and so has to be tried anew."""
         tensors, metadata = load_tensors(path)
         fields = check_stamp(json.loads(metadata.get("candidate", "0")), _PROGRAM, path)
         arrays = {name: tensor.double().numpy() for name, tensor in tensors.items()}
-        return cls(fields["name"], fields["about"], arrays, fields["seconds"])
+        return fields["about"] and cls(fields["name"], fields["about"], arrays, fields["seconds"])
 
 
 def load_candidates(folder: Path) -> dict[str, Candidate]:
     """In the order in which they were finished."""
-    paths = sorted(folder.glob("*.safetensors"), key=lambda path: path.stat().st_mtime_ns)
-    return {one.name: one for one in map(Candidate.load, paths)}
+    paths = sorted(candidate_files(folder), key=lambda path: path.stat().st_mtime_ns)
+    return {one.name: one for one in map(Candidate.load, paths) if one}
+
+
+def candidate_files(folder: Path) -> list[Path]:
+    return list(folder.glob(f"{'[0-9a-f]' * 32}.safetensors"))

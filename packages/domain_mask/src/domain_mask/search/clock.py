@@ -1,11 +1,12 @@
 """The time that is left, and what work is likely to cost."""
 
-import signal
+import ctypes
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import NoReturn, Self
+from typing import Self
 
 import torch
 
@@ -41,18 +42,27 @@ class Clock:
 
     @contextmanager
     def limit(self) -> Iterator[None]:
-        """Raise OutOfTime inside the block when no time is left."""
+        """Raise OutOfTime inside the block when no time is left.
 
-        def ring(*_: object) -> NoReturn:
-            raise OutOfTime
+        An alarm signal could not: it needs the main thread, and Windows has none. The exception
+        comes between two Python instructions, so a block that waits has to bound that itself.
+        """
+        send, thread = ctypes.pythonapi.PyThreadState_SetAsyncExc, threading.get_ident()
+        target, turn = ctypes.c_ulong(thread), threading.Lock()
 
-        before = signal.signal(signal.SIGALRM, ring)
-        signal.setitimer(signal.ITIMER_REAL, max(self.left, 0.01))
+        def ring() -> None:
+            if turn.acquire(blocking=False):
+                send(target, ctypes.py_object(OutOfTime))
+
+        timer = threading.Timer(max(self.left, 0), ring)
         try:
+            timer.start()
             yield
         finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            signal.signal(signal.SIGALRM, before)
+            # Whoever takes the lock first decides. If it was the timer, the exception comes here.
+            turn.acquire(blocking=False)
+            timer.cancel()
+            timer.join()
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,35 @@
 """The train command."""
 
 import argparse
-import shutil
+import time
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from domain_mask.corpus import readers
-from domain_mask.search import models
+from domain_mask.corpus.splits import same_text
+from domain_mask.search.candidates import candidate_files
 from domain_mask.search.clock import Clock
 from domain_mask.search.data import Columns, Pool, Row, as_table, from_labelled, read_rows, unified
+from domain_mask.search.finetuning import clear_runs
+from domain_mask.search.models import Finder
 from domain_mask.search.report import write_report
 from domain_mask.search.search import Search
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.hardware import Runtime, pick_device
 from rolemask_common.progress import human_time
+from rolemask_common.reporting.document import DOCUMENT_FILES
+from rolemask_common.storage import ownership
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped, write_stamped
+from rolemask_common.storage.model_files import own_files
 from rolemask_common.text_commands import dialect_of
 
 STATE = "train.json"
 
-_OWN = ("model", "candidates", "runs", "figures", "report.html", "report.md")
+_OWN = (STATE, "model", "candidates", "runs", *DOCUMENT_FILES)
+_SHARE_FOR_LOOKING_UP = 0.5
 
 
 def train(options: argparse.Namespace, started: float) -> None:
@@ -32,9 +40,13 @@ def train(options: argparse.Namespace, started: float) -> None:
     if not pool.held_out:
         raise UserError(f"{options.file}: too little data. Some class needs two different texts")
     runtime, language = Runtime.suited(pick_device(options.device)), pool.shape.language
-    encoders = models.encoders(language, options.encoders)
-    backbones = models.backbones(language, options.backbones)
     folder: Path = options.output or Path("runs", f"train-{Path(options.file).stem}")
+    program, reads = options.program.name, (options.file, options.validation, options.test)
+    is_ours = ownership.is_stamped(folder / STATE, program)
+    ownership.claim(folder, _OWN, is_ours, filter(None, reads))
+    clock = Clock(60 * options.minutes, started)
+    finder = Finder(language, time.monotonic() + _SHARE_FOR_LOOKING_UP * clock.left)
+    encoders, backbones = finder.encoders(options.encoders), finder.backbones(options.backbones)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=0)
@@ -42,8 +54,7 @@ def train(options: argparse.Namespace, started: float) -> None:
         raise UserError(f"{folder}: another process is training there") from None
     with lock:
         state = {"identity": digest([pool.identity, options.metric])}
-        _claim(folder, options, state)
-        clock = Clock(60 * options.minutes, started)
+        _begin(folder, options, state)
         search = Search(
             options.program,
             pool,
@@ -67,14 +78,17 @@ def train(options: argparse.Namespace, started: float) -> None:
             if search.done:
                 note(f"The best model so far is in {folder / 'model'}. To go on, type it again")
             raise
+        search.left_out |= dict.fromkeys(finder.late, "the time ran out while the hub was asked")
         blend, outcome = search.save(), None
         if test:
             note(f"Scoring the {len(test):,} test rows")
             probabilities = blend.probabilities([row.item for row in test])
             outcome = as_table(test, pool.labels), blend.decision.choose(probabilities)
-        results = write_report(search, Path(options.file).name, outcome)
+        seen = {same_text(item.joined) for item in pool.items}
+        unseen = np.array([same_text(row.item.joined) not in seen for row in test], dtype=bool)
+        results = write_report(search, Path(options.file).name, outcome, unseen)
         timing = {"minutes": options.minutes, "seconds": round(clock.spent, 1)}
-        write_stamped(folder / STATE, options.program.name, state | results | timing)
+        write_stamped(folder / STATE, program, state | results | timing)
 
 
 def _read(options: argparse.Namespace) -> tuple[list[Row], list[Row]]:
@@ -96,15 +110,16 @@ def _read(options: argparse.Namespace) -> tuple[list[Row], list[Row]]:
     return splits["train"] + splits["validation"], splits["test"]
 
 
-def _claim(folder: Path, options: argparse.Namespace, state: dict[str, str]) -> None:
+def _begin(folder: Path, options: argparse.Namespace, state: dict[str, str]) -> None:
     file, program = folder / STATE, options.program.name
-    if not file.exists():
-        if taken := [name for name in _OWN if (folder / name).exists()]:
-            raise UserError(f"{folder / taken[0]} is in the way. Choose another --output")
-    elif options.overwrite:
-        for path in (folder / name for name in _OWN):
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-    elif read_stamped(file, program, ["identity"])["identity"] != state["identity"]:
+    if options.overwrite:
+        files = [*own_files(folder / "model", program), *candidate_files(folder / "candidates")]
+        files += [folder / name for name in ("report.html", "report.md", "figures/confusion.svg")]
+        ownership.delete(files, folder)
+        clear_runs(folder / "runs", program)
+    elif (
+        file.exists() and read_stamped(file, program, ["identity"])["identity"] != state["identity"]
+    ):
         raise UserError(
             f"{folder} was trained on other rows, or for another metric. "
             "Choose another --output, or replace it with --overwrite"

@@ -16,10 +16,13 @@ from rolemask_common.labels import fold, unify
 from rolemask_common.seeds import derive
 from rolemask_common.storage import tables
 from rolemask_common.storage.columns import Dialect
+from rolemask_common.storage.files import short_origin
 
 FOLDS = 5
 ENOUGH_ROWS = 2000
 """Folds are held out in turn until this many rows have a prediction."""
+
+_YES_AND_NO = {"0", "1", "0.0", "1.0", "0.", "1.", "true", "false"}
 
 
 class Row(NamedTuple):
@@ -53,7 +56,32 @@ def read_rows(path: str, columns: Columns, dialect: Dialect) -> list[Row]:
             raise UserError(f"{row.origin}: {fault}")
         labels = [readers.one_label(one, row.origin) for one in _parts(label, columns.separator)]
         rows.append(Row(Item(*map(str, texts)), tuple(labels), row.origin))
+    _refuse_vectors(rows)
     return rows
+
+
+def _refuse_vectors(rows: list[Row]) -> None:
+    sizes, values = {len(row.labels) for row in rows}, {x for row in rows for x in row.labels}
+    if len(sizes) == 1 < sizes.pop() and set(map(fold, values)) <= _YES_AND_NO:
+        raise UserError(
+            f"{rows[0].origin}: the labels are vectors of 0 and 1, which do not name their "
+            'classes. List the classes that each text has, such as ["food", "price"]'
+        )
+
+
+def label_conflicts(rows: Sequence[Row]) -> list[str]:
+    """A note on the texts that stand twice with other labels, if there are any."""
+    first: dict[str, Row] = {}
+    conflicts: dict[str, Row] = {}
+    for row in rows:
+        text = same_text(row.item.joined)
+        if first.setdefault(text, row).labels != row.labels:
+            conflicts.setdefault(text, row)
+    if not conflicts:
+        return []
+    text, row = next(iter(conflicts.items()))
+    places = " and ".join(short_origin(one.origin) for one in (first[text], row))
+    return [f"Texts that have two different labels: {len(conflicts):,}. The first: {places}."]
 
 
 def from_labelled(examples: Sequence[readers.Labelled]) -> list[Row]:

@@ -18,6 +18,7 @@ from domain_mask.search.clock import Clock, Costs
 from domain_mask.search.data import Pool, Row
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.program import Program
+from rolemask_common.storage import ownership
 from rolemask_common.storage.files import write_json_lines
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.training.configuration import Configuration
@@ -86,6 +87,14 @@ def held_out(pool: Pool, fold: int) -> np.ndarray:
 
 def run_folder(root: Path, recipe: Recipe, fold: int) -> Path:
     return root / recipe.name.replace(", ", "_").replace(" ", "-") / f"fold-{fold}"
+
+
+def clear_runs(root: Path, program: str) -> None:
+    for stamp in list(root.glob("*/fold-*/run.json")):
+        if ownership.is_stamped(stamp, program):
+            RunFolder(stamp.parent, program).clear()
+            names = ("train.jsonl", "validation.jsonl", ".lock")
+            ownership.delete([stamp.parent / name for name in names], root.parent)
 
 
 class _OnTime(Callback):

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from domain_mask import class_report
 from domain_mask.search.candidates import Candidate
 from domain_mask.search.combining import Combination
+from domain_mask.search.data import label_conflicts
 from domain_mask.search.finetuning import Recipe
 from domain_mask.search.scoring import margin, resampled, score
 from domain_mask.search.search import Search
@@ -21,15 +23,22 @@ Outcome = tuple[np.ndarray, np.ndarray]
 _METRICS = {"f1": "macro-F1", "accuracy": "accuracy"}
 
 
-def write_report(search: Search, title: str, test: Outcome | None) -> dict[str, object]:
-    """Write report.html and report.md, print the main table, and give the scores."""
+def write_report(
+    search: Search, title: str, test: Outcome | None, unseen: np.ndarray
+) -> dict[str, object]:
+    """Write report.html and report.md, print the main table, and give the scores.
+
+    `unseen` is true for each test row whose text was not learned from.
+    """
     pool, blend = search.pool, search.combination()
-    linear = [one for one in search.done.values() if not one.is_tuned]
-    cheap = Combination.of(linear, pool, search.metric)
+    cheap = search.combination(*(name for name, one in search.done.items() if not one.is_tuned))
     entries = [_entry(search, one.name, one) for one in search.done.values()]
     entries.append(_summary(search, "the blend", (pool.gold[blend.rows], blend.chosen)))
     if test:
         entries.append(_summary(search, "the blend, on the test split", test))
+        if unseen.any() and not unseen.all():
+            outcome = test[0][unseen], test[1][unseen]
+            entries.append(_summary(search, "the blend, on unseen test texts", outcome))
     table = _candidates(search, entries, blend)
     gold, chosen = test or (pool.gold[blend.rows], blend.chosen)
     where = "the test split" if test else "held-out rows"
@@ -40,10 +49,15 @@ def write_report(search: Search, title: str, test: Outcome | None) -> dict[str, 
         *class_report.never_predicted(pool.labels, counts),
         *_notes(search),
     ]
+    if not unseen.all():
+        lines.append(
+            f"{(~unseen).sum():,} of {len(unseen):,} test texts were also learned from, which "
+            "flatters the test split's score."
+        )
     parts: list[Part] = [table, Text("In words", lines)]
     parts.append(class_report.class_table("classes", f"By class, on {where}", pool.labels, counts))
     if not pool.several:
-        confusion = gold.T.astype(int) @ chosen
+        confusion = (sparse.csr_array(gold, dtype=int).T @ sparse.csr_array(chosen)).toarray()
         parts += class_report.confusion_parts(
             "confusion", f"Confusions, on {where}", pool.labels, confusion
         )
@@ -57,7 +71,7 @@ def write_report(search: Search, title: str, test: Outcome | None) -> dict[str, 
 
 
 def _entry(search: Search, name: str, candidate: Candidate) -> dict[str, object]:
-    alone = Combination.of([candidate], search.pool, search.metric)
+    alone = search.combination(name)
     outcome = search.pool.gold[alone.rows], alone.chosen
     return _summary(search, name, outcome) | {"seconds": round(candidate.seconds, 1)}
 
@@ -102,7 +116,7 @@ def _adaptation(search: Search) -> str:
     recipe, candidate = adapted[-1]
     pair = candidate, search.done[replace(recipe, adapted=False).name]
     rows = np.intersect1d(pair[0].rows, pair[1].rows)
-    sides = (Combination.of([one], search.pool, search.metric) for one in pair)
+    sides = (search.combination(one.name) for one in pair)
     outcomes = [(search.pool.gold[rows], s.chosen[np.searchsorted(s.rows, rows)]) for s in sides]
     gain = score(*outcomes[0], search.metric) - score(*outcomes[1], search.metric)
     noise = margin(resampled(*outcomes[0], search.metric) - resampled(*outcomes[1], search.metric))
@@ -120,6 +134,7 @@ def _notes(search: Search) -> list[str]:
     lines = [f"Left out: {name}, since {why}." for name, why in search.left_out.items()]
     if any("needs about" in why or "time ran out" in why for why in search.left_out.values()):
         lines.append("To go on, type the command again with more --minutes.")
+    lines += label_conflicts(pool.rows)
     unscored = pool.gold[pool.folds >= 0].sum(0) == 0
     if unscored.any():
         names = ", ".join(label for label, own in zip(pool.labels, unscored, strict=True) if own)

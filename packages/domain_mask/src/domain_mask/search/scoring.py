@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+from scipy import sparse
 
 Metric = Literal["f1", "accuracy"]
 
@@ -20,9 +21,15 @@ def score(gold: np.ndarray, chosen: np.ndarray, metric: Metric) -> float:
 
 def resampled(gold: np.ndarray, chosen: np.ndarray, metric: Metric) -> np.ndarray:
     """The score of each bootstrap sample. Tables of one length get the same samples."""
-    random = np.random.default_rng(0)
-    samples = (random.integers(len(gold), size=len(gold)) for _ in range(_RESAMPLES))
-    return np.array([score(gold[rows], chosen[rows], metric) for rows in samples])
+    random, rows = np.random.default_rng(0), len(gold)
+    samples = (random.integers(rows, size=rows) for _ in range(_RESAMPLES))
+    times = np.array([np.bincount(sample, minlength=rows) for sample in samples], dtype=float)
+    if metric == "accuracy":
+        return 100 * times @ (gold == chosen).all(1) / rows
+    right, true, given = (times @ sparse.csr_array(t) for t in (gold & chosen, gold, chosen))
+    sizes = true + given
+    classes = (sizes > 0).sum(1)
+    return np.where(classes, (200 * right / sizes.clip(1)).sum(1) / classes.clip(1), 100)
 
 
 def margin(samples: np.ndarray) -> float:

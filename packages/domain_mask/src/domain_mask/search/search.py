@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from domain_mask.search.candidates import Candidate, load_candidates
 from domain_mask.search.clock import Clock, Costs, OutOfTime
 from domain_mask.search.combining import Combination
 from domain_mask.search.data import Pool
+from domain_mask.search.fetching import fetch
 from domain_mask.search.finetuning import MOST_FOLDS, Recipe, Tuner
 from domain_mask.search.linear import cross_validate
 from domain_mask.search.models import Encoder
@@ -39,6 +40,7 @@ class Step(NamedTuple):
     """`later` is what the candidate will add to scoring the test split."""
 
     name: str
+    model: str
     seconds: float
     later: float
     run: Callable[[], Candidate]
@@ -63,6 +65,8 @@ class Search:
         self.costs = Costs.measure(self.pool.items, self.pool.shape, self.runtime)
         self.left_out: dict[str, str] = {}
         """Why each candidate that did not run was left out."""
+        self._combined: dict[tuple[str, ...], Combination] = {}
+        self._titles = self._name_encoders()
 
     def plan(self) -> Iterator[str]:
         """What is likely to run, if the estimates hold."""
@@ -90,7 +94,7 @@ class Search:
         put_off = []
         for encoder in self._untried():
             if encoder.is_for_sentences and self._wording_beats_meaning():
-                note(f"{encoder.title} goes last, since a model of its kind lost to TF-IDF")
+                note(f"{self._titles[encoder]} goes last, since a model of its kind lost to TF-IDF")
                 put_off.append(encoder)
             else:
                 self._attempt(self._encoder_step(encoder))
@@ -100,8 +104,13 @@ class Search:
         for encoder in put_off:
             self._attempt(self._encoder_step(encoder))
 
-    def combination(self) -> Combination:
-        return Combination.of(list(self.done.values()), self.pool, self.metric)
+    def combination(self, *names: str) -> Combination:
+        """Of these finished candidates, or of all. With many classes, each takes seconds."""
+        names = names or tuple(self.done)
+        if names not in self._combined:
+            candidates = [self.done[name] for name in names]
+            self._combined[names] = Combination.of(candidates, self.pool, self.metric)
+        return self._combined[names]
 
     def save(self) -> Blend:
         pool, found = self.pool, self.combination()
@@ -115,10 +124,12 @@ class Search:
                 )
                 blend.tuned += [TunedMember(run / "model", weight / folds, name) for run in runs]
             else:
-                features = self._tfidf if name == TFIDF else self._embedder(candidate.about)
+                features = self._features(candidate)
                 blend.linear.append(LinearMember(features, weight * candidate.arrays["weights"]))
                 blend.bias = blend.bias + weight * candidate.arrays["bias"]
-        blend.save(self.folder / "model")
+        members = {member.about: self._mark(member.about) for member in blend.tuned}
+        held_out = {"metric": self.metric, "blend": self._mark(), "members": members}
+        blend.save(self.folder / "model", held_out)
         return blend
 
     def _attempt(self, step: Step) -> bool:
@@ -130,7 +141,7 @@ class Search:
         try:
             self._record(partial(self._within_time, step))
             return True
-        except OutOfTime:
+        except (OutOfTime, TimeoutError):
             self.left_out[step.name] = "the time ran out"
         except UserError as error:
             self.left_out[step.name] = f"it failed: {error}"
@@ -139,6 +150,7 @@ class Search:
         return False
 
     def _within_time(self, step: Step) -> Candidate:
+        fetch("weights", step.model, self.clock.left)
         with self.clock.limit():
             return step.run()
 
@@ -147,52 +159,68 @@ class Search:
         candidate.seconds += time.monotonic() - started
         candidate.save(self.folder / "candidates")
         self.done[candidate.name] = candidate
+        self._combined = {n: c for n, c in self._combined.items() if candidate.name not in n}
         self.save()
-        mark, rows = self._mark(candidate), len(candidate.rows)
+        mark, rows = self._mark(candidate.name), len(candidate.rows)
         note(f"{candidate.name}: {self.metric} {mark:.1f} on {rows:,} held-out rows")
 
-    def _mark(self, candidate: Candidate) -> float:
-        alone = Combination.of([candidate], self.pool, self.metric)
-        return score(self.pool.gold[alone.rows], alone.chosen, self.metric)
+    def _mark(self, *names: str) -> float:
+        found = self.combination(*names)
+        return score(self.pool.gold[found.rows], found.chosen, self.metric)
 
     def _wording_beats_meaning(self) -> bool:
         """Sentence encoders know a text's topic. If that is little help, so is a larger one."""
-        names = [one.title for one in self.encoders if one.is_for_sentences]
-        marks = [self._mark(self.done[name]) for name in names if name in self.done]
-        return bool(marks) and max(marks) < self._mark(self.done[TFIDF]) - _CLEAR_LOSS
+        names = [self._titles[one] for one in self.encoders if one.is_for_sentences]
+        marks = [self._mark(name) for name in names if name in self.done]
+        return bool(marks) and max(marks) < self._mark(TFIDF) - _CLEAR_LOSS
 
     def _owed(self) -> float:
         """The time that the finished candidates will take on the test split."""
         return self.test_rows * sum(one.about["seconds_a_row"] for one in self.done.values())
 
-    @cached_property
-    def _tfidf(self) -> Tfidf:
-        most = min(MOST_TERMS, _MOST_WEIGHTS // (2 * len(self.pool.labels)))
-        return Tfidf.fit(self.pool.items, self.pool.shape, most)
-
     def _try_tfidf(self) -> Candidate:
-        head = cross_validate(self._tfidf(self.pool.items), self.pool, self.metric)
-        return Candidate(TFIDF, {"kind": "tfidf", "seconds_a_row": 0}, head._asdict())
+        most = min(MOST_TERMS, _MOST_WEIGHTS // (2 * len(self.pool.labels)))
+        tfidf = Tfidf.fit(self.pool.items, self.pool.shape, most)
+        head = cross_validate(tfidf(self.pool.items), self.pool, self.metric)
+        # Another processor would choose other terms among those that are equally common.
+        about = {"kind": "tfidf", "terms": tfidf.terms, "seconds_a_row": 0}
+        return Candidate(TFIDF, about, head._asdict() | tfidf.arrays)
 
-    def _embedder(self, about: dict[str, object]) -> Embedder:
-        model = resolve(str(about["name"]), str(about["revision"]))
-        return Embedder(model, int(str(about["layers"])), self.pool.shape, self.runtime)
+    def _features(self, candidate: Candidate) -> Tfidf | Embedder:
+        if candidate.name == TFIDF:
+            return Tfidf.stored(self.pool.shape, candidate.about["terms"], candidate.arrays)
+        return Embedder.described(candidate.about, self.pool.shape, self.runtime)
+
+    def _name_encoders(self) -> dict[Encoder, str]:
+        """Each goes by its last name, unless another model has taken that."""
+        revisions = {name: one.about.get("revision") for name, one in self.done.items()}
+        titles = {}
+        for encoder in self.encoders:
+            model, layer = encoder.model, f"layer {encoder.layers}"
+            title = f"frozen {Path(model.name).name}, {layer}"
+            if revisions.setdefault(title, model.revision) != model.revision:
+                name = "/".join(Path(model.name).parts[-2:])
+                title = f"frozen {name} at {model.revision[:7]}, {layer}"
+            titles[encoder] = title
+        return titles
 
     def _untried(self) -> list[Encoder]:
-        return [one for one in self.encoders if one.title not in self.done]
+        return [one for one in self.encoders if self._titles[one] not in self.done]
 
     def _encoder_step(self, encoder: Encoder) -> Step:
         a_row = self.costs.forward(encoder.model, encoder.layers, 1)
-        about = {"kind": "encoder", "layers": encoder.layers, "seconds_a_row": a_row}
-        run = partial(self._try_encoder, encoder.title, about | encoder.model.identity)
-        seconds = 5 + a_row * len(set(self.pool.items))
-        return Step(encoder.title, seconds, a_row * self.test_rows, run)
+        seconds, run = (
+            5 + a_row * len(set(self.pool.items)),
+            partial(self._try_encoder, encoder, a_row),
+        )
+        return Step(self._titles[encoder], encoder.model.name, seconds, a_row * self.test_rows, run)
 
-    def _try_encoder(self, name: str, about: dict[str, object]) -> Candidate:
-        embedder = self._embedder(about)
-        features = embedder(self.pool.items, cache=True)
+    def _try_encoder(self, encoder: Encoder, a_row: float) -> Candidate:
+        embedder = encoder.embedder(self.pool.shape, self.runtime)
+        head = cross_validate(embedder(self.pool.items, cache=True), self.pool, self.metric)
         self.costs = self.costs.after(embedder)
-        return Candidate(name, about, cross_validate(features, self.pool, self.metric)._asdict())
+        about = embedder.about | {"seconds_a_row": a_row}
+        return Candidate(self._titles[encoder], about, head._asdict())
 
     def _folds_done(self) -> dict[Recipe, int]:
         tuned = (one.about for one in self.done.values() if one.is_tuned)
@@ -229,6 +257,9 @@ class Search:
     def _why_no_tuning(self) -> str | None:
         if not self.backbones:
             return "there is no backbone for it"
+        tuned = {Path(recipe.backbone).name: recipe.backbone for recipe in self._folds_done()}
+        if other := [b for b in self.backbones if tuned.get(Path(b).name, b) != b]:
+            return f"this folder has one of the same last name as {other[0]}. Use --overwrite"
         if self.pool.several:
             return "it takes one label a text"
         if len(self.pool.rows) < _LEAST_ROWS_A_CLASS * len(self.pool.labels):
@@ -241,7 +272,8 @@ class Search:
         rows = len(self.pool.rows) - len(finetuning.held_out(self.pool, fold))
         run = partial(self._try_tuning, recipe, fold, a_row)
         name = f"{recipe.name}, fold {fold + 1}"
-        return Step(name, recipe.seconds(self.costs, rows), a_row * self.test_rows, run)
+        seconds = recipe.seconds(self.costs, rows)
+        return Step(name, recipe.backbone, seconds, a_row * self.test_rows, run)
 
     def _try_tuning(self, recipe: Recipe, fold: int, a_row: float) -> Candidate:
         root, earlier = self.folder / "runs", self.done.get(recipe.name)

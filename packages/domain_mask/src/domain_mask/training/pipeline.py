@@ -10,6 +10,7 @@ from domain_mask.corpus.readers import TASK_TEXT
 from domain_mask.masks.likelihood import TokenScorer, log_probs_from, mlm_losses
 from domain_mask.model.network import Design, TextNetwork, count_frozen, count_trained
 from domain_mask.model.tokens import Tokens, find_model
+from domain_mask.objectives import Objective
 from domain_mask.regimes import REGIMES, Regime
 from domain_mask.strategies import (
     STRATEGIES,
@@ -27,6 +28,7 @@ from domain_mask.training.module import MaskModule
 from domain_mask.training.pretraining import Pretrainer
 from domain_mask.training.settings import MaskDataSettings, MaskModelSettings
 from domain_mask.training.stages import build_stages, period_of
+from domain_mask.weightings import WEIGHTINGS, Weighting
 from rolemask_common import plugins
 from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
@@ -35,6 +37,7 @@ from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.reporting.run_result import Scores, SharedPretraining
 from rolemask_common.seeds import derive
 from rolemask_common.storage.files import digest
+from rolemask_common.storage.specs import Spec
 from rolemask_common.training.data import Context
 from rolemask_common.training.pipeline import Analysis, Disk, Memory, NewTrainer, Pipeline, Tell
 from rolemask_common.training.schedule import Period
@@ -68,6 +71,15 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
     def _corpora(self, corpus: MaskCorpus) -> list[str]:
         available = [name for name in corpus.texts if name != TASK_TEXT or self.data.task_text]
         return self.regime.corpora(available)
+
+    def plug_ins(self) -> dict[str, Spec | list[Spec]]:
+        model, resolve = self.model, plugins.resolve
+        return {
+            "model.regime": resolve(model.regime, Regime, REGIMES),
+            "model.strategy": resolve(model.strategy, Strategy, STRATEGIES),
+            "model.objectives": [resolve(one, Objective, {}) for one in model.objectives or []],
+            "model.weighting": resolve(model.weighting or "equal", Weighting, WEIGHTINGS),
+        }
 
     def input_hashes(self, corpus: MaskCorpus) -> dict[str, str]:
         # Training texts that each seed draws anew are covered by the data's own hash.

@@ -27,6 +27,7 @@ from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained, resolve, save_plain
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped, write_stamped
+from rolemask_common.storage.ownership import files_in, replacing
 from rolemask_common.training.callbacks import History, LastEpoch, Progress
 from rolemask_common.training.data import Context
 from rolemask_common.training.pipeline import NewTrainer, Tell
@@ -55,7 +56,7 @@ class Pretrainer:
     def settings(self) -> MaskModelSettings:
         """Those of the run's that bear on MLM."""
         own = {name: getattr(self.run_settings, name) for name in (*_SETTINGS, "compile")}
-        return MaskModelSettings(**own | {"lr": self.plan.lr or self.run_settings.lr})
+        return replace(MaskModelSettings(**own), lr=self.plan.lr or self.run_settings.lr)
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -169,7 +170,8 @@ class _Keep(Callback):
     def on_train_batch_end(self, trainer: Trainer, *_: object) -> None:
         if trainer.is_global_zero and trainer.global_step in self.steps:
             target = _model_at(self.folder, trainer.global_step)
-            save_plain(self.network.encoder.mlm, self.network.pretrained.tokenizer, target)
+            with replacing(target, files_in(target)) as scratch:
+                save_plain(self.network.encoder.mlm, self.network.pretrained.tokenizer, scratch)
 
 
 def _model_at(folder: Path, step: int) -> Path:

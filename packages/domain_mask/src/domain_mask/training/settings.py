@@ -6,8 +6,8 @@ from typing import ClassVar, Literal
 from domain_mask.model.network import HeadKind, Pooling
 from domain_mask.strategies import check_rate
 from rolemask_common.errors import UserError, require_not_negative, require_positive
-from rolemask_common.plugins import Spec
 from rolemask_common.storage.columns import Dialect, Quoting
+from rolemask_common.storage.specs import Spec
 from rolemask_common.training.settings import DataSettings, ModelSettings
 
 
@@ -176,6 +176,10 @@ class MaskDataSettings(DataSettings):
         require_positive("data", **{name: getattr(self, name) for name in names})
         if self.labels_per_class and self.max_train:
             raise UserError("data.labels_per_class and data.max_train cannot be combined")
+
+    @property
+    def inputs(self) -> list[str]:
+        return [*super().inputs, *(self.unlabelled or [])]
 
     @property
     def dialect(self) -> Dialect:

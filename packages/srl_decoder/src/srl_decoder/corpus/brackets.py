@@ -42,11 +42,17 @@ def _records(rows: list[tuple[int, list[str]]], path: StrPath) -> Iterator[Recor
     columns = list(zip(*(cells for _, cells in rows), strict=True))
     is_2012 = len(first) > _ROLES_2012 and first[1].isdecimal() and first[2].isdecimal()
     words = columns[_WORD_2012 if is_2012 else 0]
+    if words.count("[WORD]") > len(words) / 2:
+        raise UserError(f"{origin}: this is an OntoNotes skeleton, whose words are not filled in")
     if words.count("-") > len(words) / 2:
         raise UserError(f"{origin}: the words are missing. Paste them in as the first column")
     text, offsets = _join(words)
     with_verb = [i for i, own in enumerate(columns) if i and any("(V*" in cell for cell in own)]
     roles = columns[_ROLES_2012:-1] if is_2012 else columns[min(with_verb, default=len(first)) :]
+    if len(rows) == 1 and "*" in first[1:] and not with_verb:
+        # OntoNotes gives a lone word that is no predicate a column all the same.
+        yield Record(text, None, origin=origin)
+        return
     if not roles:
         if not is_2012 and set(columns[-1]) != {"-"}:
             raise UserError(f"{origin}: a column of roles needs a (V*) for its predicate")

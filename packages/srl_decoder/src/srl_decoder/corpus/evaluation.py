@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from rolemask_common.errors import UserError
 from rolemask_common.reporting.scores import Counts, span_scores
@@ -10,9 +11,23 @@ from srl_decoder.corpus.records import Argument, Record
 Pair = tuple[Record | None, Record | None]
 
 
+def _whole_arguments(record: Record | None) -> set[tuple[Argument, ...]]:
+    """As in CoNLL's scorer, C-A1 is a further piece of the A1 before it, and C-V is the verb's."""
+    found: list[list[Argument]] = []
+    for argument in sorted(record.arguments) if record else ():
+        role = argument.role.removeprefix("C-")
+        if role == argument.role:
+            found.append([argument])
+        elif begun := [pieces for pieces in found if pieces[0].role == role]:
+            begun[-1].append(argument)
+        elif role != "V":
+            found.append([replace(argument, role=role)])
+    return set(map(tuple, found))
+
+
 def count(gold: Record | None, predicted: Record | None) -> Counts:
     """Exact (span, role) matches. A record that is missing has no spans."""
-    wanted, given = (set(record.arguments if record else ()) for record in (gold, predicted))
+    wanted, given = map(_whole_arguments, (gold, predicted))
     return Counts(len(wanted & given), len(given), len(wanted))
 
 
@@ -81,8 +96,9 @@ def breakdown(
     for gold, predicted in pairs:
         for record, tally in ((gold, wanted), (predicted, given)):
             if record:
-                tally.update(str(key(record, argument)) for argument in record.arguments)
-        if gold and predicted:
-            correct.update(str(key(gold, a)) for a in gold.arguments if a in predicted.arguments)
+                tally.update(str(key(record, own[0])) for own in sorted(_whole_arguments(record)))
+        if gold:
+            right = _whole_arguments(gold) & _whole_arguments(predicted)
+            correct.update(str(key(gold, own[0])) for own in right)
     names = [name for name, _ in (wanted + given).most_common()]
     return {name: Counts(correct[name], given[name], wanted[name]) for name in names}

@@ -34,10 +34,7 @@ def read_records(source: files.StrPath, encoding: str = "utf-8") -> list[Record]
     if source in NAMED:
         paths, encoding = [SAMPLE] if source == "sample" else fetch_corpus("keyaki"), "utf-8"
     elif os.path.isdir(source):
-        found = (path for path in Path(source).iterdir() if not path.name.startswith("."))
-        paths = sorted(path for path in found if path.suffix.lower() in SUFFIXES)
-        if not paths:
-            raise UserError(f"{source}: the folder has no file ending in {', '.join(SUFFIXES)}")
+        paths = _files_in(Path(source))
     else:
         paths = [Path(source)]
     copulas = source == "keyaki-copulas"
@@ -45,6 +42,23 @@ def read_records(source: files.StrPath, encoding: str = "utf-8") -> list[Record]
     if not records:
         raise UserError(f"{files.source_name(source)}: there are no records in it")
     return unify_roles(records)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Its own files or, if it has none, those of the folders under it, as OntoNotes has them."""
+    found = sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in SUFFIXES
+        and path.is_file()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+    if not found:
+        raise UserError(f"{folder}: the folder has no file ending in {', '.join(SUFFIXES)}")
+    own = [path for path in found if path.parent == folder]
+    if 0 < len(own) < len(found):
+        note(f"{folder}: its own files are read, and not {len(found) - len(own):,} in its folders")
+    return own or found
 
 
 def with_predicates(records: list[Record]) -> list[Record]:
@@ -86,6 +100,7 @@ def _read_file(path: Path, encoding: str, copulas: bool) -> Iterable[Record]:
     if opening[0] == "(":
         return keyaki.read_trees(lines, path, copulas)
     if opening[0] == "{":
+        files.refuse_one_object(first, lines, path)
         return _from_objects(files.json_lines(lines, path))
     raise UserError(
         f"{files.location(path, first[0])}: {excerpt(opening)} opens none of the formats: "
@@ -98,6 +113,10 @@ def _refuse_by_name(opening: str, row: str, origin: str) -> None:
     cells = row.split("\t")
     if opening.startswith("# S-ID") or re.match(r"\* (\d+ )?-?\d+[DPAI]\b", row):
         raise UserError(f"{origin}: this is KNP format, which is not read. {_CONVERT}")
+    if opening.startswith("# global.columns"):
+        raise UserError(f"{origin}: this is CoNLL-U Plus, which is not read. {_CONVERT}")
+    if len(cells) >= 14 and cells[0] == "1" and cells[12] in ("Y", "_"):
+        raise UserError(f"{origin}: this is CoNLL-2009, which marks heads and no spans. {_CONVERT}")
     if len(cells) == 10 and re.fullmatch(r"1(-\d+)?", cells[0]):
         raise UserError(f"{origin}: this is CoNLL-U, which has no roles. {_CONVERT}")
 

@@ -62,7 +62,8 @@ class Layers(nn.Module):
             complete.__name__, (complete,), {"__init__": init, "__module__": complete.__module__}
         )
         turned = "use_bidirectional_attention" if family.causal else "is_decoder"
-        if getattr(model.config, turned, False):
+        is_causal = getattr(model.config, "is_causal", None)
+        if getattr(model.config, turned, False) or is_causal not in (None, family.causal):
             raise UserError(
                 f"{model.name}: an encoder that was turned into a decoder, or the reverse, "
                 "cannot be used"

@@ -98,6 +98,8 @@ class FrozenLayers:
     def store(self) -> Store:
         # A view's key is its ids, which covers the text, the dictionary and the tokenizer.
         identity = {"revision": self.model.revision, "layers": self.plan.frozen}
+        if getattr(self.model.config, "sliding_window", None):
+            identity["sliding_window"] = self.model.family.sliding_window
         return Store("states", identity | {"dtype": str(self.runtime.dtype)})
 
     @cached_property

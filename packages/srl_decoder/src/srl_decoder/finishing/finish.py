@@ -1,6 +1,5 @@
 """From a trained tagger to a labeller like the one that ships. No test split has a say in it."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,12 +8,15 @@ from torch import Tensor
 
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.hardware import Runtime
-from rolemask_common.modeling.network import WEIGHTS, model_folder
+from rolemask_common.modeling.network import model_folder
 from rolemask_common.modeling.tensor_files import save_tensors
-from rolemask_common.storage.files import atomic_write
-from rolemask_common.storage.formats import CARD, write_stamped
+from rolemask_common.reporting.run_result import RunResult
+from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
+from rolemask_common.storage.model_files import WEIGHTS, writing_model
+from rolemask_common.storage.run_folder import RunFolder
+from rolemask_common.training.corpus import splits_of_run
 from srl_decoder.corpus import evaluation, thesaurus
-from srl_decoder.corpus.readers import read_records, with_predicates
+from srl_decoder.corpus.readers import read_records, unify_roles, with_predicates
 from srl_decoder.corpus.records import Record, Span
 from srl_decoder.corpus.splits import split_records
 from srl_decoder.features.batch import Example
@@ -26,6 +28,8 @@ from srl_decoder.inference.finder import Proposal
 from srl_decoder.inference.labeller import word_states
 from srl_decoder.inference.parts import FINDER, INT8
 from srl_decoder.tagger import Tagger
+from srl_decoder.training.corpus import read_corpus
+from srl_decoder.training.settings import SrlDataSettings
 
 MAX_INT8_LOSS = 0.3
 """The most F1 that 8-bit integers may cost on the validation split."""
@@ -35,7 +39,7 @@ _THRESHOLDS = (None, 0.5, 0.45, 0.4, 0.35, 0.3)
 """For an argument's probability. None takes the best path."""
 
 
-def finish(folder: Path, corpus: str, with_propbank: bool) -> dict[str, object]:
+def finish(folder: Path, corpus: str | None, with_propbank: bool) -> dict[str, object]:
     """Replace a model folder with the finished one, and give the scores that its card holds."""
     folder = model_folder(folder)
     tagger = Tagger.load(folder)
@@ -43,7 +47,7 @@ def finish(folder: Path, corpus: str, with_propbank: bool) -> dict[str, object]:
         raise UserError(f"{folder}: finish needs a model with an encoder, or with the words option")
     weights = _halved(tagger.trained_state())
     tagger.load_trained(weights, folder)
-    splits = split_records(with_predicates(read_records(corpus)), "sentence")
+    splits = _splits(folder, corpus, tagger.recipe.roles)
     train, validation = (tagger.recipe.examples(splits[name]) for name in ("train", "validation"))
     if not (train and validation):
         raise UserError(f"{corpus}: too few sentences to hold a tenth out")
@@ -64,8 +68,7 @@ def finish(folder: Path, corpus: str, with_propbank: bool) -> dict[str, object]:
             files[INT8] = statistics
     scores: dict[str, object] = {"validation": checked}
 
-    with atomic_write(folder) as scratch:
-        scratch.mkdir()
+    with writing_model(folder, tagger.program) as scratch:
         for name, tensors in files.items():
             save_tensors(scratch / name, tensors)
         if with_propbank:
@@ -73,9 +76,36 @@ def finish(folder: Path, corpus: str, with_propbank: bool) -> dict[str, object]:
         names = sorted(path.name for path in scratch.iterdir())
         card = tagger.card() | {"threshold": threshold, "files": names, "scores": scores}
         write_stamped(scratch / CARD, tagger.program, card)
-        shutil.copytree(folder, scratch, ignore=lambda *_: [*names, CARD], dirs_exist_ok=True)
     note(f"The finished labeller is in {folder}")
     return scores
+
+
+def _splits(folder: Path, corpus: str | None, roles: list[str]) -> dict[str, list[Record]]:
+    if corpus is None:
+        return splits_of_run(_run_of(folder), SrlDataSettings, read_corpus)
+    records = unify_roles(with_predicates(read_records(corpus)), roles)
+    splits = split_records(records, "sentence")
+    if other := {a.role for record in splits["train"] for a in record.arguments} - set(roles):
+        raise UserError(
+            f"{corpus} has roles that the model never learned, such as {min(other)}, so it "
+            "cannot check the model. Name the corpus that the model learned from"
+        )
+    return splits
+
+
+def _run_of(folder: Path) -> RunFolder:
+    """The run around a model, or one in the sweep that --keep-model took it from."""
+
+    def design(model: Path) -> object:
+        return read_stamped(model / CARD, Tagger.program)["design"]
+
+    around = folder.resolve().parent
+    stamps = [*around.glob("run.json"), *around.glob("*/*/seed-*/run.json")]
+    runs = [RunFolder(stamp.parent, Tagger.program) for stamp in stamps]
+    alike = [r for r in runs if r.result.exists() and design(r.path / "model") == design(folder)]
+    if len({RunResult.read(run).data["hash"] for run in alike}) != 1:
+        raise UserError(f"{folder}: its run is not beside it. Name its corpus with --corpus")
+    return alike[0]
 
 
 def _halved(state: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -38,11 +38,12 @@ def label(options: argparse.Namespace) -> int:
     answers = Answers(
         options, texts, lambda some: labeller.answer(list(map(request, some))), CHUNK_CHARACTERS
     )
-    page: list[Record] = []
+    page: list[list[Record]] = []
+    skipped: list[str] = []
     for text, found in answers:
         records = found or [Record(text.text, None, line=text.line)]
         if options.format == "html":
-            page += [] if text.error else records
+            skipped.append(text.error) if text.error else page.append(records)
         elif options.format == "text":
             print(printable(text.error) if text.error else display.as_text(records), flush=True)
         elif text.error:
@@ -50,7 +51,7 @@ def label(options: argparse.Namespace) -> int:
         else:
             print(*(json_line(text.kept | r.to_json()) for r in records), sep="\n", flush=True)
     if options.format == "html":
-        print(display.as_html(page), end="")
+        print(display.as_html(page, skipped), end="")
     return answers.status
 
 

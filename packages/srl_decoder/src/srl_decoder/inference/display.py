@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.cells import cell_len, set_cell_size
 
 from rolemask_common.errors import printable
-from rolemask_common.reporting.document import Document, Piece, Sentences
+from rolemask_common.reporting.document import Document, Part, Piece, Sentences, Text
 from srl_decoder.corpus.records import Argument, Record, Span
 
 _RECORD_COLUMNS = ("lemma", "kind", "negated", "voice", "tense", "frame", "frame_name")
@@ -54,12 +54,11 @@ def rows(record: Record) -> Iterator[dict[str, object]]:
     def characters(span: Span | None) -> str | None:
         return record.text[span.start : span.end] if span else None
 
-    assert record.predicate
     shared = {
         "line": record.line,
         "sentence": characters(record.sentence),
         "predicate": characters(record.predicate),
-        "predicate_start": record.predicate.start,
+        "predicate_start": record.predicate and record.predicate.start,
         **{name: getattr(record, name) for name in _RECORD_COLUMNS},
     }
     for argument in record.arguments or [None]:
@@ -67,13 +66,31 @@ def rows(record: Record) -> Iterator[dict[str, object]]:
         yield shared | own | {"head": characters(argument.head if argument else None)}
 
 
-def as_html(records: list[Record]) -> str:
+def as_html(texts: list[list[Record]], skipped: list[str]) -> str:
+    """Each text's records, and the errors of the lines that have none."""
+    lines = [line for records in texts for line in _lines(records)]
     text = "A line for each predicate. Under an argument stand its role and its confidence."
-    return Document("Semantic roles", [Sentences("", list(map(_pieces, records)), text)]).html()
+    parts: list[Part] = (
+        [Text(f"Lines that were skipped: {len(skipped):,}", skipped)] if skipped else []
+    )
+    return Document("Semantic roles", [*parts, Sentences("", lines, text)]).html()
 
 
-def _pieces(record: Record) -> list[Piece]:
-    pieces, position = [], 0
+def _lines(records: list[Record]) -> Iterator[list[Piece]]:
+    """Each record shows its own sentence. A sentence that has no record stands plain."""
+    text, shown = records[0].text, 0
+    for record in sorted((r for r in records if r.sentence), key=lambda r: r.sentence or ()):
+        assert record.sentence
+        if (between := text[shown : record.sentence.start]).strip():
+            yield [Piece(between)]
+        yield _pieces(record, record.sentence)
+        shown = record.sentence.end
+    if text[shown:].strip():
+        yield [Piece(text[shown:])]
+
+
+def _pieces(record: Record, sentence: Span) -> list[Piece]:
+    pieces, position = [], sentence.start
     for span in sorted(filter(None, (record.predicate, *record.arguments)), key=lambda s: s.start):
         # A predicate that lies inside an argument is drawn as a part of it.
         start, end = max(span.start, position), max(span.end, position)
@@ -83,4 +100,4 @@ def _pieces(record: Record) -> list[Piece]:
             piece = Piece(record.text[start:end], 0.55, tag=_about(record)[2:-1] or "predicate")
         pieces += [Piece(record.text[position:start]), *([piece] if start < end else [])]
         position = end
-    return [*pieces, Piece(record.text[position:])]
+    return [*pieces, Piece(record.text[position : sentence.end])]

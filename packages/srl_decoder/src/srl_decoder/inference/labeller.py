@@ -13,7 +13,8 @@ from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.storage.files import StrPath
-from srl_decoder.corpus.records import Record
+from rolemask_common.storage.tables import given_texts
+from srl_decoder.corpus.records import Record, Span
 from srl_decoder.features.batch import Example
 from srl_decoder.features.frozen import FrozenLayers, View
 from srl_decoder.features.tokens import Sentence
@@ -85,14 +86,13 @@ class Labeller:
 
         `predicates` gives each text's own, as (start, end); for None they are found.
         """
-        if isinstance(texts, str):
-            raise TypeError("give a list of texts, not one string")
+        texts = given_texts(texts)
         if predicates is not None and len(predicates) != len(texts):
             raise UserError(f"{len(texts)} texts, but predicates for {len(predicates)}")
         given = [None] * len(texts) if predicates is None else list(predicates)
-        requests = (Request(text, f"text {i}", i + 1, given[i]) for i, text in enumerate(texts))
+        requests = (Request(t, f"text {n}", n, given[n - 1]) for n, t in enumerate(texts, 1))
         labelled = []
-        for chunk in in_chunks(requests, lambda request: len(str(request.text)), CHUNK_CHARACTERS):
+        for chunk in in_chunks(requests, lambda request: len(request.text), CHUNK_CHARACTERS):
             for result in self.answer(chunk):
                 if isinstance(result, UserError):
                     raise result
@@ -100,8 +100,17 @@ class Labeller:
         return labelled
 
     def table(self, texts: Sequence[str]) -> list[dict[str, object]]:
-        """A row for each argument, for `pandas.DataFrame`. A predicate with none has one too."""
-        return [row for found in self(texts) for record in found for row in display.rows(record)]
+        """A row for each argument, for `pandas.DataFrame`.
+
+        A predicate with no argument has one too, and so has a text with no predicate.
+        """
+        texts = given_texts(texts)
+        return [
+            row
+            for line, (text, found) in enumerate(zip(texts, self(texts), strict=True), 1)
+            for record in found or [Record(text, None, line=line, sentence=Span(0, len(text)))]
+            for row in display.rows(record)
+        ]
 
     def answer(self, requests: Sequence[Request]) -> list[list[Record] | UserError]:
         """Each text's records, or the error that it has."""
@@ -123,8 +132,6 @@ class Labeller:
         return _unpickle, (self._tagger.card(), state, others, self._options)
 
     def _prepare(self, request: Request) -> list[_Prepared] | UserError:
-        if not isinstance(request.text, str):
-            return UserError(f"{request.origin}: expected a string, not {request.text!r:.60}")
         tokenizer, prepared = self._tagger.recipe.tokenizer, []
         try:
             for raw in read_sentences(request, tokenizer.segment):

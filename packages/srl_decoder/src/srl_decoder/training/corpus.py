@@ -25,7 +25,9 @@ class SrlCorpus(Corpus[Record]):
         return item.to_json()
 
 
-def read_corpus(settings: SrlDataSettings, needed: Sequence[str]) -> SrlCorpus:
+def read_corpus(settings: SrlDataSettings, needed: Sequence[str], seed: int = 0) -> SrlCorpus:
+    """No split depends on the run's seed."""
+
     def read_file(source: str) -> list[Record]:
         return with_predicates(read_records(source, settings.encoding))
 

@@ -6,13 +6,14 @@ from pathlib import Path
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.reporting.scores import Counts, span_scores
+from rolemask_common.storage.specs import Spec
 from rolemask_common.training.data import Context
 from rolemask_common.training.pipeline import Analysis, Disk, Memory, Pipeline
 from rolemask_common.training.settings import SPLITS
 from rolemask_common.training.task import Prediction
 from rolemask_common.words import DEFAULT_DICTIONARY, segmenter
 from srl_decoder.features.frozen import FrozenLayers, View
-from srl_decoder.recipe import Recipe
+from srl_decoder.recipe import Recipe, resolve_parts
 from srl_decoder.tagger import Tagger, count_trained
 from srl_decoder.training.analysis import analyse
 from srl_decoder.training.corpus import SrlCorpus, read_corpus
@@ -38,6 +39,10 @@ class SrlPipeline(Pipeline[SrlCorpus, Recipe, Examples, FrozenLayers, Tagger]):
     def _dictionary(self) -> str:
         name = self.model.dictionary
         return name if name in (DEFAULT_DICTIONARY, "unidic") else str(Path(name).resolve())
+
+    def plug_ins(self) -> dict[str, Spec | list[Spec]]:
+        parts = resolve_parts(self.model.method, self.model.options or [])
+        return {"model.method": parts["method"], "model.options": parts["options"]}
 
     def input_hashes(self, corpus: SrlCorpus) -> dict[str, str]:
         return {"the dictionary's hash": segmenter(self._dictionary).fingerprint()}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rolemask_common.errors import UserError, require_positive
-from rolemask_common.plugins import Spec
+from rolemask_common.storage.specs import Spec
 from rolemask_common.training.settings import DataSettings, ModelSettings
 from rolemask_common.words import DEFAULT_DICTIONARY
 from srl_decoder.corpus.splits import SplitBy

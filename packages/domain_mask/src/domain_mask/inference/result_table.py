@@ -1,0 +1,52 @@
+"""classify's results as a table: the user's own columns, and then ours."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import IO
+
+from rolemask_common.storage.files import json_line
+
+Cells = Mapping[str, object]
+
+
+class ResultTable:
+    """The header needs every row's names, so the rows wait in a file and not in memory."""
+
+    def __init__(self, spool: IO[str], columns: Sequence[str]) -> None:
+        self._spool, self._own, self._ours = spool, dict[str, None](), dict.fromkeys(columns)
+
+    def add(self, own: Cells, ours: Cells) -> None:
+        self._own |= dict.fromkeys(own)
+        self._ours |= dict.fromkeys(ours)
+        texts = {name: _as_text(value) for name, value in own.items()}
+        self._spool.write(json.dumps([texts, [ours.get(name, "") for name in self._ours]]) + "\n")
+
+    def __iter__(self) -> Iterator[list[object]]:
+        """The header, and then the rows. With no rows there is nothing."""
+        header: list[object] = list(self._own)
+        if not header:
+            return
+        for name in self._ours:
+            while name in header:
+                name += " (new)"
+            header.append(name)
+        yield header
+        self._spool.seek(0)
+        for own, ours in map(json.loads, self._spool):
+            missing = [""] * (len(self._ours) - len(ours))
+            yield [*(own.get(name, "") for name in self._own), *ours, *missing]
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list | dict):
+        return json_line(value)
+    return "" if value is None else str(value)
+
+
+@contextmanager
+def result_table(columns: Sequence[str]) -> Iterator[ResultTable]:
+    """`columns` are those of ours that every table has."""
+    with tempfile.TemporaryFile("w+", encoding="ascii") as spool:
+        yield ResultTable(spool, columns)
