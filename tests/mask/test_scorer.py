@@ -97,7 +97,7 @@ def test_japanese_words_come_from_unidic(models):
 def test_score_prints_json_html_and_colours(mask, models, tmp_path):
     file = tmp_path / "texts.txt"
     file.write_text("A <b>bold</b> [red]claim\x1b[2J\n\n" + "long " * 30 + "\n")
-    start = ["score", file, "--model", models["roberta"], "--max-length=40"]
+    start = ["score", file, "--model", models["roberta"], "--max-length=40", "--no-windows"]
     short, long = mask.lines(*start, "--mean=0.3")
     assert len(short["tokens"]) == len(short["log_probs"]) == len(short["mask_probs"])
     assert np.mean(short["mask_probs"]) == pytest.approx(0.3)

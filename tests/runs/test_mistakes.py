@@ -95,7 +95,7 @@ def test_a_model_folder_is_checked_and_runs_no_code(srl, mask, models, tmp_path,
     (model / "brought.py").write_text("raise SystemExit('code from the folder ran')")
     monkeypatch.syspath_prepend(model)
     for changes, cause in (
-        ({"format_version": 2}, "newer than this release"),
+        ({"format_version": 99}, "newer than this release"),
         ({"design": card["design"] | {"method": "brought.Method"}}, "may run no code"),
         ({"design": card["design"] | {"roles": ["one"]}}, "does not fit"),
         ({"design": {}}, "damaged"),

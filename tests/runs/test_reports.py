@@ -137,5 +137,6 @@ def test_users_text_stays_text(mask, tmp_path):
     assert "<script>" not in (tmp_path / "report.md").read_text()
     assert r"\textbackslash{}input\{x\}\_\%\$" in (tmp_path / "table.tex").read_text()
     with (tmp_path / "results.csv").open() as file:
-        assert f"'{name}" in [row["condition"] for row in csv.DictReader(file)]
+        inert = "'" + name.replace("\x1b", r"\x1b")
+        assert inert in [row["condition"] for row in csv.DictReader(file)]
     assert r"{[}a{]} & b \& c \\" in latex_table(Table("", "", ["[a]", "b & c"], []))

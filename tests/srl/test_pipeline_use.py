@@ -163,7 +163,7 @@ def test_a_table_has_a_row_for_each_argument(model):
     frame = pandas.DataFrame(labeller.table(TEXTS))
     arguments = [a for found in labeller(TEXTS) for record in found for a in record.arguments]
     assert list(frame.dropna(subset="role").text) == [argument.text for argument in arguments]
-    assert set(frame.line) == {1, 3}
+    assert set(frame.line) == {1, 2, 3}
 
 
 def test_download_takes_a_model(srl, model, models):

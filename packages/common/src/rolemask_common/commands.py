@@ -14,7 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from rolemask_common.errors import UserError, explain, flush_or_discard, show, silence_if_closed
+from rolemask_common.errors import Terminated, UserError, explain, flush_or_discard, show, silence_if_closed
 from rolemask_common.program import Program
 
 TRAINER_COMMANDS = {
@@ -56,11 +56,10 @@ class Commands:
         # The libraries' imports make millions of objects, which frequent collections only slow.
         gc.set_threshold(100_000)
         if isinstance(sys.stdout, io.TextIOWrapper):
-            if isinstance(sys.stdout.buffer, io.RawIOBase):
-                # Under PYTHONUNBUFFERED, a write that only partly fits is no error.
-                sys.stdout = io.TextIOWrapper(
-                    io.BufferedWriter(sys.stdout.buffer), line_buffering=True
-                )
+            if sys.stdout is sys.__stdout__ and isinstance(sys.stdout.buffer, io.RawIOBase):
+                # Under PYTHONUNBUFFERED, a write that only partly fits would be no error.
+                buffered = io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False))
+                sys.stdout = io.TextIOWrapper(buffered, line_buffering=True)
             sys.stdout.reconfigure(encoding="utf-8")
         try:
             status = self._dispatch(arguments)
@@ -68,6 +67,8 @@ class Commands:
             return status or 0
         except KeyboardInterrupt:
             return 128 + signal.SIGINT
+        except Terminated:
+            return 128 + signal.SIGTERM
         except Exception as error:
             if isinstance(error, BrokenPipeError) and silence_if_closed(sys.stdout):
                 # Only what was to be printed is lost. Work with files prints through `show`.

@@ -12,6 +12,10 @@ class UserError(Exception):
     """A mistake in a file, an option or the environment. Commands print it and exit with 2."""
 
 
+class Terminated(BaseException):
+    """SIGTERM ended a run, which has left its checkpoint."""
+
+
 def require_positive(section: str, **values: float | None) -> None:
     for name, value in values.items():
         if value is not None and not 0 < value < math.inf:

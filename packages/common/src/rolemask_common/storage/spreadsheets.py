@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from rolemask_common.errors import UserError
+from rolemask_common.errors import UserError, printable
 from rolemask_common.storage.files import atomic_write, write_text
 
 Table = Iterable[Sequence[object]]
@@ -33,9 +33,10 @@ def csv_lines(table: Table) -> Iterator[str]:
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    """For a report, which may be printed in a terminal."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
     table: Table = [columns, *([row.get(column, "") for column in columns] for row in rows)]
-    write_text(path, "".join(f"{line}\n" for line in csv_lines(table)))
+    write_text(path, "".join(f"{printable(line)}\n" for line in csv_lines(table)))
 
 
 def write_workbook(path: Path, table: Table) -> None:

@@ -14,7 +14,7 @@ from multiprocessing.process import BaseProcess
 
 import torch
 
-from rolemask_common.errors import explain, note
+from rolemask_common.errors import Terminated, explain, note
 from rolemask_common.program import Program
 from rolemask_common.storage.formats import read_stamped
 from rolemask_common.storage.run_folder import RunFolder
@@ -159,6 +159,8 @@ def _work(program: Program, job: Job, environment: dict[str, str], pace: Connect
         Run(Configuration(program, "fit", job.config), job.names, job.said).fit(Pace(pace.send))
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    except Terminated:
+        sys.exit(128 + signal.SIGTERM)
     except Exception as error:
         # When one rank fails, the others fail too, with less to say.
         if not job.folder.failure.exists():

@@ -23,7 +23,7 @@ from rolemask_common.reporting.results import (
 from rolemask_common.seeds import format_seeds, parse_seeds
 from rolemask_common.storage import ownership
 from rolemask_common.storage.formats import write_stamped
-from rolemask_common.storage.model_files import claim_model, copy_model
+from rolemask_common.storage.model_files import claim_model, copy_model, own_files
 from rolemask_common.sweeps import plan
 from rolemask_common.sweeps.experiment import Condition, Experiment, find
 from rolemask_common.sweeps.launcher import launch
@@ -77,8 +77,10 @@ class Sweep:
         for name in (SWEEP_FILE, TUNING_FILE, YARDSTICKS_FILE):
             ownership.claim(output, [name], ownership.is_stamped(output / name, program), reads)
         claim_report(output, program, reads)
-        if self.options.keep_model:
-            claim_model(self.options.keep_model, program)
+        if target := self.options.keep_model:
+            claim_model(target, program)
+            if any(target.glob("*")) and not own_files(target, program):
+                raise UserError(f"{target} is not a model folder, so --keep-model cannot replace it")
 
     def check_reruns(self) -> None:
         known = {"all", *(name for c in self.conditions for name in (c.name, c.label))}

@@ -1,7 +1,6 @@
 """One run, from its configuration to its folder."""
 
 import shutil
-import signal
 import uuid
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,7 +13,7 @@ from lightning import Callback, Trainer
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from rolemask_common import provenance, tracking
-from rolemask_common.errors import UserError, note
+from rolemask_common.errors import Terminated, UserError, note
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.checkpoints import read_checkpoint
 from rolemask_common.modeling.network import Network
@@ -81,7 +80,7 @@ def passing_on_signals() -> Iterator[None]:
     try:
         yield
     except SIGTERMException:
-        raise SystemExit(128 + signal.SIGTERM) from None
+        raise Terminated from None
     except SystemExit as ending:
         raise ending.__context__ or ending from None
 
