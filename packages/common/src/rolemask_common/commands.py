@@ -14,7 +14,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from rolemask_common.errors import Terminated, UserError, explain, flush_or_discard, show, silence_if_closed
+from rolemask_common.errors import (
+    Terminated,
+    UserError,
+    explain,
+    flush_or_discard,
+    show,
+    silence_if_closed,
+)
 from rolemask_common.program import Program
 
 TRAINER_COMMANDS = {

@@ -80,7 +80,9 @@ class Sweep:
         if target := self.options.keep_model:
             claim_model(target, program)
             if any(target.glob("*")) and not own_files(target, program):
-                raise UserError(f"{target} is not a model folder, so --keep-model cannot replace it")
+                raise UserError(
+                    f"{target} is not a model folder, so --keep-model cannot replace it"
+                )
 
     def check_reruns(self) -> None:
         known = {"all", *(name for c in self.conditions for name in (c.name, c.label))}
