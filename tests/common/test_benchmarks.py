@@ -45,6 +45,8 @@ def test_a_benchmark_runs_to_its_end(rows, srl, models, tmp_path, monkeypatch, n
     monkeypatch.setattr(race.Side, "start", lambda *given: nullcontext(HereSide(*given)))
     monkeypatch.setattr(score, "minicons_python", str)
     monkeypatch.setattr("benchmarks.crf._REPEATS", 1)
+    monkeypatch.setattr("benchmarks.classify._CLASSES", 3)
+    monkeypatch.setattr("benchmarks.classify._SIZES", (10, 100))
     if name == "labeller":
         srl.fit(tmp_path, models["llama"])
     found = rows(name, "--labeller", str(tmp_path))

@@ -117,7 +117,9 @@ def test_a_classifier_ignores_the_cache_reloads_and_exports(mask, backbone, tmp_
     texts = [row["text"] for row in stored]
     mask("export", tmp_path / "true", "--output", tmp_path / "plain")
     plain = pipeline("text-classification", str(tmp_path / "plain"), top_k=None)
-    for row, own in zip(stored, Classifier.load(tmp_path / "true")(texts), strict=True):
+    for row, own in zip(
+        stored, Classifier.load(tmp_path / "true", windows=False)(texts), strict=True
+    ):
         exported = {e["label"]: e["score"] for e in plain([row["text"]], truncation=True)[0]}
         assert own.probabilities == pytest.approx(row["probabilities"], abs=1e-4)
         assert exported == pytest.approx(row["probabilities"], abs=1e-4)

@@ -14,7 +14,7 @@ from srl_decoder.inference.parts import SHIPPED
 from srl_decoder.options import Position
 from support import TESTS, read_json, read_lines
 
-STORED = TESTS / "stored" / "1"
+STORED, STORED_2 = TESTS / "stored" / "1", TESTS / "stored" / "2"
 
 
 def test_format_1_of_srl_decoder_opens(srl, tmp_path):
@@ -124,3 +124,20 @@ def test_a_grids_record_of_format_1_opens(mask, tmp_path):
     mask("report", tmp_path)
     (picked,) = (line for line in (tmp_path / "report.md").open() if "| picked |" in line)
     assert "75.00" in picked
+
+
+def test_an_adapted_run_of_format_2_opens_without_its_cache_or_its_backbone(mask, tmp_path):
+    run = STORED_2 / "dapt"
+    expected = read_lines(run / "test-predictions.jsonl")
+    found = Classifier.load(run)([row["text"] for row in expected])
+    for prediction, row in zip(found, expected, strict=True):
+        assert prediction.probabilities == pytest.approx(row["probabilities"], abs=1e-5)
+    loss = read_json(run / "result.json")["scores"]["test"]["mlm_loss_worst"]
+    mask("report", run, "--output", tmp_path)
+    assert f"{loss:.3f}" in (tmp_path / "report.md").read_text()
+
+
+def test_a_blend_of_format_2_opens(models):
+    expected = read_json(STORED_2 / "blend/expected.json")
+    (found,) = Classifier.load(STORED_2 / "blend", backbone=models["roberta"])(expected["texts"])
+    assert found.probabilities == pytest.approx(expected["probabilities"][0], abs=1e-5)

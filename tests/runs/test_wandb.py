@@ -112,6 +112,7 @@ def test_no_text_reaches_wandb_and_private_data_stays_offline(mask, srl, models,
     logged = [p for p in out.rglob("*") if "wandb" in p.relative_to(out).parts and p.is_file()]
     logged += [p for p in Path(os.environ["WANDB_DATA_DIR"]).rglob("*") if p.is_file()]
     assert sum(path.suffix == ".wandb" for path in logged) >= 10
+    assert any(path.name.endswith(".table.json") for path in logged)
     assert not [path for path in logged if marker.encode() in path.read_bytes()]
 
 

@@ -1,0 +1,113 @@
+seed_everything: 0
+model:
+  backbone: roberta
+  revision: null
+  regime:
+    class_path: dapt
+    init_args:
+      steps: 2
+      seeds: 1
+  strategy: random
+  objectives: null
+  weighting: null
+  mask_rate: 0.15
+  protect: null
+  metric: f1
+  max_length: 128
+  trained_layers: 0
+  lora_rank: null
+  dropout: 0.1
+  lr: 0.0001
+  head_lr: 0.001
+  weight_decay: 0.01
+  warmup: 0.06
+  clip: 1.0
+  patience: 3
+  stop_in_warmup: true
+  validation_steps: null
+  later_wins_ties: false
+  second_stage_epochs: null
+  second_stage_lr: 5.0e-06
+  second_stage_patience: 3
+  dropout_after_tanh: false
+  head_betas: null
+  epsilon: 1.0e-08
+  decay_biases_and_norms: true
+  clip_head_apart: false
+  plt_formula: paper
+  compile: false
+  class_weights: null
+  pooling: mean
+  head: linear
+data:
+  corpus: sample
+  train: null
+  validation: null
+  test: null
+  text_column: text
+  label_column: label
+  encoding: utf-8
+  split_seed: 0
+  max_train: null
+  max_eval: null
+  task_text: true
+  unlabelled:
+  - sample
+  batch_size: 64
+  mlm_batch_size: null
+  meta_batch_size: 32
+  batch_tokens: null
+  cache: true
+  packing: null
+  workers: null
+  header: true
+  quoting: null
+  folds: null
+  fold: 0
+  labels_per_class: 2
+  mlm_test_texts: 4
+trainer:
+  accelerator: auto
+  strategy: auto
+  devices: 1
+  num_nodes: 1
+  precision: null
+  logger: null
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: 1
+  min_epochs: null
+  max_steps: -1
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: 1
+  num_sanity_val_steps: 0
+  log_every_n_steps: null
+  enable_checkpointing: false
+  enable_progress_bar: false
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: null
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: false
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+output: mask
+run_test: true
+checkpoint_minutes: null
