@@ -28,6 +28,8 @@ from rolemask_common.storage.specs import arguments_by_name
 from rolemask_common.training import refusals
 from rolemask_common.training.pipeline import SomePipeline
 
+_PLACEMENT = ("accelerator", "precision", "devices", "num_nodes", "plugins")
+"""The Trainer's options that `plain_trainer` works out."""
 _TRAINER_DEFAULTS = {
     "devices": 1,
     "max_epochs": 3,
@@ -201,7 +203,7 @@ class Configuration(LightningCLI):
     def make_trainer(self, callbacks: list[Callback], **options: object) -> Trainer:
         own = self.config_init.trainer
         arguments = {
-            **own,
+            **{name: value for name, value in own.items() if name not in _PLACEMENT},
             "max_epochs": own.max_epochs or -1,
             "callbacks": [*_listed(own.callbacks), *callbacks],
         }
@@ -228,12 +230,12 @@ class Configuration(LightningCLI):
         layout = cluster.layout(nodes, devices, self.runtime.device)
         arguments: dict[str, Any] = {
             **_TRAINER_DEFAULTS,
-            **options,
             "accelerator": self.runtime.device.type,
             "precision": self.runtime.precision,
             "devices": layout.devices,
             "num_nodes": layout.nodes,
             "plugins": [*_listed(self.config_init.trainer.plugins), layout.environment],
+            **options,
         }
         try:
             return cluster.without_requeue_checkpoints(Trainer(**arguments))
