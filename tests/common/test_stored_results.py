@@ -20,12 +20,15 @@ COLUMNS |= {"tuned TF-IDF": "tuned_tfidf_f1", "best frozen encoder": "best_encod
 
 
 def printed(name):
-    """The rows of the table that follows the link to a stored file."""
-    header, _, *rows = (
-        [cell.strip("` ") for cell in line.split("|")[1:-1]]
-        for line in re.findall(r"^\|.*", TEXT_AFTER[name].partition("\n## ")[0], re.MULTILINE)
-    )
-    return [dict(zip(header, row, strict=True)) for row in rows]
+    """The rows of the tables of scores that follow the link to a stored file."""
+    found = []
+    for table in re.findall(r"(?:^\|.*\n)+", TEXT_AFTER[name].partition("\n## ")[0], re.MULTILINE):
+        header, _, *rows = (
+            [cell.strip("` ") for cell in line.split("|")[1:-1]] for line in table.splitlines()
+        )
+        if COLUMNS.keys() & set(header):
+            found += [dict(zip(header, row, strict=True)) for row in rows]
+    return found
 
 
 def stored(name):
@@ -36,7 +39,9 @@ def stored(name):
         return [[raw], [found]]
     rows = defaultdict(list)
     for run in csv.DictReader((DOCS / name).read_text(encoding="utf-8").splitlines()):
-        rows[run.get("model"), run.get("data"), run.get("condition")].append(run)
+        # The doses are shown in a figure.
+        if "-at-" not in run.get("condition", ""):
+            rows[run.get("model"), run.get("data"), run.get("condition")].append(run)
     return list(rows.values())
 
 

@@ -13,7 +13,7 @@ Tally = dict[str, list[int]]
 _MOST = 4
 _ORACLE = (
     "The oracle knows the gold answers, but has to tag all of a sentence's records alike. "
-    "base, eos and la cannot pass it."
+    "base, eos and la cannot pass its F1 over all records, though in one column they may."
 )
 
 
