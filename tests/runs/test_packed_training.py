@@ -11,6 +11,7 @@ from benchmarks.product import Setup
 from domain_mask.corpus.readers import SAMPLES, read_labelled
 from domain_mask.masks.likelihood import TokenScorer
 from domain_mask.model.tokens import Tokenizer, find_model
+from rolemask_common.modeling.hardware import attention_without_plans
 from support import ROOT, read_json, scaled, train, weights
 
 EXACT = ["--trainer.precision=64", "--trainer.max_steps=5", "--data.batch_size=12"]
@@ -172,6 +173,16 @@ def test_cudnns_attention_is_off_in_our_calls_alone(request, models, cache, monk
     finally:
         torch.backends.cuda.enable_mem_efficient_sdp(True)
     assert seen == {False}
+    assert torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_threads_whose_calls_overlap_give_cudnns_attention_back():
+    first, second = attention_without_plans(), attention_without_plans()
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
+    second.__exit__(None, None, None)
     assert torch.backends.cuda.cudnn_sdp_enabled()
 
 

@@ -3,15 +3,15 @@
 import os
 import platform
 import sys
-from collections.abc import Callable, Collection, Iterable
-from contextlib import AbstractContextManager, suppress
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
 
 import psutil
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.batching import by_token_count
@@ -134,14 +134,26 @@ def suited_precision(device: torch.device) -> str:
     return "bf16-mixed" if torch.cuda.get_device_capability(device)[0] >= 8 else "16-mixed"
 
 
-def attention_without_plans() -> AbstractContextManager[None]:
+_inside: list[bool] = []
+"""For each block that is open in any thread, the caller's own setting."""
+_inside_lock = threading.Lock()
+
+
+@contextmanager
+def attention_without_plans() -> Iterator[None]:
     """On an H100, torch prefers cuDNN's attention, which spends a second on each new shape.
 
-    This leaves it out within a block, and then gives the caller's own settings back.
+    This leaves it out within a block. Threads share torch's setting, so it is the last to leave
+    that gives it back.
     """
-    return sdpa_kernel(
-        [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-    )
+    with _inside_lock:
+        _inside.append(_inside[0] if _inside else torch.backends.cuda.cudnn_sdp_enabled())
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        with _inside_lock:
+            torch.backends.cuda.enable_cudnn_sdp(_inside.pop() and not _inside)
 
 
 def cores() -> int:
