@@ -27,6 +27,11 @@ class Product(Method):
         return torch.cat([hidden, self.gain * hidden * predicate], dim=-1)
 
 
+class HidesWhatFollows(Method):
+    def attention(self, example, allowed):
+        return allowed & (example.words <= example.predicate_word)
+
+
 class Broken(Method):
     def features(self, hidden, batch):
         raise RuntimeError("a bug in <my> method")

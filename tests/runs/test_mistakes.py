@@ -162,7 +162,7 @@ def test_a_fault_in_the_second_epoch_leaves_the_first_and_no_result(
     assert not (tmp_path / "result.json").exists()
     assert not list(tmp_path.glob(".*.partial"))
     srl(*command)
-    assert "after epoch 1" in srl.err
+    assert "after step 3" in srl.err
     assert read_json(tmp_path / "result.json")["epochs"] == 3
 
 

@@ -44,7 +44,7 @@ def test_draws_share_a_pretraining_whose_steps_are_its_own(mask, models, cache, 
 
     mask.fit(runs[1], *start, "--seed_everything=1")
     third = mask.fit(runs[2], *start, "--seed_everything=2", "--data.labels_per_class=3")
-    assert third["pretraining"] == {"seed": 0, "steps": 5}
+    assert third["pretraining"] == first["pretraining"] | {"seed": 0, "steps": 5}
     assert third["backbone"]["name"] == models["bert"]
     assert len(list(cache.glob("pretrainings/*"))) == 2
     assert alike(adapted(runs[0]), adapted(runs[2]))

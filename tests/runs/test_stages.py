@@ -134,7 +134,7 @@ def test_checkpoints_go_by_elapsed_time(srl, models, tmp_path, monkeypatch):
         assert srl.status(*start, "--checkpoint_minutes=1.5") == 130
     assert written == [2, 4]
     srl(*start)
-    assert "after epoch 4" in srl.err
+    assert "after step 4" in srl.err
     assert read_json(tmp_path / "cut/result.json")["history"] == expected["history"]
     torch.testing.assert_close(
         weights(tmp_path / "cut"), weights(tmp_path / "whole"), atol=0, rtol=0

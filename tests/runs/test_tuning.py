@@ -109,7 +109,8 @@ def test_a_run_that_is_tested_later_equals_one_tested_at_once(
     )
     assert (later / "model" / "weights.safetensors").stat().st_mtime_ns == written
     found = read_json(later / "result.json")
-    assert found == expected | {"seconds": untested["seconds"], "condition": "later"}
+    own = {name: untested[name] for name in ("seconds", "condition", "command", "date")}
+    assert found == expected | own
     for name in ("counts.json", "test-predictions.jsonl", "validation-predictions.jsonl"):
         assert (later / name).read_text() == (once / name).read_text()
 

@@ -65,11 +65,15 @@ def test_a_sweep_without_a_key_logs_offline_and_from_rank_0_alone(mask, models, 
         assert f"/e/the model-labelled sample/roberta/{name}-" in run.run_group
         assert (config["seed"], config["model"]["strategy"]) == (0, name)
         for series in ("loss", "weight/end task", "lr", "gradient_norm"):
-            logged = [[row["trainer/global_step"], row[series]] for row in history if series in row]
+            key = series.replace(" ", "_")
+            logged = [[row["trainer/global_step"], row[key]] for row in history if key in row]
             assert logged == result["history"]["steps"][series]
         assert history[-1]["validation/f1"] == result["scores"]["validation"]["f1"]
         assert history[-1]["validation/loss"] == result["history"]["epochs"][-1]["loss"]
-        assert summary["best_epoch"] == result["best_epoch"]
+        assert summary["best_epoch"] == result["best_epoch"] == history[-1]["epoch"]
+        assert not [key for row in history for key in row if " " in key]
+        assert (config["program"], config["data_hash"]) == ("domain-mask", result["data"]["hash"])
+        assert config["backbone_revision"] == result["backbone"]["revision"]
         assert summary["test/f1"] == result["scores"]["test"]["f1"]
 
     (path,) = tmp_path.glob("wandb/offline-run-*/*.wandb")
@@ -81,6 +85,8 @@ def test_a_sweep_without_a_key_logs_offline_and_from_rank_0_alone(mask, models, 
     )
     assert (row["condition"], row["verdict"]) == ("plt", "too few seeds (needs 6)")
     assert [cells[1] for cells in tables["results"]["data"]] == ["random", "plt"]
+    assert tables["results"]["data"][1][2] == round(result["scores"]["test"]["f1"], 2)
+    assert list(path.parent.glob("files/media/table/confusions_plt_*"))
     assert len(list(path.parent.glob("files/media/images/*.png"))) == 5
 
 
@@ -148,10 +154,12 @@ def test_the_mode_follows_wandbs_own_variables(mode, key, expected):
 def test_the_dashboard_is_defined_offline(mask):
     spec = json.loads(mask("dashboard", "--dry-run"))["section"]
     curves, seeds, tables = (s["panels"] for s in spec["panelBankConfig"]["sections"])
-    assert ["weight/end task"] in [panel["config"]["metrics"] for panel in curves]
+    assert ["weight/end_task"] in [panel["config"]["metrics"] for panel in curves]
     assert all("seed" in panel["config"]["xAxis"] for panel in seeds)
     assert '"significance"' in json.dumps(tables)
     assert [key["name"] for key in spec["runSets"][0]["grouping"]] == ["group"]
+    assert "domain-mask" in json.dumps(spec["runSets"][0]["filters"])
+    assert spec["settings"]["maxRuns"] == 100
     assert "--entity" in mask.refuses("dashboard")
 
 
@@ -189,7 +197,7 @@ def test_training_outlives_the_clients_service(srl, models, tmp_path, monkeypatc
     assert killed
 
 
-def test_a_resumed_offline_run_has_a_new_id_and_the_whole_history(
+def test_a_resumed_offline_run_leaves_one_folder_with_the_whole_history(
     srl, models, tmp_path, monkeypatch
 ):
     os.environ["WANDB_MODE"] = "offline"
@@ -203,12 +211,14 @@ def test_a_resumed_offline_run_has_a_new_id_and_the_whole_history(
         srl.fit(tmp_path, models["llama"], "--trainer.max_epochs=2")
     (first,) = tmp_path.glob("wandb/offline-run-*/*.wandb")
     result = srl.fit(tmp_path, models["llama"], "--trainer.max_epochs=2")
-    (second,) = set(tmp_path.glob("wandb/offline-run-*/*.wandb")) - {first}
-    run, _, history, _ = read_run(second)
-    assert run.run_id != read_run(first)[0].run_id
+    (second,) = tmp_path.glob("wandb/offline-run-*/*.wandb")
+    _, _, history, _ = read_run(second)
+    assert second.name == first.name
     logged = [[row["trainer/global_step"], row["loss"]] for row in history if "loss" in row]
     assert logged == result["history"]["steps"]["loss"]
-    assert sum("validation/f1" in row for row in history) == 2
+    assert [row["epoch"] for row in history if "validation/f1" in row] == [1, 2]
+    srl.fit(tmp_path, models["llama"], "--overwrite=true")
+    assert len(list(tmp_path.glob("wandb/offline-run-*/*.wandb"))) == 1
 
 
 def test_two_corpora_log_two_sets_of_groups_and_seeds_share_one(mask, models, tmp_path):

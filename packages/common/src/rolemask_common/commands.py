@@ -7,6 +7,7 @@ import argparse
 import gc
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -15,14 +16,17 @@ from pathlib import Path
 from typing import NoReturn
 
 from rolemask_common.errors import (
+    OutOfTimeError,
     Terminated,
     UserError,
     explain,
     flush_or_discard,
+    note,
     show,
     silence_if_closed,
 )
 from rolemask_common.program import Program
+from rolemask_common.provenance import code
 
 TRAINER_COMMANDS = {
     "fit": "train, test the best epoch, and leave a run folder with the model",
@@ -69,6 +73,7 @@ class Commands:
                 sys.stdout = io.TextIOWrapper(buffered, line_buffering=True)
             sys.stdout.reconfigure(encoding="utf-8")
         try:
+            code.begin([self.program.name, *arguments])
             status = self._dispatch(arguments)
             sys.stdout.flush()
             return status or 0
@@ -76,6 +81,9 @@ class Commands:
             return 128 + signal.SIGINT
         except Terminated:
             return 128 + signal.SIGTERM
+        except OutOfTimeError as ending:
+            note(str(ending))
+            return 1
         except Exception as error:
             if isinstance(error, BrokenPipeError) and silence_if_closed(sys.stdout):
                 # Only what was to be printed is lost. Work with files prints through `show`.
@@ -120,9 +128,18 @@ class Commands:
         report.add_argument("folders", nargs="+", type=Path, metavar="DIR")
         report.add_argument("--baseline", help="the condition that the others are compared with")
         report.add_argument("--output", type=Path, help="where to write (default: the first DIR)")
+        report.add_argument(
+            "--by",
+            action="append",
+            default=[],
+            metavar="KEY",
+            help="score each value of this key or column of your data; may be repeated",
+        )
 
-        diff = self.add("diff", "list the examples on which two runs differ", _diff)
-        diff.add_argument("runs", nargs=2, type=Path, metavar="RUN", help="a run folder")
+        diff = self.add("diff", "list the examples on which two runs or conditions differ", _diff)
+        diff.add_argument(
+            "runs", nargs=2, type=Path, metavar="RUN", help="a run's folder, or a condition's"
+        )
         diff.add_argument(
             "--split", choices=("validation", "test"), help="default: validation, if both have it"
         )
@@ -152,6 +169,13 @@ def _jobs(text: str) -> int | str:
     return text if text == "auto" else positive(text)
 
 
+def _named_file(text: str) -> tuple[str, str]:
+    name, _, file = text.partition("=")
+    if not (re.fullmatch(r"\w[\w.-]{0,39}", name) and file) or name in ("validation", "test"):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a short name of its own, = and a file")
+    return name, file
+
+
 def add_encoding_option(parser: Parser) -> None:
     parser.add_argument("--encoding", default="utf-8", help="the input's encoding, such as cp932")
 
@@ -175,6 +199,20 @@ def add_sweep_options(parser: Parser) -> None:
     add("--seeds", help="a list or a range, such as 0 or 0-9")
     add("--only", nargs="+", default=[], metavar="NAME", help="these conditions or backbones")
     add("--rerun", nargs="+", default=[], metavar="CONDITION", help="train these again, or all")
+    add(
+        "--same-code",
+        action="store_true",
+        help="your word that the code's changes alter no result, so that stored runs stay",
+    )
+    add(
+        "--also-test",
+        nargs="+",
+        action="extend",
+        type=_named_file,
+        default=[],
+        metavar="NAME=FILE",
+        help="train nothing, and score the finished models on this test set too",
+    )
     add(
         "--shard",
         default="1/1",
@@ -222,7 +260,7 @@ def _report(options: argparse.Namespace) -> None:
     claim_report(folder, options.program.name)
     if not is_stamped(folder / SWEEP_FILE, options.program.name):
         write_stamped(folder / REPORT_STAMP, options.program.name, {})
-    write_report(options.program.layout(), results, folder)
+    write_report(options.program.layout(), results, folder, by=options.by)
 
 
 def _dashboard(options: argparse.Namespace) -> None:

@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING
 
 from rolemask_common.errors import UserError
 from rolemask_common.program import Program
+from rolemask_common.reporting.numbers import as_key
 from rolemask_common.tracking import has_key, project_name
 
 if TYPE_CHECKING:
     from wandb_workspaces.workspaces import Workspace
+
+_MOST_RUNS = 100
 
 
 def build_workspace(program: Program, entity: str, project: str) -> Workspace:
@@ -19,7 +22,12 @@ def build_workspace(program: Program, entity: str, project: str) -> Workspace:
     import wandb_workspaces.workspaces as ws
 
     layout = program.layout()
-    curves = [wr.LinePlot(title=name, x="trainer/global_step", y=[name]) for name in layout.curves]
+    curves = [
+        wr.LinePlot(
+            title=name, x="trainer/global_step", y=[as_key(name)], max_runs_to_show=_MOST_RUNS
+        )
+        for name in layout.curves
+    ]
     by_seed = [
         wr.ScatterPlot(title=f"{name} by seed", x=wr.Config("seed"), y=wr.SummaryMetric(name))
         for name in layout.final_scores
@@ -31,7 +39,10 @@ def build_workspace(program: Program, entity: str, project: str) -> Workspace:
         project=project,
         name=program.name,
         sections=[ws.Section(name=n, panels=p, is_open=True) for n, p in sections.items()],
-        runset_settings=ws.RunsetSettings(groupby=[ws.Metric("Group")]),
+        settings=ws.WorkspaceSettings(max_runs=_MOST_RUNS),
+        runset_settings=ws.RunsetSettings(
+            filters=[ws.Config("program") == program.name], groupby=[ws.Metric("Group")]
+        ),
     )
 
 
@@ -49,5 +60,6 @@ def dashboard(options: argparse.Namespace) -> None:
     if options.url:
         saved = type(workspace).from_url(options.url)
         saved.sections, saved.runset_settings = workspace.sections, workspace.runset_settings
+        saved.settings = workspace.settings
         workspace = saved
     print(workspace.save().url)

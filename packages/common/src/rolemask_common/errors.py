@@ -16,6 +16,10 @@ class Terminated(BaseException):
     """SIGTERM ended a run, which has left its checkpoint."""
 
 
+class OutOfTimeError(Exception):
+    """`trainer.max_time` ended a run, which has left its checkpoint."""
+
+
 def require_positive(section: str, **values: float | None) -> None:
     for name, value in values.items():
         if value is not None and not 0 < value < math.inf:

@@ -4,7 +4,7 @@ import importlib
 import importlib.util
 import inspect
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -13,11 +13,11 @@ from typing import TypeVar
 from jsonargparse import ArgumentError, ArgumentParser
 
 from rolemask_common.errors import UserError, excerpt, require_not_negative
+from rolemask_common.provenance import code, reads, sources
 from rolemask_common.storage.specs import Spec
 
 T = TypeVar("T")
 
-_OWN_PACKAGES = ("rolemask_common", "srl_decoder", "domain_mask")
 _PLAIN = (str, int, float, bool, type(None))
 
 
@@ -31,6 +31,12 @@ def resolve(spec: Spec, base: type[T], names: Mapping[str, type[T]]) -> Spec:
     name, given = _parts(spec)
     arguments = {n: v for n, v in _chosen(spec, base, names)[1].items() if _is_plain(v)} | given
     return {"class_path": name, "init_args": arguments} if arguments else name
+
+
+def outside(specs: Iterable[Spec]) -> list[str]:
+    """The class paths among these that are neither ours nor a library's."""
+    names = (_parts(spec)[0] for spec in specs)
+    return [name for name in names if "." in name and sources.is_outside(name)]
 
 
 def _is_plain(value: object) -> bool:
@@ -56,6 +62,11 @@ def _chosen(
     if chosen in names.values():
         numbers = {key: value for key, value in values.items() if isinstance(value, float)}
         require_not_negative(name, **numbers)
+    else:
+        # A compiled library can read a file without Python's knowing.
+        for value in values.values():
+            if isinstance(value, str):
+                reads.note_read(name.rpartition(".")[0], value)
     return chosen, values
 
 
@@ -83,7 +94,7 @@ class _Guard:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         found = PathFinder.find_spec(name, path)
-        if not (found and found.origin) or name.partition(".")[0] in _OWN_PACKAGES:
+        if not (found and found.origin) or name.partition(".")[0] in sources.OWN_PACKAGES:
             return
         file = Path(found.origin).resolve()
         # A project's folder may hold both a run and the environment that runs it.
@@ -123,7 +134,10 @@ def _import(path: str, kind: str, names: list[str]) -> object:
             raise UserError(f"{kind} {path!r} is not a class path, such as my_module.MyClass")
         raise UserError(f"{kind} {path!r} is neither a class path nor one of {', '.join(names)}")
     try:
+        code.watch(module)
         return getattr(importlib.import_module(module), name)
+    except SyntaxError as error:
+        raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
     except (ImportError, AttributeError) as error:
         raise UserError(
             f"{kind} {path}: {error}. Install its module, or put its folder on PYTHONPATH"

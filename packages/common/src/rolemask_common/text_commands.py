@@ -3,6 +3,7 @@
 import argparse
 import os
 import queue
+import sys
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar, get_args
@@ -75,12 +76,17 @@ class Answers(Generic[ResultT]):
         options: argparse.Namespace,
         texts: Iterator[Text],
         model: Callable[[list[Text]], Sequence[ResultT | UserError]],
-        characters: int,
+        characters: int | None,
         result_size: int = 1,
     ) -> None:
-        """A chunk has about so many `characters`, among which each result counts `result_size`."""
-        cut = in_chunks if os.path.isfile(options.file) else _as_they_come
-        self._chunks = cut(texts, lambda text: len(text.text) + result_size, characters)
+        """A chunk has about so many `characters`, among which each result counts `result_size`.
+
+        With None, all the texts are one chunk.
+        """
+        cut = in_chunks if os.path.isfile(options.file) or not characters else _as_they_come
+        self._chunks = cut(
+            texts, lambda text: len(text.text) + result_size, characters or sys.maxsize
+        )
         self._model, self._skip = model, options.on_error == "skip"
         self.skipped = 0
 

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -13,6 +12,7 @@ from lightning.pytorch.loggers import WandbLogger
 
 from rolemask_common.errors import note
 from rolemask_common.reporting.document import Document, Figure, Table
+from rolemask_common.reporting.numbers import as_key, with_numbers
 from rolemask_common.storage.files import digest
 
 if TYPE_CHECKING:
@@ -96,7 +96,8 @@ class Mirror(WandbLogger):
         return bool(self.experiment.resumed)
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        self.attempt(partial(super().log_metrics, metrics, step))
+        named = {as_key(name): value for name, value in metrics.items()}
+        self.attempt(partial(super().log_metrics, named, step))
 
     def log_summary(self, values: Mapping[str, float]) -> None:
         self.attempt(lambda: self.experiment.summary.update(values))
@@ -157,9 +158,6 @@ def _start(mode: str, folder: Path, options: dict[str, Any]) -> Mirror | None:
     import wandb
 
     for attempt in dict.fromkeys([mode, "offline"]):
-        if attempt == "offline" and options["id"]:
-            # Two offline folders with one id would overwrite each other when they are synced.
-            options = options | {"id": f"{options['id']}-{uuid.uuid4().hex[:6]}"}
         try:
             settings = wandb.Settings(
                 silent=True,
@@ -198,7 +196,7 @@ def log_summary(
             return
         for part in document.parts:
             if isinstance(part, Table) and not part.quotes_texts:
-                logger.attempt(partial(logger.log_table, part.key, part.header, part.rows))
+                logger.attempt(partial(logger.log_table, part.key, *with_numbers(part)))
             elif isinstance(part, Figure):
                 image = [str(part.save(folder, "png"))]
                 logger.attempt(partial(logger.log_image, part.key, image, caption=[part.title]))

@@ -23,6 +23,7 @@ from rolemask_common.errors import note
 from rolemask_common.program import Program
 from rolemask_common.storage.files import json_line
 from rolemask_common.storage.run_folder import RunFolder
+from rolemask_common.storage.specs import Spec
 from rolemask_common.text_commands import (
     add_table_options,
     add_text_options,
@@ -62,6 +63,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     score.add_argument("--model", required=True, metavar="NAME", help="a hub name or folder")
     score.add_argument("--variant", choices=get_args(Variant), default="word-l2r")
+    score.add_argument(
+        "--strategy", type=_spec, default="plt", help="as model.strategy is written (default: plt)"
+    )
     score.add_argument("--mean", type=float, default=0.15, help="the mean mask probability")
     score.add_argument(
         "--protect",
@@ -148,6 +152,17 @@ def _add_train_options(parser: Parser) -> None:
     add("--backbones", nargs="*", metavar="NAME", help="to fine-tune: a small one, and a large one")
     add("--device", help="cpu or cuda (default: a GPU if there is one)")
     add("--overwrite", action="store_true", help="start again, in a folder that train has used")
+
+
+def _spec(text: str) -> Spec:
+    import yaml
+
+    from rolemask_common.storage.plain_yaml import PlainLoader
+
+    try:
+        return yaml.load(text, PlainLoader) if text.lstrip().startswith("{") else text
+    except yaml.YAMLError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is broken YAML") from error
 
 
 def _minutes(text: str) -> float:

@@ -1,7 +1,7 @@
 """Objectives: the losses that the shared encoder is trained on."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from torch import Tensor, nn
 
@@ -49,9 +49,12 @@ class EndTask(Objective):
 class MaskedLanguageModelling(Objective):
     """MLM on one corpus, with the masks that `model.strategy` chooses."""
 
-    def __init__(self, corpus: str, texts: int, texts_per_step: int, steps_per_epoch: int) -> None:
+    def __init__(
+        self, corpus: str, count_texts: Callable[[], int], texts_per_step: int, steps_per_epoch: int
+    ) -> None:
+        """Each window of a long text counts as one, so `count_texts` has to tokenise them all."""
         super().__init__()
-        self.corpus, self.texts = corpus, texts
+        self.corpus, self.count_texts = corpus, count_texts
         self.texts_per_step, self.steps_per_epoch = texts_per_step, steps_per_epoch
 
     @property
@@ -60,7 +63,7 @@ class MaskedLanguageModelling(Objective):
 
     def epochs_for(self, passes: float) -> int:
         """How many epochs of the labelled data it takes to go through the corpus this often."""
-        return math.ceil(passes * self.texts / self.texts_per_step / self.steps_per_epoch)
+        return math.ceil(passes * self.count_texts() / self.texts_per_step / self.steps_per_epoch)
 
     def batch(self, step: Step) -> MicroBatches[TextBatch]:
         return step.masked_batch(step.masked(self.corpus))

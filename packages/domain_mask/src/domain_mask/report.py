@@ -6,11 +6,12 @@ from domain_mask import class_report
 from domain_mask.aang.space import AXES
 from domain_mask.adaptation_report import adaptation_parts
 from domain_mask.masks.heat import heat_pieces, legend
+from rolemask_common.reporting.answers import Answers, Difference, Stored
 from rolemask_common.reporting.curves import BANDS, by_step, line_figure
-from rolemask_common.reporting.differences import Answers, Difference, Stored
 from rolemask_common.reporting.document import Figure, Part, Sentences, Table
 from rolemask_common.reporting.report import Column, Layout, is_best
 from rolemask_common.reporting.results import Results, Row, spread
+from rolemask_common.reporting.scores import class_scores
 from rolemask_common.reporting.verdicts import Verdict
 
 CURVES = (
@@ -44,7 +45,8 @@ PUBLISHED = {
 def columns(results: Results) -> list[Column]:
     found: list[Column] = [("f1", "macro-F1", 2, False), ("accuracy", "accuracy", 2, False)]
     scores = [row.first.scores[results.split] for row in results.rows]
-    if any(s["unseen_texts"] < s["texts"] for s in scores):
+    # A further test set is scored by the models alone, which do not know their training texts.
+    if any(s.get("unseen_texts", s["texts"]) < s["texts"] for s in scores):
         counts = {f"{s['unseen_texts']:.0f} " for s in scores}
         on = f"on {counts.pop() if len(counts) == 1 else ''}unseen texts"
         found += [
@@ -67,13 +69,29 @@ def parts(results: Results) -> list[Part]:
         if len({p for text in texts for p in text["mask_probs"]}) > 1:
             coloured = [heat_pieces(t["text"], t["offsets"], t["mask_probs"], rate) for t in texts]
             found.append(Sentences(f"What {results.label(row)} masks", coloured, legend(rate)))
+        if len({probability for *_, probability in row.first.details["words"]}) > 1:
+            found.append(_words(results, row))
     return found
+
+
+def _words(results: Results, row: Row) -> Table:
+    rows = [
+        [f"{rank:,}", word, f"{count:,}", f"{probability:.3f}"]
+        for rank, word, count, probability in row.first.details["words"]
+    ]
+    text = (
+        "The two ends of the ranking, by the mean over a word's tokens and occurrences. Words are "
+        "in lower case, and those that occur under five times count only in a small corpus."
+    )
+    title = f"The words that {results.label(row)} masks most and least"
+    header = ["rank", "word", "occurrences", "mask probability"]
+    return Table(results.key("words", row), title, header, rows, text, 2, quotes_texts=True)
 
 
 def _by_class(results: Results) -> list[Part]:
     found: list[Part] = []
     suspects = {}
-    for number, row in enumerate(results.rows):
+    for row in results.rows:
         # A run of an earlier release has no confusions.
         if runs := [run.details for run in row.runs.values() if "confusion" in run.details]:
             labels, cells = runs[0]["labels"], (c for run in runs for c in run["confusion"])
@@ -81,13 +99,15 @@ def _by_class(results: Results) -> list[Part]:
             name = results.label(row) + (f", summed over {len(runs)} seeds" if runs[1:] else "")
             counts = class_report.counts_by_class(confusion)
             table = class_report.class_table(
-                f"classes_{number}", f"By class: {name}", labels, counts
+                results.key("classes", row), f"By class: {name}", labels, counts
             )
             table.text = " ".join(class_report.never_predicted(labels, counts))
             title = f"Confusions: {name}"
             found += [
                 table,
-                *class_report.confusion_parts(f"confusion_{number}", title, labels, confusion),
+                *class_report.confusion_parts(
+                    results.key("confusions", row), title, labels, confusion
+                ),
             ]
             suspects[row.first.data["hash"]] = runs[0]["suspects"]
     for number, rows in enumerate(suspects.values()):
@@ -163,11 +183,17 @@ class LabelAnswers(Answers):
     def score(self, line: Stored, gold: str) -> float:
         return float(line["label"] == gold)
 
+    def scores(self, lines: Sequence[Stored]) -> dict[str, float]:
+        number = list({line[key]: 0 for line in lines for key in ("gold", "label")}).index
+        return class_scores(*([number(line[key]) for line in lines] for key in ("gold", "label")))
+
     def show(self, title: str, differences: Sequence[Difference]) -> list[Part]:
         def cell(line: Stored) -> str:
             return f"{line['label']} {line['probabilities'][line['label']]:.2f}"
 
-        rows = [[d.id, d.a["text"], str(d.gold or "–"), cell(d.a), cell(d.b)] for d in differences]
+        rows = [
+            [d.heading, d.a["text"], str(d.gold or "–"), cell(d.a), cell(d.b)] for d in differences
+        ]
         text = "Each run's label stands with its probability."
         return [Table("differences", title, ["id", "text", "gold", "A", "B"], rows, text, 2)]
 

@@ -45,7 +45,7 @@ class Strategy:
         return range(len(text.words))
 
     def inputs(self) -> dict[str, str]:
-        """Hashes of files that the strategy reads, so that a change to one is noticed."""
+        """A hash of each thing that it depends on, by name, so that a change to one is noticed."""
         return {}
 
 
@@ -102,7 +102,7 @@ class PhraseStrategy(Strategy):
         self.longest = max(map(len, self.phrases), default=0)
 
     def spans(self, text: Tokens) -> list[slice]:
-        words = _words(text)
+        words = words_of(text)
         found = phrases.match([word for word, _ in words], self.phrases, self.longest)
         return [slice(words[span[0]][1][0], words[span[-1]][1][-1] + 1) for span in found]
 
@@ -148,11 +148,11 @@ class Collocations(PhraseStrategy):
 
     def fit(self, texts: Sequence[Tokens], log_probs: LogProbs) -> None:
         distinct = {text.key: text for text in texts}.values()
-        corpus = ([word for word, _ in _words(text)] for text in distinct)
+        corpus = ([word for word, _ in words_of(text)] for text in distinct)
         self.remember(map("".join, phrases.find_collocations(corpus, *self.search)))
 
 
-def _words(text: Tokens) -> list[tuple[str, list[int]]]:
+def words_of(text: Tokens) -> list[tuple[str, list[int]]]:
     """Each word, in lower case, with its tokens."""
     groups = [list(g) for _, g in groupby(range(len(text.words)), key=text.words.__getitem__)]
     spelt = (text.text[text.offsets[g[0]][0] : text.offsets[g[-1]][1]] for g in groups)
@@ -210,7 +210,9 @@ def mask_probabilities(
     starts, ends = np.array(text.offsets, dtype=int).reshape(-1, 2).T
     maskable = np.ones(len(scores), dtype=bool)
     for string in filter(None, [protect] if isinstance(protect, str) else protect):
-        for found in re.finditer(f"(?={re.escape(string)})", text.text):
+        # A window's text may be a long document.
+        near = starts.min(initial=len(text.text)) - len(string), ends.max(initial=0) + len(string)
+        for found in re.compile(f"(?={re.escape(string)})").finditer(text.text, *near):
             maskable &= (ends <= found.start()) | (starts >= found.start() + len(string))
     probabilities = np.zeros(len(scores))
     probabilities[maskable] = rescale(scores[maskable], rate, strategy.shares_excess)

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
-from rolemask_common.reporting.differences import Answers, Difference, Stored
+from rolemask_common.reporting.answers import Answers, Difference, Stored
 from rolemask_common.reporting.document import Part, Piece, Sentences, Table
 from rolemask_common.reporting.results import Results, Row
 from rolemask_common.reporting.run_result import RunResult
-from rolemask_common.reporting.scores import Counts
+from rolemask_common.reporting.scores import Counts, span_scores
+from srl_decoder.corpus import evaluation
 from srl_decoder.corpus.mistakes import KINDS, cost
+from srl_decoder.corpus.records import from_json
 
 _MOST_ROLES = 15
 
@@ -26,7 +28,7 @@ def mistake_tables(results: Results) -> list[Part]:
         "whatever its role. The gains do not add up."
     )
     table = Table("mistakes", "What each kind of error costs", ["condition", *KINDS], costs, text)
-    return [table, *(_confusions(results, row, number) for number, row in enumerate(rows))]
+    return [table, *(_confusions(results, row) for row in rows)]
 
 
 def _cost_cell(row: Row, kind: str) -> str:
@@ -38,7 +40,7 @@ def _cost_cell(row: Row, kind: str) -> str:
     return f"{gain:.2f} ({count:,.0f})"
 
 
-def _confusions(results: Results, row: Row, number: int) -> Table:
+def _confusions(results: Results, row: Row) -> Table:
     cells, sizes = Counter[tuple[str | None, str | None]](), Counter[str]()
     for run in row.runs.values():
         for role, (correct, predicted, gold) in run.details["by_role"].items():
@@ -60,11 +62,16 @@ def _confusions(results: Results, row: Row, number: int) -> Table:
         "overlap. (none) has the missed and the spurious spans. Summed over seeds."
     )
     title = f"Role confusions: {results.label(row)}"
-    return Table(f"confusion_{number}", title, ["gold", *sides], body, text)
+    return Table(results.key("confusions", row), title, ["gold", *sides], body, text)
 
 
 def _spans(answer: Stored) -> list[tuple[int, int, str]]:
     return sorted((a["start"], a["end"], a["role"]) for a in answer["arguments"])
+
+
+def _counts(line: Stored, gold: Stored) -> Counts:
+    records = (from_json({**line, **one}, "a stored prediction") for one in (gold, line))
+    return evaluation.count(*records)
 
 
 class RoleAnswers(Answers):
@@ -74,17 +81,19 @@ class RoleAnswers(Answers):
     def answer(self, line: Stored) -> Stored:
         return {key: line[key] for key in ("frame", "arguments") if key in line}
 
+    def scores(self, lines: Sequence[Stored]) -> dict[str, float]:
+        return span_scores([_counts(line, line["gold"]) for line in lines])
+
     def score(self, line: Stored, gold: Stored) -> float:
         """The record's F1, and a little for the right frame."""
-        given, wanted = set(_spans(line)), set(_spans(gold))
-        f1 = Counts(len(given & wanted), len(given), len(wanted)).f1 if given or wanted else 100
+        f1 = counts.f1 if any(counts := _counts(line, gold)) else 100
         return f1 + 0.001 * (line.get("frame") == gold.get("frame"))
 
     def show(self, title: str, differences: Sequence[Difference]) -> list[Part]:
         lines = []
         for one in differences:
             text, span = one.a["text"], one.a["predicate"]
-            lines.append([Piece(f"{one.id}: {text[span['start'] : span['end']]}", bold=True)])
+            lines.append([Piece(f"{one.heading}: {text[span['start'] : span['end']]}", bold=True)])
             gold = one.gold if isinstance(one.gold, dict) else None
             sides = {"gold": gold, "A": one.a, "B": one.b}
             lines += [_line(name, one.a, own, gold) for name, own in sides.items() if own]

@@ -12,6 +12,9 @@ from srl_decoder.features.batch import Batch, Example
 class Method(nn.Module):
     """`base`: h[t], with the whole sentence visible. Subclass it to add a method."""
 
+    masks_frozen_layers = True
+    """Whether `attention` holds in them too. Each record then has states of its own."""
+
     def build(self, hidden: int) -> int:
         """Make any parameters, and return the features' width."""
         return hidden
@@ -23,6 +26,13 @@ class Method(nn.Module):
     def visible(self, example: Example) -> int | None:
         """How many rows, from the start, are keys in every layer. None is all of them."""
         return None
+
+    def attention(self, example: Example, allowed: Tensor) -> Tensor:
+        """What each row attends to, [query, key], where `allowed` is what it otherwise would.
+
+        It is made ahead, on the CPU, with no parameters.
+        """
+        return allowed
 
 
 class Joined(Method):

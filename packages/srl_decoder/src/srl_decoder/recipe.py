@@ -32,6 +32,8 @@ class Design(PartSpecs):
     dictionary: str
     roles: list[str]
     frames: list[str]
+    prefixed_words: bool
+    """Whether a decoder's tokenizer puts what opens a text, such as `▁`, before every word."""
 
 
 def build_parts(method: Spec, options: Sequence[Spec]) -> tuple[Method, list[Option]]:
@@ -59,6 +61,7 @@ class Recipe:
         options: Sequence[Spec],
         roles: Sequence[str] = (),
         frames: Sequence[str] = (),
+        prefixed_words: bool = False,
     ) -> None:
         self.model = model.require(FAMILIES, "It cannot be split at its last layer. These can")
         self.dictionary = dictionary
@@ -73,6 +76,7 @@ class Recipe:
             **resolve_parts(method, options),
             roles=self.roles,
             frames=self.frames,
+            prefixed_words=prefixed_words,
         )
         self.plan = Plan.start(model)
         for option in self.options:
@@ -86,7 +90,7 @@ class Recipe:
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.model, self.dictionary, self.plan)
+        return Tokenizer(self.model, self.dictionary, self.plan, self.design["prefixed_words"])
 
     def examples(self, records: Sequence[Record], with_targets: bool = False) -> list[Example]:
         sentences: dict[str, Sentence] = {}
@@ -104,7 +108,13 @@ class Recipe:
         if window := self.plan.window:
             sentence = sentence.window(word - window[0], word + window[1])
         example = Example(index, record, sentence, word)
-        return replace(example, visible=self.method.visible(example))
+        own = type(self.method).attention is not Method.attention
+        return replace(
+            example,
+            visible=self.method.visible(example),
+            attention=self.method.attention if own else None,
+            masks_frozen_layers=own and self.method.masks_frozen_layers,
+        )
 
     def _with_targets(self, example: Example) -> Example:
         sentence, record = example.sentence, example.record
@@ -115,4 +125,4 @@ class Recipe:
 
     def batch(self, examples: Sequence[Example], states: Sequence[Tensor], packed: bool) -> Batch:
         extras = {n: t for option in self.options for n, t in option.extras(examples).items()}
-        return make_batch(examples, states, extras, packed)
+        return make_batch(examples, states, extras, packed, causal=not self.plan.bidirectional)

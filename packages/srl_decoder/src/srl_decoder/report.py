@@ -7,6 +7,7 @@ from statistics import fmean
 from matplotlib.axes import Axes
 
 from rolemask_common.reporting.document import Figure, Part, Table
+from rolemask_common.reporting.numbers import as_key
 from rolemask_common.reporting.report import Column, Layout
 from rolemask_common.reporting.results import Results, Row, spread
 from rolemask_common.reporting.run_result import RunResult
@@ -111,7 +112,7 @@ def _figure_4(run: RunResult, number: int) -> Figure:
         f"{run.data['title']}, all splits: {100 * before / arguments:.0f}% of {arguments:,} "
         "arguments stand before their predicate. Bins with 3% of the records or less are left out."
     )
-    key = f"figure4-{number}" if number else "figure4"
+    key = f"figure4-{as_key(run.data['title'].replace('/', ' '))[:60]}" if number else "figure4"
     return Figure(key, "Figure 4: where arguments stand", draw, text)
 
 

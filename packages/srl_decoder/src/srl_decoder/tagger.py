@@ -1,15 +1,13 @@
 """The trained network: the top layers, a method's features, a linear map and the CRF."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from rolemask_common import plugins
 from rolemask_common.modeling.collate import take
 from rolemask_common.modeling.network import Network, add_lora
 from rolemask_common.modeling.pretrained import Pretrained
@@ -38,8 +36,9 @@ class Tagger(Network):
         options: list[Spec],
         roles: list[str],
         frames: list[str],
+        prefixed_words: bool,
     ) -> None:
-        recipe = Recipe(pretrained, dictionary, method, options, roles, frames)
+        recipe = Recipe(pretrained, dictionary, method, options, roles, frames, prefixed_words)
         super().__init__(pretrained, recipe.design)
         self.recipe, plan = recipe, recipe.plan
         self.top = Layers(pretrained, range(plan.frozen, plan.layers), torch.float32, lowest=False)
@@ -51,9 +50,8 @@ class Tagger(Network):
         self.train()
 
     @classmethod
-    def vet(cls, design: dict[str, Any], folder: Path) -> None:
-        for spec in (design["method"], *design["options"]):
-            plugins.refuse_code_in(folder, spec)
+    def plug_ins(cls, design: Mapping[str, Any]) -> list[Spec]:
+        return [design["method"], *design["options"]]
 
     def compile_layers(self) -> None:
         for layer in self.top.layers:
@@ -63,7 +61,8 @@ class Tagger(Network):
         states = batch.states.to(self.head.weight.dtype)
         for option in self.recipe.options:
             states = option.inputs(states, batch)
-        reach = reach_of(batch.keys, causal=not self.recipe.plan.bidirectional)
+        causal = not self.recipe.plan.bidirectional
+        reach = reach_of(batch.keys, causal) if batch.attends is None else batch.attends
         hidden = take(self.top.within_reach(states, reach, batch.packing), batch.tagged)
         for option in self.recipe.options:
             hidden = option.outputs(hidden, batch)

@@ -2,15 +2,18 @@
 
 import pickle
 import zipfile
+from collections.abc import Mapping
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from rolemask_common.errors import UserError
+from rolemask_common.errors import UserError, excerpt
 from rolemask_common.modeling.network import Network
 from rolemask_common.storage.files import refuse_lfs_pointer
 from rolemask_common.storage.formats import check_stamp
+from rolemask_common.storage.specs import are_alike
 
 
 def read_checkpoint(path: Path, program: str) -> dict[str, Any]:
@@ -36,6 +39,22 @@ def read_checkpoint(path: Path, program: str) -> dict[str, Any]:
     card = checkpoint.get("rolemask") if isinstance(checkpoint, dict) else None
     card = check_stamp(card, program, path)
     return checkpoint | {"rolemask": card}
+
+
+def refuse_other_task(path: Path, card: dict[str, Any], design: Mapping[str, object]) -> None:
+    """Training may go on only from a checkpoint of the same network, with the same classes."""
+    for name, own in design.items():
+        if are_alike(stored := card["design"].get(name), own):
+            continue
+        if name in ("labels", "roles", "frames") and isinstance(own, list) and stored:
+            sides = (
+                [str(one) for one in a if one not in b] for a, b in permutations((stored, own))
+            )
+            stored, own = (", ".join(side) or "no others" for side in sides)
+        raise UserError(
+            f"{path} is of another task or network, by its {name}. "
+            f"It has {excerpt(stored, 200)}, where this run has {excerpt(own, 200)}"
+        )
 
 
 def network_from(path: Path, network_class: type[Network], backbone: str | None) -> Network:

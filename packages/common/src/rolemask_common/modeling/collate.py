@@ -6,6 +6,7 @@ from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 
@@ -18,6 +19,13 @@ def pad(rows: Sequence[Sequence[int]], value: int = 0) -> Tensor:
 def pad_states(rows: Sequence[Tensor]) -> Tensor:
     """[batch, longest, hidden], padded on the right with zeros."""
     return pad_sequence(list(rows), batch_first=True)
+
+
+def pad_masks(masks: Sequence[Tensor]) -> Tensor:
+    """[batch, query, key]. A query that has no key, as padding has none, sees itself."""
+    width = max(map(len, masks))
+    padded = torch.stack([F.pad(mask, (0, width - len(mask)) * 2) for mask in masks])
+    return padded.where(padded.any(-1, keepdim=True), torch.eye(width, dtype=torch.bool))
 
 
 def length_mask(lengths: Sequence[int]) -> Tensor:

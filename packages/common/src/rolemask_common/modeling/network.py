@@ -9,13 +9,16 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 
+from rolemask_common import plugins
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.modeling.tensor_files import load_tensors, save_tensors
+from rolemask_common.provenance import code
 from rolemask_common.storage.files import StrPath, link_or_copy
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
 from rolemask_common.storage.model_files import ADAPTED, WEIGHTS, writing_model
 from rolemask_common.storage.run_folder import outermost
+from rolemask_common.storage.specs import Spec
 
 
 class Network(nn.Module):
@@ -26,6 +29,7 @@ class Network(nn.Module):
     def __init__(self, pretrained: Pretrained, design: Mapping[str, object]) -> None:
         super().__init__()
         self.pretrained, self.design = pretrained, design
+        self.stored_code: code.Code = {}
 
     @property
     def device(self) -> torch.device:
@@ -49,9 +53,15 @@ class Network(nn.Module):
         """Have torch.compile take the trained transformer layers, whose packed shapes are few."""
         raise NotImplementedError
 
+    @classmethod
+    def plug_ins(cls, design: Mapping[str, Any]) -> list[Spec]:
+        """Those that it takes to use the network."""
+        return []
+
     def card(self) -> dict[str, object]:
-        model = self.pretrained
+        model, classes = self.pretrained, plugins.outside(self.plug_ins(self.design))
         card: dict[str, object] = {"backbone": model.identity, "design": self.design}
+        card["code"] = self.stored_code | code.of_plug_ins(classes)
         if model.adapted_from:
             card[ADAPTED] = {"name": model.name, "revision": model.revision}
         return card
@@ -81,14 +91,25 @@ class Network(nn.Module):
     @classmethod
     def from_card(cls, card: dict[str, Any], folder: Path, backbone: str | None = None) -> Self:
         try:
-            cls.vet(card["design"], outermost(folder))
-            return cls(backbone_of(card, model_folder(folder), backbone), **card["design"])
+            code.reload_edited()
+            cls.vet(card, folder)
+            network = cls(backbone_of(card, model_folder(folder), backbone), **card["design"])
         except (KeyError, TypeError) as error:
             raise UserError(f"{folder}: the model's description is damaged ({error})") from error
+        network.stored_code = card["code"]
+        return network
 
     @classmethod
-    def vet(cls, design: dict[str, Any], folder: Path) -> None:
-        """Refuse a stored design that is not safe to build."""
+    def vet(cls, card: dict[str, Any], folder: Path) -> None:
+        """Refuse code that came with the folder, and code that the model was not trained with."""
+        specs = cls.plug_ins(card["design"])
+        for spec in specs:
+            plugins.refuse_code_in(outermost(folder), spec)
+        if changes := code.plug_in_changes(card["code"], plugins.outside(specs), needs_files=False):
+            raise UserError(
+                f"{folder}: {' and '.join(changes)} since this model was trained. Undo the edit "
+                "(its run keeps the source in plug-ins.txt), or train it again"
+            )
 
 
 def backbone_of(card: dict[str, Any], folder: Path, moved_to: str | None = None) -> Pretrained:

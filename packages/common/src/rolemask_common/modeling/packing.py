@@ -103,11 +103,15 @@ class Packing(Batch):
     def attends(self, reach: Tensor | None = None) -> Tensor:
         """[rows, query, key]: a token sees its own text, or the first `reach` tokens of it.
 
-        `reach` is [texts, longest]. Empty slots see each other: with no key, they would give NaN.
+        `reach` is [texts, longest], or a mask [texts, query, key] of what each token sees.
+        Empty slots see each other: with no key, they would give NaN.
         """
         same = self.texts[:, :, None] == self.texts[:, None, :]
         if reach is None:
             return same
+        if reach.ndim == 3:
+            seen = self.pack(reach).gather(2, self.positions[:, None, :].expand_as(same))
+            return same & (seen | (self.texts < 0)[:, :, None])
         return same & (self.positions[:, None, :] < self.pack(reach)[:, :, None])
 
 

@@ -7,7 +7,7 @@ import json
 import os
 import pickle
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -59,6 +59,23 @@ class Pretrained:
         if not gives_offsets(tokenizer):
             raise UserError(f"{self.name}: its tokenizer gives no offsets; a fast one is needed")
         return tokenizer
+
+    def check_vocabulary(self) -> None:
+        """A decoder is given no special token but its first, so others may lack an embedding."""
+        tokenizer = self.tokenizer
+        ids = set(range(self.config.vocab_size, len(tokenizer)))
+        if self.model_type in FAMILIES and self.family.causal:
+            special = {n for n, token in tokenizer.added_tokens_decoder.items() if token.special}
+            ids -= special - {tokenizer.bos_token_id, tokenizer.unk_token_id}
+        self.check_ids(ids)
+
+    def check_ids(self, ids: Iterable[int]) -> None:
+        if max(ids, default=0) >= self.config.vocab_size:
+            raise UserError(
+                f"{self.name}: its tokenizer has {len(self.tokenizer):,} tokens, and its "
+                f"embeddings only {self.config.vocab_size:,}. After adding tokens, call "
+                "resize_token_embeddings and save the model too"
+            )
 
     @property
     def identity(self) -> dict[str, str]:

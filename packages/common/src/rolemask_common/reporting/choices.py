@@ -29,7 +29,7 @@ def grid_table(results: Results) -> list[Table]:
     ]
     text = (
         "Each condition got the setting with the best mean on validation data, and no other "
-        "setting was tested. A dash marks an option that the condition sets itself."
+        "setting was tested. A dash marks an option that was not tuned for that condition."
     )
     header = ["model", "condition", *options, "validation score", "seeds", "choice"]
     return [Table("grid", "The grid", header, rows, text, 2 + len(options))]

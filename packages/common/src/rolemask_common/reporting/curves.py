@@ -63,8 +63,10 @@ def training_curves(results: Results) -> list[Figure]:
     if len(by_limit) == 1:
         return _curves(results, results.rows)
     return [
-        replace(one, key=f"{one.key}_{number}", title=f"{one.title}, of at most {limit} epochs")
-        for number, (limit, rows) in enumerate(by_limit.items())
+        replace(
+            one, key=f"{one.key}_of_{limit}_epochs", title=f"{one.title}, of at most {limit} epochs"
+        )
+        for limit, rows in by_limit.items()
         for one in _curves(results, rows)
     ]
 

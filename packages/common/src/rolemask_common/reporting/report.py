@@ -9,9 +9,10 @@ from statistics import fmean
 from matplotlib.axes import Axes
 
 from rolemask_common.errors import note, show
+from rolemask_common.reporting.about import about_text, code_text, cost_table, settings_table
+from rolemask_common.reporting.answers import Answers
 from rolemask_common.reporting.choices import as_cell, folds_table, grid_table
 from rolemask_common.reporting.curves import learning_curves, metrics, training_curves
-from rolemask_common.reporting.differences import Answers
 from rolemask_common.reporting.document import (
     DOCUMENT_FILES,
     Document,
@@ -22,7 +23,9 @@ from rolemask_common.reporting.document import (
     latex_table,
     markdown_table,
 )
+from rolemask_common.reporting.numbers import as_key
 from rolemask_common.reporting.results import SWEEP_FILE, Results, Row, Yardstick, spread
+from rolemask_common.reporting.subsets import tables_by
 from rolemask_common.reporting.verdicts import (
     Verdict,
     caveats,
@@ -32,7 +35,7 @@ from rolemask_common.reporting.verdicts import (
 )
 from rolemask_common.seeds import format_seeds
 from rolemask_common.storage import ownership
-from rolemask_common.storage.files import StrPath, write_text
+from rolemask_common.storage.files import StrPath, digest, write_text
 from rolemask_common.storage.migration import has_unstamped_report
 from rolemask_common.storage.spreadsheets import write_csv
 
@@ -66,43 +69,80 @@ def claim_report(folder: Path, program: str, reads: Iterable[StrPath] = ()) -> N
     ownership.claim(folder, names, stamped or has_unstamped_report(folder), reads)
 
 
-def write_report(layout: Layout, results: Results, folder: Path, shows: bool = True) -> Document:
-    """Write the four report files and, if it `shows`, print the main table."""
+def write_report(
+    layout: Layout, results: Results, folder: Path, shows: bool = True, by: Sequence[str] = ()
+) -> Document:
+    """Write the four report files and, if it `shows`, print the main tables.
+
+    `by` names keys of the user's own, each of whose values gets a score.
+    """
     document = Document(results.title)
     if missing := _missing(results):
         document.parts.append(Text("Runs that are not in the tables", missing))
+    further = results.further_tests
     if results.rows:
         results = replace(results, yardsticks=[*results.yardsticks, *layout.bounds(results)])
         verdicts = judge(results)
-        main = _main_table(results, verdicts, layout.columns(results))
-        sentences = [sentence(results, verdict) for verdict in verdicts]
-        sentences += caveats(results, verdicts)
-        document.parts += [main, *folds_table(results)]
-        if sentences:
-            document.parts.append(Text("In words", sentences))
-        if verdicts:
-            document.parts.append(significance_table(results, verdicts))
-        document.parts += [*grid_table(results), _seed_figure(results)]
+        scores = _scores(layout, results, verdicts)
+        for name, other in further.items():
+            scores += _scores(layout, other, judge(other), name)
+        tests = [results, *further.values()]
+        scores += [table for key in by for table in tables_by(key, tests, layout.answers)]
+        document.parts += [*scores, *grid_table(results), _seed_figure(results)]
         document.parts += [*learning_curves(results), *training_curves(results)]
         if results.split == "test":
             document.parts += layout.parts(results)
         document.parts += [layout.published[k] for k in results.published if k in layout.published]
-        document.parts.append(Text("About these runs", _about(results)))
+        document.parts += [cost_table(results), settings_table(results)]
+        document.parts += [code_text(results), about_text(results)]
         paper = layout.paper_table or partial(_paper_table, layout)
         write_text(folder / "table.tex", latex_table(paper(results, verdicts)))
         if shows:
-            show("\n".join([main.title, "", markdown_table(main, escape=False), "", *sentences]))
+            show("\n\n".join(filter(None, map(_for_a_terminal, scores))))
     document.write(folder)
     write_csv(folder / "results.csv", _csv_rows(results))
     if results.failed or results.pending:
         note(f"Not in the table: {len(results.failed)} failed, {len(results.pending)} unfinished")
+    for line in _left_out(results):
+        note(line)
     note(f"The report is in {folder / 'report.html'} and {folder / 'report.md'}")
     return document
 
 
+def _scores(
+    layout: Layout, results: Results, verdicts: list[Verdict], test: str = ""
+) -> list[Part]:
+    """The main table and its comparisons. `test` is the name of a further test set."""
+    main = _main_table(results, verdicts, layout.columns(results))
+    parts: list[Text | Table] = [main, *folds_table(results)]
+    if sentences := [*(sentence(results, one) for one in verdicts), *caveats(results, verdicts)]:
+        parts.append(Text("In words", sentences))
+    if verdicts:
+        parts.append(significance_table(results, verdicts))
+    for part in parts if test else []:
+        part.title += "" if part is main else f", on {test}"
+        if isinstance(part, Table):
+            part.key += f"_{as_key(test)}"
+    return list(parts)
+
+
+def _for_a_terminal(part: Part) -> str:
+    if isinstance(part, Table) and part.key.startswith(("results", "by_")):
+        return f"{part.title}\n\n{markdown_table(part, escape=False)}"
+    return "\n".join(part.lines) if isinstance(part, Text) else ""
+
+
 def _missing(results: Results) -> list[str]:
     failed = [f"{name} failed: {error}" for name, error in results.failed.items()]
-    return [*failed, f"Not finished: {', '.join(results.pending)}"] if results.pending else failed
+    pending = [f"Not finished: {', '.join(results.pending)}"] if results.pending else []
+    return [*failed, *pending, *_left_out(results)]
+
+
+def _left_out(results: Results) -> list[str]:
+    return [
+        f"{name} is left out, since it differs from the rest of its row in {differences}."
+        for name, differences in results.left_out.items()
+    ]
 
 
 def _main_table(results: Results, verdicts: list[Verdict], columns: list[Column]) -> Table:
@@ -200,26 +240,6 @@ def _seed_figure(results: Results) -> Figure:
     return Figure("seeds", "Each seed's score", draw, text, 0.9 + 0.35 * len(rows))
 
 
-def _about(results: Results) -> list[str]:
-    runs = [run for row in results.rows for run in row.runs.values()]
-    lines = []
-    for run in runs:
-        sizes = ", ".join(f"{size:,} {name}" for name, size in run.data["sizes"].items())
-        machine = run.hardware
-        lines += [
-            f"{run.data['title']}: {sizes}; hash {run.data['hash'][:12]}.",
-            f"{run.backbone['name']} at revision {run.backbone['revision'][:12]}.",
-            f"{machine['devices']} × {machine['device']} ({machine['machine']}), "
-            f"threads: {machine['threads']}, precision: {machine['precision']}.",
-            ", ".join(f"{name} {number}" for name, number in run.versions.items()) + ".",
-        ]
-    for message in dict.fromkeys(message for run in runs for message in run.notes):
-        having = [f"{r.condition} seed {r.seed}" for r in runs if message in r.notes]
-        lines.append(message if len(having) == len(runs) else f"{message} ({', '.join(having)})")
-    minutes = sum(run.seconds for run in runs) / 60
-    return [*dict.fromkeys(lines), f"Time over all runs: {minutes:,.1f} minutes."]
-
-
 def _csv_rows(results: Results) -> list[dict[str, object]]:
     values: dict[str, set[str]] = {}
     for name, value in (item for row in results.rows for item in row.first.settings.items()):
@@ -236,6 +256,11 @@ def _csv_rows(results: Results) -> list[dict[str, object]]:
                 for split in sorted(run.scores)
                 for name, value in run.scores[split].items()
             },
+            **{
+                f"{test}_{name}": round(value, 4)
+                for test in run.folder.also_tested()
+                for name, value in run.on(test).scores["test"].items()
+            },
             "best_epoch": run.best_epoch,
             "epochs": run.epochs,
             "seconds": run.seconds,
@@ -243,6 +268,10 @@ def _csv_rows(results: Results) -> list[dict[str, object]]:
             **{f"pretraining_{name}": value for name, value in (run.pretraining or {}).items()},
             "trained_in": run.hardware["precision"],
             "commit": run.versions.get("commit", "unknown"),
+            "code_hash": digest(run.code)[:8] if run.code else "unknown",
+            "date": run.date,
+            "trained_parameters": run.trained_parameters,
+            "tokens": run.tokens,
             **{name: as_cell(run.settings[name]) for name in varied if name in run.settings},
         }
         for row in results.rows

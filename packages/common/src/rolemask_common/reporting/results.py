@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import TypedDict
@@ -11,9 +12,13 @@ from typing import TypedDict
 import numpy as np
 
 from rolemask_common.errors import UserError
+from rolemask_common.provenance import code
+from rolemask_common.reporting.numbers import as_key
 from rolemask_common.reporting.run_result import RunResult
+from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped
 from rolemask_common.storage.run_folder import RunFolder
+from rolemask_common.storage.specs import are_alike
 
 SWEEP_FILE = "sweep.json"
 YARDSTICKS_FILE = "yardsticks.json"
@@ -114,6 +119,27 @@ class Results:
     trials: list[Trial] = field(default_factory=list)
     against: dict[str, list[str]] = field(default_factory=dict)
     """The conditions that a condition is compared with, in place of the baseline."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The runs that do not belong in their row, each with what differs."""
+
+    @property
+    def runs(self) -> list[RunResult]:
+        return [run for row in self.rows for run in row.runs.values()]
+
+    @property
+    def further_tests(self) -> dict[str, "Results"]:
+        """The same rows on each test set that `--also-test` has scored, by its name."""
+        found: dict[str, dict[tuple[int, str], Row]] = defaultdict(dict)
+        for number, row in enumerate(self.rows):
+            for seed, run in row.runs.items():
+                for name in run.folder.also_tested():
+                    other = run.on(name)
+                    key = number, other.data["hash"]
+                    found[name].setdefault(key, Row(row.condition)).runs[seed] = other
+        return {
+            name: replace(self, rows=list(rows.values()), yardsticks=[])
+            for name, rows in found.items()
+        }
 
     @property
     def baseline_name(self) -> str:
@@ -122,8 +148,7 @@ class Results:
     @property
     def split(self) -> str:
         """The split that is reported: the test split, unless a run was kept from it."""
-        tested = all("test" in run.scores for row in self.rows for run in row.runs.values())
-        return "test" if tested else "validation"
+        return "test" if all("test" in run.scores for run in self.runs) else "validation"
 
     def baselines_of(self, row: Row) -> list[Row]:
         """The other rows that it is compared with."""
@@ -175,6 +200,12 @@ class Results:
         corpus = [row.corpus] if len({other.corpus for other in self.rows}) > 1 else []
         return " ".join([*corpus, *self._part_of_corpus(row), self.method_name(row)])
 
+    def key(self, kind: str, row: Row) -> str:
+        """A name for one row's own table or figure."""
+        own, *every = (as_key(self.label(one).replace("/", " "))[:60] for one in (row, *self.rows))
+        apart = f"_{digest(self.label(row))[:4]}" if every.count(own) > 1 else ""
+        return f"{kind}_{own}{apart}"
+
 
 def backbone_of(group: str) -> str:
     """A group's name without the size and the fold that a sweep adds to it."""
@@ -194,8 +225,12 @@ def collect(
     folders: Sequence[Path],
     baseline: str | None = None,
     only: Collection[str] | None = None,
+    current: Collection[str] = (),
 ) -> Results:
-    """Read sweep folders or run folders. `only` keeps to the runs with these names."""
+    """Read sweep folders or run folders. `only` keeps to the runs with these names.
+
+    A run that differs from the rest of its row is then left out, and the `current` ones prevail.
+    """
     results = Results("", "", [], [], {}, [])
     titles, baselines = [], []
     for folder in dict.fromkeys(folders):
@@ -217,21 +252,28 @@ def collect(
         if published and published not in results.published:
             results.published.append(published)
         rows: dict[tuple[str, str], Row] = {}
+        finished = {}
         for name in names:
             run = RunFolder(folder / name, program)
             if run.result.exists():
-                result = RunResult.read(run)
-                key = result.group, result.condition
-                _add(rows.setdefault(key, Row(result.condition)), result)
+                result = finished[name] = RunResult.read(run)
+                rows.setdefault((result.group, result.condition), Row(result.condition))
             if run.failure.exists() and not run.is_finished(with_test=True):
                 results.failed[name] = read_stamped(run.failure, program, ["error"])["error"]
             elif not run.result.exists():
                 results.pending.append(name)
+        for name, result in sorted(finished.items(), key=lambda one: one[0] not in current):
+            row = rows[result.group, result.condition]
+            if only and row.runs and (differences := _differences(row.first, result)):
+                results.left_out[name] = ", ".join(differences)
+            else:
+                _add(row, result)
         if (folder / YARDSTICKS_FILE).exists():
             stored = read_stamped(folder / YARDSTICKS_FILE, program, ["yardsticks"])["yardsticks"]
             hashes = {row.first.data["hash"] for row in rows.values()}
             results.yardsticks += [one for one in stored if one["hash"] in hashes]
         for row in rows.values():
+            row.runs = dict(sorted(row.runs.items()))
             _merge(results.rows, row, folder)
     blocks = list(dict.fromkeys(row.block for row in results.rows))
     results.rows.sort(key=lambda row: blocks.index(row.block))
@@ -243,21 +285,23 @@ def collect(
     return results
 
 
-def _alike(a: RunResult, b: RunResult) -> bool:
-    """Whether two runs differ in their seed alone. Settings that a release added are left out."""
-    shared = a.settings.keys() & b.settings.keys()
+def _differences(a: RunResult, b: RunResult) -> list[str]:
+    """What two runs differ in besides their seed. Settings that a release added are left out."""
     first, second = (
-        json.dumps([r.data["hash"], r.backbone["revision"], [r.settings[k] for k in shared]])
-        for r in (a, b)
+        {"the data": run.data["hash"], "the backbone": run.backbone["revision"], **run.settings}
+        for run in (a, b)
     )
-    return first == second
+    settings = [name for name in first if not are_alike(first[name], second.get(name, first[name]))]
+    changed = code.differences(a.same_code or a.code, b.same_code or b.code)
+    return settings + ["rolemask's code" if key == code.ROLEMASK else key for key in changed]
 
 
 def _add(row: Row, result: RunResult) -> None:
-    if row.runs and (result.seed in row.runs or not _alike(row.first, result)):
+    if row.runs and ((differences := _differences(row.first, result)) or result.seed in row.runs):
         raise UserError(
             f"{result.folder.path} and {row.first.folder.path} are both condition {row.condition}, "
-            "but are not two seeds of the same settings and data. Move one away, or run it again"
+            f"but are not two seeds of the same settings, data and code "
+            f"({', '.join(differences) or 'they have one seed'}). Move one away, or run it again"
         )
     row.runs[result.seed] = result
 
@@ -266,7 +310,7 @@ def _merge(rows: list[Row], new: Row, folder: Path) -> None:
     """Another sweep's row adds seeds to the same condition, or else stands under its own name."""
     for row in rows:
         if (row.block, row.condition) == (new.block, new.condition):
-            if _alike(row.first, new.first) and not row.runs.keys() & new.runs.keys():
+            if not (_differences(row.first, new.first) or row.runs.keys() & new.runs.keys()):
                 row.runs |= new.runs
                 return
             new.condition = f"{new.condition} ({folder})"

@@ -1,6 +1,6 @@
 """What a finished run leaves in result.json."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from types import UnionType
 from typing import (
@@ -16,10 +16,14 @@ from typing import (
 )
 
 from rolemask_common.errors import UserError, excerpt
+from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped, write_stamped
 from rolemask_common.storage.run_folder import RunFolder
 
 Scores = dict[str, float]
+
+TOKENS = "tokens"
+"""In the history, the real tokens of a step's batches."""
 
 
 class DataSummary(TypedDict):
@@ -40,6 +44,7 @@ class SharedPretraining(TypedDict):
 
     seed: int
     steps: int
+    tokens: int | None
 
 
 class _Stored(dict[str, Any]):
@@ -81,6 +86,13 @@ class RunResult:
     data: DataSummary
     settings: dict[str, object]
     versions: dict[str, str]
+    code: dict[str, str]
+    """Hashes of rolemask, the plug-ins and the files that they read. Empty if it is unknown."""
+    same_code: dict[str, str] | None
+    """The later code that, on the user's word, gives the same result."""
+    command: str | None
+    date: str | None
+    trained_parameters: int | None
     hardware: dict[str, str | int]
     seconds: float
     details: dict[str, Any]
@@ -107,6 +119,23 @@ class RunResult:
             if not isinstance(result.scores[split][result.metric], int | float):
                 raise UserError(f"{folder.result}: scores.{split}.{result.metric} is not a number")
         return result
+
+    @property
+    def tokens(self) -> int | None:
+        """Those that training passed through the network, if every step's were counted."""
+        steps = self.history["steps"]
+        counted = steps.get(TOKENS, [])
+        is_whole = counted and len(counted) >= len(steps["loss"])
+        return int(sum(count for _, count in counted)) if is_whole else None
+
+    def on(self, test: str) -> Self:
+        """The run with a further test set in place of its own."""
+        folder = self.folder.also(test)
+        stored = read_stamped(folder.scores, folder.program, ["title", "hash", "scores"])
+        both = digest([self.data["hash"], stored["hash"]])
+        data = DataSummary(title=stored["title"], hash=both, sizes=self.data["sizes"])
+        scores = self.scores | {"test": stored["scores"]}
+        return replace(self, folder=folder, scores=scores, data=data)
 
     def write(self) -> None:
         stored = {name: value for name, value in vars(self).items() if name != "folder"}

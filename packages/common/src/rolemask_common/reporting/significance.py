@@ -1,7 +1,7 @@
 """Comparing two conditions whose runs are paired by seed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,7 @@ class Comparison:
     wins: int
     sign_flip_p: float
     welch_p: float | None
+    differences: Array
 
 
 def compare(baseline: Sequence[float], other: Sequence[float]) -> Comparison:
@@ -36,7 +37,9 @@ def compare(baseline: Sequence[float], other: Sequence[float]) -> Comparison:
         interval = (mean - margin, mean + margin)
         if np.ptp(a) or np.ptp(b):
             _, welch_p = welch(a.mean(), a.std(ddof=1), b.mean(), b.std(ddof=1), n)
-    return Comparison(n, mean, interval, int((b > a).sum()), sign_flip(differences), welch_p)
+    return Comparison(
+        n, mean, interval, int((b > a).sum()), sign_flip(differences), welch_p, differences
+    )
 
 
 def welch(mean_a: float, sd_a: float, mean_b: float, sd_b: float, n: int) -> tuple[float, float]:
@@ -77,6 +80,21 @@ def holm(p_values: Sequence[float]) -> list[float]:
         floor = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))
         adjusted[index] = floor
     return adjusted
+
+
+def smallest_detectable(differences: Array, corrected: Callable[[float], float]) -> float:
+    """The least mean difference, on the side of the observed one, that this noise would not hide.
+
+    The seeds keep their distances from their mean. `corrected` adjusts a sign-flip p.
+    """
+    noise = (differences - differences.mean()) * (-1 if differences.mean() < 0 else 1)
+    low, high = 0.0, float(np.abs(noise).max()) + 1e-3
+    while high - low > 1e-3:
+        middle = (low + high) / 2
+        low, high = (
+            (low, middle) if corrected(sign_flip(noise + middle)) <= ALPHA else (middle, high)
+        )
+    return high
 
 
 def seeds_needed(comparisons: int) -> int:

@@ -1,9 +1,11 @@
 """Each condition against the baseline: the tests, and what they mean in words."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from rolemask_common.provenance.code import ROLEMASK
 from rolemask_common.reporting import significance
 from rolemask_common.reporting.document import Table
 from rolemask_common.reporting.results import Results, Row
@@ -20,6 +22,8 @@ class Verdict:
     test_noise: tuple[float, float] | None
     corrected_p: float = 1.0
     seeds_needed: int = 0
+    smallest_detectable: float | None = None
+    """Where the seeds were enough, and yet showed no difference."""
 
     @property
     def shares_pretrainings(self) -> bool:
@@ -54,9 +58,18 @@ def judge(results: Results) -> list[Verdict]:
         for baseline in results.baselines_of(row)
         if (seeds := sorted(row.runs.keys() & baseline.runs.keys()))
     ]
-    corrected = significance.holm([v.comparison.sign_flip_p for v in verdicts])
-    for verdict, p in zip(verdicts, corrected, strict=True):
-        verdict.corrected_p, verdict.seeds_needed = p, significance.seeds_needed(len(verdicts))
+    p_values = [verdict.comparison.sign_flip_p for verdict in verdicts]
+
+    def corrected(number: int, p: float) -> float:
+        return significance.holm([*p_values[:number], p, *p_values[number + 1 :]])[number]
+
+    for number, verdict in enumerate(verdicts):
+        verdict.corrected_p = corrected(number, p_values[number])
+        verdict.seeds_needed = significance.seeds_needed(len(verdicts))
+        if verdict.corrected_p > ALPHA and verdict.comparison.seeds >= verdict.seeds_needed:
+            verdict.smallest_detectable = significance.smallest_detectable(
+                verdict.comparison.differences, partial(corrected, number)
+            )
     return verdicts
 
 
@@ -105,6 +118,11 @@ def caveats(results: Results, verdicts: list[Verdict]) -> list[str]:
             f"Warning: these runs differ in precision ({'; '.join(dict.fromkeys(each))}), which "
             "can move a score. Give them all one --trainer.precision."
         )
+    versions = {
+        (run.same_code or run.code).get(ROLEMASK) for row in judged for run in row.runs.values()
+    }
+    if len(versions) > 1:
+        lines.append("Warning: the conditions were not all made by one version of rolemask.")
     return lines
 
 
@@ -133,7 +151,13 @@ def sentence(results: Results, verdict: Verdict) -> str:
             f"tell that from seed noise: this table needs {verdict.seeds_needed}."
         )
     more = "more than seed noise" if verdict.significant else "not shown to be more than seed noise"
-    return f"{start}, which is {more} (corrected p = {_p(verdict.corrected_p)})."
+    words = f"{start}, which is {more} (corrected p = {_p(verdict.corrected_p)})."
+    if verdict.smallest_detectable is None:
+        return words
+    least = f"{verdict.smallest_detectable:.2f} points"
+    return (
+        f"{words} The smallest difference that these {count} {unit}s could have found is {least}."
+    )
 
 
 def significance_table(results: Results, verdicts: list[Verdict]) -> Table:

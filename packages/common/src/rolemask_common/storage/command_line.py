@@ -23,6 +23,8 @@ class CommandLine:
     """All that were read, the strongest last."""
     run_folder: Path | None = None
     """The run whose own config.yaml has the last word on `output`."""
+    pinned: dict[str, str] = field(default_factory=dict)
+    """A commit that a file gives as `model.revision`, with the backbone that it is a commit of."""
     padded: dict[str, int] = field(default_factory=dict)
     """Flags such as `--seed_everything 010`, which jsonargparse takes for octal."""
     inner: list[tuple[str, str, str]] = field(default_factory=list)
@@ -52,6 +54,8 @@ class CommandLine:
         for name, number in self.padded.items():
             if type(config.get(name)) is int:
                 config[name] = number
+        if self.pinned.get(config.model.revision, config.model.backbone) != config.model.backbone:
+            config.model.revision = None
         for option, argument, value in self.inner:
             if not (spec := config.get(option)) or not isinstance(spec, str | dict | list):
                 raise UserError(f"--{option} names no class here, so it has no init_args")
@@ -66,6 +70,8 @@ class CommandLine:
             is_own = Path(file).name == "config.yaml" and (folder / "run.json").is_file()
             self.run_folder = folder if is_own else None
         model = config.get("model")
+        if isinstance(model, dict) and is_pinned(model.get("revision")) and "backbone" in model:
+            self.pinned[model["revision"]] = model["backbone"]
         for name, value in model.items() if isinstance(model, dict) else ():
             if isinstance(value, dict) and "class_path" in value:
                 self._forget(f"--model.{name}")
@@ -76,6 +82,8 @@ class CommandLine:
         )
 
     def _add_flag(self, name: str, value: str) -> None:
+        if name == "--model.revision":
+            self.pinned.pop(value, None)
         if name == "--output":
             self.run_folder = None
         if name.startswith("--model.") and value.lstrip().startswith("{") and "class_path" in value:
@@ -88,6 +96,11 @@ class CommandLine:
     def _forget(self, option: str) -> None:
         """jsonargparse fails where init_args replace others, so a plain name goes between."""
         self.arguments.append(f"{option}=replaced")
+
+
+def is_pinned(revision: object) -> bool:
+    """Whether it is a commit or a folder's hash, and so of one model alone."""
+    return isinstance(revision, str) and bool(re.fullmatch("[0-9a-f]{32,40}", revision))
 
 
 def _changed(spec: object, argument: str, value: str) -> object:

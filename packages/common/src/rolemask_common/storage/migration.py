@@ -49,6 +49,25 @@ def _from_1(fields: Fields, name: str) -> Fields:
     return fields
 
 
+def _from_2(fields: Fields, name: str) -> Fields:
+    """Nothing recorded the code, and a decoder's words each had their tokenizer's prefix."""
+    if name == "result.json":
+        unknown = dict.fromkeys(("same_code", "command", "date", "trained_parameters"))
+        shared = fields.get("pretraining")
+        pretraining = shared | {"tokens": None} if isinstance(shared, dict) else shared
+        if fields["program"] == "domain-mask" and isinstance(
+            details := fields.get("details"), dict
+        ):
+            fields = fields | {"details": details and details | {"words": []}}
+        return fields | unknown | {"code": {}, "pretraining": pretraining}
+    if name == "run.json":
+        return fields | {"code": {}}
+    if isinstance(design := fields.get("design"), dict):
+        own = {"prefixed_words": True} if fields["program"] == "srl-decoder" else {}
+        return fields | {"code": {}, "design": design | own}
+    return fields
+
+
 def _settings_from_1(settings: Any, program: str) -> Any:
     if not isinstance(settings, dict):
         return settings
@@ -148,5 +167,5 @@ _PLUG_INS_1: dict[str, dict[tuple[str, str], Fields]] = {
     "model.weighting": {("meta-tartan", "domain_mask.weightings.MetaWeighting"): _META_1},
 }
 
-_MIGRATIONS: dict[int, Callable[[Fields, str], Fields]] = {1: _from_1}
+_MIGRATIONS: dict[int, Callable[[Fields, str], Fields]] = {1: _from_1, 2: _from_2}
 FORMAT_VERSION = max(_MIGRATIONS) + 1

@@ -1,5 +1,7 @@
 """A run's folder: whose it is, and how far the run has come."""
 
+import re
+import shutil
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -11,11 +13,14 @@ from rolemask_common.storage import ownership
 from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.formats import read_stamped, write_stamped
 from rolemask_common.storage.model_files import claim_model, own_files
+from rolemask_common.storage.specs import are_alike
 
 _FILES = (
     *("result.json", "last.ckpt", "failure.json", "config.yaml", "counts.json"),
-    *("validation-predictions.jsonl", "test-predictions.jsonl", "run.json"),
+    *("validation-predictions.jsonl", "test-predictions.jsonl", "plug-ins.txt", "run.json"),
 )
+_ALSO_FILES = ("counts.json", "test-predictions.jsonl", "scores.json")
+_ALSO_FOLDER = "also-test"
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,20 @@ class RunFolder:
     def result(self) -> Path:
         """Written last: a run is finished when it is there."""
         return self.path / "result.json"
+
+    @property
+    def plug_in_source(self) -> Path:
+        """Text, under a name that Python cannot import."""
+        return self.path / "plug-ins.txt"
+
+    @property
+    def scores(self) -> Path:
+        """In the folder of a further test set, whose stamp it is."""
+        return self.path / "scores.json"
+
+    @property
+    def is_started(self) -> bool:
+        return self.result.exists() or self.checkpoint.exists()
 
     def predictions(self, split: str) -> Path:
         return self.path / f"{split}-predictions.jsonl"
@@ -85,8 +104,43 @@ class RunFolder:
         return [
             f"{name} was {stored[name]} and is {value}"
             for name, value in identity.items()
-            if stored.get(name, value) != value
+            if not are_alike(stored.get(name, value), value)
         ]
+
+    def code(self) -> dict[str, str]:
+        """The code that the stored run counts as made by. It is empty if that is unknown."""
+        if self.result.exists():
+            stored = read_stamped(self.result, self.program, ["code", "same_code"])
+            return stored["same_code"] or stored["code"]
+        return (
+            read_stamped(self.identity, self.program, ["code"])["code"]
+            if self.identity.exists()
+            else {}
+        )
+
+    def also(self, name: str) -> "RunFolder":
+        """Where the run's scores on a further test set are."""
+        return RunFolder(self.path / _ALSO_FOLDER / name, self.program)
+
+    def also_tested(self) -> list[str]:
+        stamps = sorted(self.path.glob(f"{_ALSO_FOLDER}/*/scores.json"))
+        return [file.parent.name for file in stamps if ownership.is_stamped(file, self.program)]
+
+    def files_of_also(self, name: str) -> list[Path]:
+        own = _ALSO_FILES if name in self.also_tested() else ()
+        return [self.also(name).path / file for file in own]
+
+    def clear_also(self) -> None:
+        ownership.delete(
+            [f for name in self.also_tested() for f in self.files_of_also(name)], self.path
+        )
+
+    def clear_offline_logs(self) -> None:
+        """W&B's folders of the stored run. Syncing them beside a later one would count it twice."""
+        run_id = self.identity.exists() and read_stamped(self.identity, self.program).get("id")
+        if run_id and re.fullmatch("[0-9a-f]{12}", str(run_id)):
+            for folder in self.path.glob(f"wandb/offline-run-*-{run_id}*"):
+                shutil.rmtree(folder, ignore_errors=True)
 
     def claim(self, reads: Iterable[StrPath] = ()) -> None:
         """Refuse a folder in which a run would replace something that is no run's."""
@@ -99,6 +153,8 @@ class RunFolder:
     def clear(self) -> None:
         """Remove what a run wrote and nothing else: the result first, and the stamp last."""
         self.claim()
+        self.clear_also()
+        self.clear_offline_logs()
         *files, stamp = (self.path / name for name in _FILES)
         ownership.delete([*files, *own_files(self.path / "model", self.program), stamp], self.path)
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
@@ -58,6 +58,8 @@ class Condition:
     configuration: Configuration
     options: Mapping[str, object]
     """What the experiment sets for it, by dotted name."""
+    listed_as: str
+    """Its name in the experiment. A point of a grid has that of the condition that it varies."""
 
     @property
     def label(self) -> str:
@@ -88,7 +90,10 @@ class Experiment:
         }
         if unknown := [name for name in self.seeds_of if name not in self.overlays]:
             raise self.error(f"'seeds_of' names {unknown[0]}, which is not one of the conditions")
-        # This key of a condition is the sweep's, and no option of a run.
+        # These keys of a condition are the sweep's, and no options of a run.
+        self.grids = {
+            n: overlay.pop("grid") for n, overlay in self.overlays.items() if "grid" in overlay
+        }
         self.against = {
             name: self._other_conditions(name, overlay.pop("against"))
             for name, overlay in self.overlays.items()
@@ -118,6 +123,10 @@ class Experiment:
         by_fold = {f"+fold-{n}": {"data.folds": folds, "data.fold": n} for n in range(folds or 0)}
         crossed = product((by_size or {"": {}}).items(), (by_fold or {"": {}}).items())
         return {size + fold: {**first, **second} for (size, first), (fold, second) in crossed}
+
+    @property
+    def has_grid(self) -> bool:
+        return bool(self.sweep.get("grid") or self.grids)
 
     def error(self, message: str) -> UserError:
         located = locate(message, self._files)
@@ -157,7 +166,8 @@ class Experiment:
         self, condition: Condition, name: str, values: Mapping[str, object], overrides: list[str]
     ) -> Condition:
         """A condition with some more options set."""
-        return self._condition(condition.group, name, {**condition.options, **values}, overrides)
+        varied = self._condition(condition.group, name, {**condition.options, **values}, overrides)
+        return replace(varied, listed_as=condition.listed_as)
 
     def _condition(
         self, group: str, name: str, options: dict[str, object], overrides: list[str]
@@ -172,7 +182,9 @@ class Experiment:
         ]
         try:
             arguments = [*start, *own, *flags, f"--model.backbone={backbone}"]
-            return Condition(group, name, Configuration(self.program, "fit", arguments), options)
+            return Condition(
+                group, name, Configuration(self.program, "fit", arguments), options, name
+            )
         except UserError as error:
             if unknown := [key for key in overlay if f"--{key}=" in str(error)]:
                 raise self.error(f"there is no option '{unknown[0]}'") from None

@@ -3,23 +3,44 @@
 import json
 import math
 import re
-from collections.abc import Mapping
 from itertools import product
 
 from rolemask_common.errors import note
 from rolemask_common.storage.files import digest
-from rolemask_common.sweeps.experiment import Condition, Experiment
+from rolemask_common.sweeps.experiment import Experiment
 
 MAX_POINTS = 1000
 
 Point = dict[str, object]
 
 
-def read_grid(experiment: Experiment, overrides: list[str]) -> dict[str, list[object]]:
-    """Each option's values. One that a flag sets is not tuned."""
-    grid = experiment.sweep.get("grid")
-    if not grid:
-        raise experiment.error("tune needs sweep.grid, such as {model.lr: [1.0e-4, 3.0e-4]}")
+def points(experiment: Experiment, name: str, overrides: list[str]) -> list[Point]:
+    """Every combination for one condition, whose own grid goes over the experiment's.
+
+    An option that a flag sets is not tuned, nor one that the condition sets and its grid lacks.
+    """
+    shared = _checked(experiment.sweep.get("grid", {}), experiment)
+    grid = {option: v for option, v in shared.items() if option not in experiment.overlays[name]}
+    grid |= _checked(experiment.grids.get(name, {}), experiment)
+    if math.prod(map(len, grid.values())) > MAX_POINTS:
+        raise experiment.error(f"the 'grid' has more than {MAX_POINTS:,} combinations")
+    free = {option: values for option, values in grid.items() if option not in _flags(overrides)}
+    return [dict(zip(free, values, strict=True)) for values in product(*free.values())]
+
+
+def note_untuned(experiment: Experiment, overrides: list[str]) -> None:
+    grids = (experiment.sweep.get("grid", {}), *experiment.grids.values())
+    for option in sorted(_flags(overrides) & {option for grid in grids for option in grid}):
+        note(f"{option} is given as a flag, so it is not tuned")
+
+
+def _flags(overrides: list[str]) -> set[str]:
+    return {flag.partition("=")[0].removeprefix("--") for flag in overrides}
+
+
+def _checked(grid: object, experiment: Experiment) -> dict[str, list[object]]:
+    if not isinstance(grid, dict):
+        raise experiment.error("a 'grid' gives options their values, such as {model.lr: [1.0e-4]}")
     for option, values in grid.items():
         if not re.fullmatch(r"(model|data|trainer)\.[\w.]+", option):
             raise experiment.error(f"the grid's '{option}' is no dotted option, such as model.lr")
@@ -27,21 +48,7 @@ def read_grid(experiment: Experiment, overrides: list[str]) -> dict[str, list[ob
             raise experiment.error(f"the grid's '{option}' needs a list of values")
         if len(set(map(digest, values))) < len(values):
             raise experiment.error(f"the grid's '{option}' has a value twice")
-    if math.prod(map(len, grid.values())) > MAX_POINTS:
-        raise experiment.error(f"the 'grid' has more than {MAX_POINTS:,} combinations")
-    flags = {flag.partition("=")[0].removeprefix("--") for flag in overrides}
-    for option in flags & grid.keys():
-        note(f"{option} is given as a flag, so it is not tuned")
-    return {option: values for option, values in grid.items() if option not in flags}
-
-
-def points(
-    grid: Mapping[str, list[object]], experiment: Experiment, condition: Condition
-) -> list[Point]:
-    """Every combination. An option that the condition sets itself stays as it is."""
-    own = experiment.overlays[condition.name]
-    free = {option: values for option, values in grid.items() if option not in own}
-    return [dict(zip(free, values, strict=True)) for values in product(*free.values())]
+    return grid
 
 
 def name_of(condition: str, point: Point) -> str:

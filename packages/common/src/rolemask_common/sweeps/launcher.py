@@ -1,6 +1,7 @@
 """Running a sweep's runs, each in processes of its own."""
 
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -8,14 +9,18 @@ import time
 import traceback
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing import get_context, parent_process
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from typing import Any
 
 import torch
 
-from rolemask_common.errors import Terminated, explain, note
+from rolemask_common.errors import OutOfTimeError, Terminated, explain, note
 from rolemask_common.program import Program
+from rolemask_common.provenance import sources
+from rolemask_common.provenance.code import Start
 from rolemask_common.storage.formats import read_stamped
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.sweeps.forecast import Forecast, Pace
@@ -28,7 +33,7 @@ from rolemask_common.training.runs import Run
 class Job:
     name: str
     names: dict[str, str]
-    config: dict[str, object]
+    config: dict[str, Any]
     folder: RunFolder
     said: tuple[str, ...]
     """What the sweep has already said about the data."""
@@ -36,6 +41,10 @@ class Job:
     @property
     def condition(self) -> str:
         return f"{self.names['group']}/{self.names['condition']}"
+
+    @property
+    def has_deadline(self) -> bool:
+        return self.config["trainer"]["max_time"] is not None
 
     @property
     def is_finished(self) -> bool:
@@ -52,12 +61,13 @@ class _Running:
 
 
 def launch(
-    program: Program, jobs: list[Job], slots: int, devices: int, on_gpu: bool
+    program: Program, started: Start, jobs: list[Job], slots: int, devices: int, on_gpu: bool
 ) -> list[tuple[Job, str]]:
     """Keep `slots` runs going, and give those that failed, each with its error.
 
     One that fails leaves failure.json, and the others go on. One that another process is running
     is put off, and is skipped if that process finishes it.
+    All of them run the source that this process read.
     """
     # Forking from a server that has done the imports saves seconds a run, but CUDA forbids it.
     forking = sys.platform == "linux" and not torch.cuda.is_available()
@@ -77,16 +87,16 @@ def launch(
                 pace, sender = context.Pipe(duplex=False)
                 run = running[slot] = _Running(job, claim, [], pace, time.monotonic())
                 for environment in environments(slot, slots, devices, on_gpu):
-                    process = context.Process(
-                        target=_work, args=(program, job, environment, sender)
-                    )
+                    call = pickle.dumps(partial(_work, program, started, job, environment))
+                    arguments = (sources.pinned, call, sender)
+                    process = context.Process(target=sources.run_with, args=arguments)
                     process.start()
                     run.ranks.append(process)
             alive = [p.sentinel for run in running.values() for p in run.ranks if p.is_alive()]
             wait(alive, timeout=1 if alive or (waiting.jobs and not running) else 0)
             for slot, run in list(running.items()):
                 if _has_ended(run, forecast):
-                    if not run.job.is_finished:
+                    if run.job.folder.failure.exists():
                         error = read_stamped(run.job.folder.failure, program.name)["error"]
                         failed.append((run.job, error))
                     running.pop(slot).claim.close()
@@ -132,7 +142,7 @@ def _has_ended(run: _Running, forecast: Forecast) -> bool:
     if run.job.is_finished:
         folder.failure.unlink(missing_ok=True)
         forecast.finished(run.job.condition, time.monotonic() - run.started)
-    elif not folder.failure.exists():
+    elif not folder.failure.exists() and (any(codes) or not run.job.has_deadline):
         folder.record_failure(_ending(next(filter(None, codes), 0)))
     return True
 
@@ -149,14 +159,20 @@ def _ending(code: int) -> str:
     return f"ended with status {code} and no result"
 
 
-def _work(program: Program, job: Job, environment: dict[str, str], pace: Connection) -> None:
+def _work(
+    program: Program, started: Start, job: Job, environment: dict[str, str], pace: Connection
+) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.environ.clear()
     os.environ.update(environment)
     if threads := environment.get("OMP_NUM_THREADS"):
         torch.set_num_threads(int(threads))
     try:
-        Run(Configuration(program, "fit", job.config), job.names, job.said).fit(Pace(pace.send))
+        Run(Configuration(program, "fit", job.config), job.names, job.said, started).fit(
+            Pace(pace.send)
+        )
+    except OutOfTimeError as ending:
+        note(str(ending))
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except Terminated:

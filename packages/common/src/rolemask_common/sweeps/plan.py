@@ -11,8 +11,8 @@ from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.sweeps.experiment import Condition
 from rolemask_common.sweeps.launcher import Job
 from rolemask_common.sweeps.sharing import check_runs_fit, runs_that_fit
+from rolemask_common.training.identity import identify
 from rolemask_common.training.pipeline import Memory, SomeCorpus
-from rolemask_common.training.runs import identify
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ def check_conditions(conditions: list[Condition], corpora: list[SomeCorpus]) -> 
     seen: dict[str, Condition] = {}
     for condition, corpus in zip(conditions, corpora, strict=True):
         configuration = condition.configuration
-        configuration.pipeline.check_memory(corpus, configuration.runtime)
+        configuration.pipeline.check(corpus, configuration.runtime)
         twin = seen.setdefault(
             digest([condition.group, identify(configuration, corpus)]), condition
         )
@@ -79,18 +79,6 @@ def runs_at_once(todo: list[Planned], asked: int | str) -> int:
     count = min(most, runs_that_fit(needed, first.runtime.device, first.devices))
     note(f"Runs at once: {count}, each estimated at {human_size(needed.device)} of memory or less")
     return count
-
-
-def refuse_changed(run: Planned) -> None:
-    folder, configuration = run.job.folder, run.condition.configuration
-    if not (folder.result.exists() or folder.checkpoint.exists()):
-        return
-    identity = identify(configuration, run.corpus) | {"the seed": run.seed}
-    if changes := folder.changes(identity, configuration.trainer_options()):
-        raise UserError(
-            f"{folder.path} holds another run: {'; '.join(changes)}. Choose another "
-            f"--output (RUNS for make), or replace it with --rerun {run.condition.name} (or all)"
-        )
 
 
 def list_runs(runs: list[Planned], todo: list[Planned], jobs: int) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from filelock import FileLock
 from rolemask_common import tracking
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling import hardware
+from rolemask_common.provenance.code import Start
 from rolemask_common.reporting.report import claim_report, write_report
 from rolemask_common.reporting.results import (
     SWEEP_FILE,
@@ -20,11 +22,13 @@ from rolemask_common.reporting.results import (
     Results,
     collect,
 )
+from rolemask_common.reporting.run_result import RunResult
 from rolemask_common.seeds import format_seeds, parse_seeds
 from rolemask_common.storage import ownership
-from rolemask_common.storage.formats import write_stamped
+from rolemask_common.storage.formats import read_stamped, write_stamped
 from rolemask_common.storage.model_files import claim_model, copy_model, own_files
-from rolemask_common.sweeps import plan
+from rolemask_common.storage.run_folder import RunFolder
+from rolemask_common.sweeps import further_tests, plan, versions
 from rolemask_common.sweeps.experiment import Condition, Experiment, find
 from rolemask_common.sweeps.launcher import launch
 from rolemask_common.sweeps.plan import Planned
@@ -36,7 +40,7 @@ def sweep(
 ) -> int:
     """`first_step` gets the first condition's corpus and the folder, before any run starts."""
     opened = Sweep.of(options)
-    if "grid" in opened.experiment.sweep:
+    if opened.experiment.has_grid:
         note("The experiment has a grid, which sweep leaves alone and tune tries")
     opened.check_reruns()
     runs = opened.plan()
@@ -50,6 +54,7 @@ class Sweep:
     conditions: list[Condition]
     seeds: list[int]
     output: Path
+    started: Start
     is_final: bool = True
     """False for the runs of a grid, which keep no model and print no table."""
 
@@ -65,7 +70,7 @@ class Sweep:
         seeds = parse_seeds(options.seeds or str(experiment.sweep.get("seeds", 0)))
         output = options.output or options.runs / f"{experiment.name}{suffix}"
         conditions = experiment.conditions(options.overrides, options.only)
-        opened = cls(options, experiment, conditions, seeds, output)
+        opened = cls(options, experiment, conditions, seeds, output, Start.of(options.program.name))
         opened.claim()
         return opened
 
@@ -88,6 +93,10 @@ class Sweep:
         known = {"all", *(name for c in self.conditions for name in (c.name, c.label))}
         if unknown := set(self.options.rerun) - known:
             raise UserError(f"--rerun {unknown.pop()}: no such condition")
+        if self.options.rerun and self.options.also_test:
+            raise UserError("--also-test trains nothing, so it cannot be combined with --rerun")
+        if len(dict(self.options.also_test)) < len(self.options.also_test):
+            raise UserError("--also-test has the same name twice")
 
     def plan(self) -> list[Planned]:
         conditions, seeds = self.conditions, list(map(self._seeds_of, self.conditions))
@@ -121,33 +130,69 @@ class Sweep:
             note(
                 f"Shard {options.shard} has nothing to do, since there are fewer seeds than shards"
             )
-        first, rerun = self.conditions[0].configuration, set(options.rerun)
-        devices = first.devices
-        again = [run for run in mine if {"all", run.condition.name, run.condition.label} & rerun]
+        again = [run for run in mine if self._is_rerun(run.condition)]
+        rows = defaultdict(list)
         for run in mine:
             run.job.folder.claim(run.condition.configuration.pipeline.data.inputs)
-            if run not in again:
-                plan.refuse_changed(run)
+            if run not in again and (run.job.folder.result.exists() or not options.also_test):
+                rows[run.condition.label].append(run)
+        for row in rows.values():
+            versions.refuse_changed(row, self.started, options.same_code)
         todo = [run for run in mine if run in again or not run.job.is_finished]
+        todo = [] if options.also_test else todo
         at_once = plan.runs_at_once(todo, options.jobs)
         if options.dry_run:
             plan.list_runs(mine, todo, at_once)
             return 0
 
-        names = [run.job.name for run in runs]
-        write_stamped(self.output / SWEEP_FILE, options.program.name, self._about | {"runs": names})
+        for row in rows.values() if options.same_code else []:
+            versions.take_as_same(row, self.started)
+        further = options.also_test if self.is_final else []
+        scored = [further_tests.score_on(name, file, mine, self.started) for name, file in further]
+        self._record(runs)
         for run in again:
             with run.job.folder.claim_for_sweep() or plan.busy(run.job):
                 run.job.folder.clear()
-        if len(todo) < len(mine):
+        if len(todo) < len(mine) and not options.also_test:
             note(f"{len(mine) - len(todo)} of {len(mine)} runs are finished already")
         first_step()
+        first, jobs = self.conditions[0].configuration, [run.job for run in todo]
         on_gpu = first.runtime.device.type == "cuda"
-        failed = launch(options.program, [run.job for run in todo], at_once, devices, on_gpu)
+        failed = launch(options.program, self.started, jobs, at_once, first.devices, on_gpu)
         for job, error in failed:
             note(f"{job.name} failed: {error} (see {job.folder.failure})")
-        self._report(names, ran=bool(todo))
-        return 1 if failed else 0
+        results = self._report(runs, ran=bool(todo) or any(scored))
+        left_out = any(run.job.name in results.left_out for run in mine)
+        return int(left_out or not all(job.is_finished for job in jobs))
+
+    def _is_rerun(self, condition: Condition) -> bool:
+        names = {"all", condition.listed_as, f"{condition.group}/{condition.listed_as}"}
+        return bool(names & set(self.options.rerun))
+
+    def _record(self, runs: list[Planned]) -> None:
+        """Earlier runs stay in the folder's list, if the experiment still has their condition."""
+        file, program = self.output / SWEEP_FILE, self.options.program.name
+        order, planned = list(self.experiment.overlays), {run.condition.label for run in runs}
+
+        def stays(name: str) -> bool:
+            label, folder = name.rpartition("/")[0], RunFolder(self.output / name, program)
+            is_known = Path(label).name in order or not self.is_final
+            return is_known and (label not in planned or folder.is_started)
+
+        def place(name: str) -> int:
+            condition = Path(name).parent.name
+            return order.index(condition) if condition in order else len(order)
+
+        self.output.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.output / ".lock"):
+            listed = read_stamped(file, program, ["runs"])["runs"] if file.exists() else []
+            stored = (
+                p.parent.relative_to(self.output)
+                for p in self.output.glob("*/*/seed-*/result.json")
+            )
+            earlier = filter(stays, [*listed, *sorted(path.as_posix() for path in stored)])
+            names = sorted(dict.fromkeys([*earlier, *(run.job.name for run in runs)]), key=place)
+            write_stamped(file, program, self._about | {"runs": names})
 
     @property
     def _about(self) -> dict[str, object]:
@@ -162,19 +207,24 @@ class Sweep:
             "published": published,
         }
 
-    def _report(self, names: list[str], ran: bool) -> None:
-        options, output = self.options, self.output
+    def _report(self, runs: list[Planned], ran: bool) -> Results:
+        options, output, program = self.options, self.output, self.options.program.name
+        planned = {run.job.name for run in runs}
         with FileLock(output / ".lock"):
-            results = collect(options.program.name, [output], only=names)
+            listed = read_stamped(output / SWEEP_FILE, program, ["runs"])["runs"]
+            current = {run.job.name for run in self.mine(runs)}
+            results = collect(program, [output], only=listed, current=current)
             document = write_report(options.program.layout(), results, output, self.is_final)
-            if not (self.is_final and results.rows):
-                return
+            own = [run for run in results.runs if run.folder in {one.job.folder for one in runs}]
+            if not (self.is_final and own):
+                return results
             logs = self.conditions[0].configuration.config.trainer.logger is not False
-            if ran and logs and not results.pending:
-                about = self._about | {"seeds": self.seeds}
+            if ran and logs and not planned & set(results.pending):
+                about = self._about | {"program": program, "seeds": self.seeds}
                 tracking.log_summary(document, output, self.experiment.name, about)
             if options.keep_model:
-                _keep_model(results, options.keep_model)
+                _keep_model(own, options.keep_model)
+        return results
 
 
 def _share(shard: str) -> slice:
@@ -184,8 +234,7 @@ def _share(shard: str) -> slice:
     return slice(int(found[1]) - 1, None, int(found[2]))
 
 
-def _keep_model(results: Results, target: Path) -> None:
-    runs = [run for row in results.rows for run in row.runs.values()]
+def _keep_model(runs: list[RunResult], target: Path) -> None:
     best = max(runs, key=lambda run: run.scores["validation"][run.metric])
     copy_model(best.folder.path / "model", target, best.folder.program)
     note(f"The best model on validation data, that of {best.folder.path}, is in {target}")

@@ -13,7 +13,7 @@ from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped, write_stamped
 from rolemask_common.storage.model_files import copy_model
 from rolemask_common.storage.run_folder import RunFolder
-from rolemask_common.sweeps import grid
+from rolemask_common.sweeps import grid, versions
 from rolemask_common.sweeps.experiment import Condition
 from rolemask_common.sweeps.plan import Planned
 from rolemask_common.sweeps.sweep import Sweep
@@ -51,7 +51,7 @@ def tune(options: argparse.Namespace) -> int:
         print(f"Then each condition's best setting runs with {format_seeds(final.seeds)}")
         return 0
     if any(not (r.job.is_finished or r.job.folder.failure.exists()) for r in tried):
-        note("Other shards have not finished the grid. Type the command again when they have")
+        note("The grid is not finished. Type the command again, once any other shards have ended")
         return status
 
     trials = [_trial(*pair) for pair in zip(candidates, by_candidate, strict=True)]
@@ -69,7 +69,7 @@ def tune(options: argparse.Namespace) -> int:
         _write_trials(final, trials)
         for run in final.mine(runs):
             source = trained.get((run.condition.label, run.seed))
-            if source and not {run.condition.name, run.condition.label} & set(options.rerun):
+            if source and versions.is_of_today(source, final.started):
                 _adopt(source, run.job.folder)
 
     return final.run(runs, record_choice)
@@ -77,14 +77,18 @@ def tune(options: argparse.Namespace) -> int:
 
 def _candidates(final: Sweep) -> list[_Candidate]:
     experiment, overrides = final.experiment, final.options.overrides
-    values, untested = grid.read_grid(experiment, overrides), [*overrides, "--run_test=false"]
-    return [
+    if not experiment.has_grid:
+        raise experiment.error("tune needs sweep.grid, such as {model.lr: [1.0e-4, 3.0e-4]}")
+    untested = [*overrides, "--run_test=false"]
+    found = [
         _Candidate(
             one, point, experiment.varied(one, grid.name_of(one.name, point), point, untested)
         )
         for one in final.conditions
-        for point in grid.points(values, experiment, one)
+        for point in grid.points(experiment, one.name, overrides)
     ]
+    grid.note_untuned(experiment, overrides)
+    return found
 
 
 def _check_comparable(candidates: list[_Candidate], runs: list[list[Planned]]) -> None:
@@ -132,7 +136,7 @@ def _adopt(source: RunFolder, target: RunFolder) -> None:
     """The grid has trained this very run, so a copy of it only has to be tested."""
     if claim := target.claim_for_sweep():
         with claim:
-            if target.result.exists() or target.checkpoint.exists():
+            if target.is_started:
                 return
             stored = read_stamped(source.identity, source.program, ["identity"])
             write_stamped(target.identity, target.program, stored | {"id": ""})

@@ -12,8 +12,10 @@ from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import Logger
 from torch import Tensor
 
+from rolemask_common.errors import OutOfTimeError
 from rolemask_common.progress import progress
 from rolemask_common.storage.files import atomic_write
+from rolemask_common.training.lightning_internals import callbacks_of
 from rolemask_common.training.task import SKIPPED, SomeTask, Task
 
 _STEPS_PER_READ = 50
@@ -43,7 +45,7 @@ class History(Callback):
         past: dict[int, dict[str, float]] = {}
         for name, series in self.steps.items():
             for step, value in series:
-                past.setdefault(int(step), {"epoch": (step - 1) // per_epoch})[name] = value
+                past.setdefault(int(step), {"epoch": math.ceil(step / per_epoch)})[name] = value
         for scores in self.epochs:
             step = int(scores["epoch"]) * per_epoch
             own = {f"validation/{name}": v for name, v in scores.items() if name != "epoch"}
@@ -80,6 +82,10 @@ class History(Callback):
     def on_train_epoch_end(self, trainer: Trainer, *_: object) -> None:
         self._read(trainer)
 
+    def on_save_checkpoint(self, trainer: Trainer, *_: object) -> None:
+        # The checkpoint holds these very lists.
+        self._read(trainer)
+
     def _read(self, trainer: Trainer) -> None:
         for step, values in task_of(trainer).read_values().items():
             for name, value in values.items():
@@ -105,7 +111,7 @@ class History(Callback):
 
 def _log(trainer: Trainer, values: dict[str, float], step: int) -> None:
     for logger in trainer.loggers:
-        logger.log_metrics({**values, "epoch": trainer.current_epoch}, step=step)
+        logger.log_metrics({**values, "epoch": trainer.current_epoch + 1}, step=step)
 
 
 class BestEpoch(Callback):
@@ -193,8 +199,10 @@ class LastEpoch(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, *_: object) -> None:
         # The ranks' clocks differ, so rank 0 decides.
-        if not trainer.strategy.broadcast(time.monotonic() - self._written >= self.seconds):
-            return
+        if trainer.strategy.broadcast(time.monotonic() - self._written >= self.seconds):
+            self.write(trainer)
+
+    def write(self, trainer: Trainer) -> None:
         if trainer.is_global_zero:
             with atomic_write(self.path) as scratch:
                 trainer.save_checkpoint(scratch, weights_only=False)
@@ -202,6 +210,26 @@ class LastEpoch(Callback):
             # Only rank 0 writes, but every rank has to take part.
             trainer.save_checkpoint(self.path, weights_only=False)
         self._written = time.monotonic()
+
+
+class Deadline(Callback):
+    """`trainer.max_time`, over all that one command trains. Time starts with the first step."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._started: float | None = None
+
+    def on_train_batch_start(self, trainer: Trainer, *_: object) -> None:
+        if self._started is None:
+            self._started = time.monotonic()
+        elif trainer.strategy.broadcast(time.monotonic() - self._started >= self.seconds):
+            (checkpoints,) = (one for one in callbacks_of(trainer) if isinstance(one, LastEpoch))
+            checkpoints.write(trainer)
+            trainer.strategy.barrier()
+            raise OutOfTimeError(
+                f"trainer.max_time is over after step {trainer.global_step:,}, so the run is "
+                f"unfinished. Type the command again to go on from {checkpoints.path}"
+            )
 
 
 class Progress(Callback):

@@ -1,8 +1,11 @@
 """The commands fit, validate, test and predict."""
 
 import json
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.checkpoints import network_from
@@ -14,7 +17,9 @@ from rolemask_common.storage.files import json_line
 from rolemask_common.storage.formats import CARD
 from rolemask_common.storage.run_folder import RunFolder, outermost
 from rolemask_common.training.configuration import Configuration
-from rolemask_common.training.runs import Notes, Run, passing_on_signals, start
+from rolemask_common.training.corpus import ChangedDataError, splits_of_run
+from rolemask_common.training.pipeline import SomeCorpus
+from rolemask_common.training.runs import Notes, Run, launch_ranks, passing_on_signals, start
 
 
 def run_command(program: Program, command: str, arguments: list[str]) -> None:
@@ -60,9 +65,12 @@ def _untested_run(configuration: Configuration) -> Run | None:
 def evaluate(configuration: Configuration) -> None:
     """validate, test or predict. Labels and method come from the model, never from the options."""
     command = configuration.command
-    corpus = configuration.pipeline.read(["validation" if command == "validate" else "test"])
+    split = "validation" if command == "validate" else "test"
+    corpus = configuration.pipeline.read([split])
+    _refuse_another_deal(configuration, split)
     trained = _trained(configuration)
     trainer = configuration.make_trainer([], logger=False)
+    launch_ranks(trainer)
     assembly = start(configuration, trainer, corpus, Notes(), trained)
     task, data = assembly.task, assembly.data
     if command == "predict":
@@ -74,6 +82,35 @@ def evaluate(configuration: Configuration) -> None:
         lines = [json.dumps(task.latest, indent=1)]
     if trainer.is_global_zero:
         print(*lines, sep="\n")
+
+
+def _refuse_another_deal(configuration: Configuration, split: str) -> None:
+    """A split that is dealt from a file which has changed would hold texts that were trained on."""
+    config, pipeline = configuration.config, configuration.pipeline
+    data, named = pipeline.data, config.ckpt_path or config.model_dir or config.output
+    if not named or split in data.files or data.source in data.names:
+        return
+    runs = (
+        RunFolder(path, configuration.program.name) for path in (Path(named), Path(named).parent)
+    )
+    run = next((one for one in runs if one.identity.is_file()), None)
+
+    def as_it_is_now(stored: Any, needed: Sequence[str], seed: int) -> SomeCorpus:
+        if Path(stored.source).name != Path(data.source).name:
+            raise UserError("this is another file")
+        moved = replace(stored, corpus=data.corpus, train=data.train)
+        return type(pipeline)(pipeline.model, moved, seed).read(needed)
+
+    try:
+        if run:
+            splits_of_run(run, pipeline.data_class, as_it_is_now)
+    except ChangedDataError as error:
+        raise UserError(
+            f"{error}, so a new {split} split could hold examples that the model was trained on. "
+            f"Name a file with --data.{split}, or train again"
+        ) from None
+    except UserError:
+        return
 
 
 def _trained(configuration: Configuration) -> Network:

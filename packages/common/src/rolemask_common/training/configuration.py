@@ -15,20 +15,24 @@ from jsonargparse.typing import NonNegativeFloat
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.fabric.utilities.warnings import PossibleUserWarning
+from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.cli import ArgsType, LightningArgumentParser, LightningCLI
 from lightning.pytorch.strategies import DDPStrategy
 
+from rolemask_common import plugins
 from rolemask_common.errors import UserError, require_positive
 from rolemask_common.modeling import cluster, hardware
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.program import Program
+from rolemask_common.provenance import code
 from rolemask_common.storage.command_line import CommandLine
 from rolemask_common.storage.config_files import SECTIONS, locate
-from rolemask_common.storage.specs import arguments_by_name
+from rolemask_common.storage.specs import arguments_by_name, with_whole_paths
 from rolemask_common.training import refusals
+from rolemask_common.training.callbacks import Deadline
 from rolemask_common.training.pipeline import SomePipeline
 
-_PLACEMENT = ("accelerator", "precision", "devices", "num_nodes", "plugins")
+_PLACEMENT = ("accelerator", "precision", "devices", "num_nodes", "plugins", "max_time")
 """The Trainer's options that `plain_trainer` works out."""
 _TRAINER_DEFAULTS = {
     "devices": 1,
@@ -41,7 +45,7 @@ _TRAINER_DEFAULTS = {
 }
 _NOT_SETTINGS = re.compile(
     r"trainer\.(accelerator|strategy|devices|num_nodes|logger|profiler|default_root_dir"
-    r"|enable_\w+|log_every_n_steps)|model\.(backbone|revision|compile)"
+    r"|enable_\w+|log_every_n_steps|max_time)|model\.(backbone|revision|compile)"
 )
 
 
@@ -114,7 +118,7 @@ class Configuration(LightningCLI):
         except ArgumentError as error:
             refusals.refuse_sections(str(error))
             raise UserError(locate(str(error), line.files)) from None
-        if self.command != "fit" and line.run_folder:
+        if line.run_folder:
             # The folder may have moved since its config.yaml named it.
             self.config.output = str(line.run_folder)
         seed = self.config.seed_everything
@@ -139,6 +143,8 @@ class Configuration(LightningCLI):
         require_positive(
             "trainer", check_val_every_n_epoch=self.config.trainer.check_val_every_n_epoch
         )
+        for callback in _listed(self.config.trainer.callbacks):
+            code.watch(callback["class_path"].rpartition(".")[0])
         self.config_init = self.parser.instantiate(self.config)
         self.seed = int(self.config.seed_everything)
         sections = self.config_init.model, self.config_init.data
@@ -150,6 +156,26 @@ class Configuration(LightningCLI):
         config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         once = ("overwrite", "model_dir", "ckpt_path", "backbone", "encoding", "sweep")
         return {key: value for key, value in config.items() if key not in once}
+
+    def portable(self) -> dict[str, Any]:
+        """The same with the backbone's revision and whole paths, for any folder and any day."""
+        config, pipeline = self.plain(), self.pipeline
+        model, data, backbone = config["model"], config["data"], pipeline.backbone()
+        model |= {name: with_whole_paths(value) for name, value in model.items()}
+        model |= {"backbone": backbone.name, "revision": backbone.revision, **pipeline.model.paths}
+        for name in ("corpus", "train", "validation", "test", "unlabelled"):
+            if isinstance(value := data.get(name), list):
+                data[name] = list(map(pipeline.data.whole_path, value))
+            elif value:
+                data[name] = pipeline.data.whole_path(value)
+        return config | {"output": os.path.abspath(config["output"])}
+
+    @cached_property
+    def plug_ins(self) -> list[str]:
+        """The class paths of the user's own code."""
+        specs = [spec for own in self.pipeline.plug_ins().values() for spec in _listed(own)]
+        callbacks = [one["class_path"] for one in _listed(self.config.trainer.callbacks)]
+        return plugins.outside([*specs, *callbacks])
 
     def settings(self) -> dict[str, object]:
         """The options that decide a run's result, by dotted name, and their plug-ins' arguments."""
@@ -200,6 +226,14 @@ class Configuration(LightningCLI):
         hardware.check_count(device, int(asked))
         return int(asked)
 
+    @cached_property
+    def _deadline(self) -> list[Deadline]:
+        try:
+            seconds = Timer(self.config_init.trainer.max_time).time_remaining()
+        except MisconfigurationException as error:
+            raise UserError(f"trainer.max_time: {error}") from error
+        return [] if seconds is None else [Deadline(seconds)]
+
     def make_trainer(self, callbacks: list[Callback], **options: object) -> Trainer:
         own = self.config_init.trainer
         arguments = {
@@ -227,6 +261,7 @@ class Configuration(LightningCLI):
             if "OMP_NUM_THREADS" not in os.environ:
                 os.environ["OMP_NUM_THREADS"] = str(max(1, hardware.cores() // devices))
                 torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
+        options["callbacks"] = [*self._deadline, *_listed(options.get("callbacks"))]
         layout = cluster.layout(nodes, devices, self.runtime.device)
         arguments: dict[str, Any] = {
             **_TRAINER_DEFAULTS,
@@ -243,5 +278,5 @@ class Configuration(LightningCLI):
             raise UserError(str(error)) from error
 
 
-def _listed(value: object) -> list[object]:
+def _listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value] if value else []

@@ -1,10 +1,10 @@
 """A run's data as it was read, before any model is loaded."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from rolemask_common.errors import UserError
 from rolemask_common.reporting.run_result import DataSummary
@@ -14,7 +14,18 @@ from rolemask_common.storage.formats import read_stamped
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.training.settings import SPLITS, DataSettings
 
-ItemT = TypeVar("ItemT")
+
+class Item(Protocol):
+    @property
+    def extra(self) -> Mapping[str, Any]:
+        """The keys or columns of the user's own."""
+
+
+class ChangedDataError(UserError):
+    pass
+
+
+ItemT = TypeVar("ItemT", bound=Item)
 SettingsT = TypeVar("SettingsT", bound=DataSettings)
 
 
@@ -34,6 +45,16 @@ class Corpus(ABC, Generic[ItemT]):
         content = {name: list(map(self.as_json, part)) for name, part in self.splits.items()}
         sizes = {name: len(part) for name, part in self.splits.items()}
         return {"title": self.title, "hash": digest(content), "sizes": sizes}
+
+    @property
+    def pool(self) -> dict[str, list[ItemT]]:
+        """All that any seed's splits may hold."""
+        return self.splits
+
+    @property
+    def extra_hash(self) -> str:
+        """That of the user's own keys, which only their plug-ins read."""
+        return digest({name: [item.extra for item in part] for name, part in self.pool.items()})
 
 
 def read_splits(
@@ -83,5 +104,5 @@ def splits_of_run(
         raise UserError(f"{path}: its data section cannot be read ({error})") from error
     corpus = read(settings, SPLITS, identity["the seed"])
     if corpus.summary["hash"] != identity["the data's hash"]:
-        raise UserError(f"{folder.path}: its data has changed since the run")
+        raise ChangedDataError(f"{folder.path}: its data has changed since the run")
     return corpus.splits

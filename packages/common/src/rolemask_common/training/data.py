@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 from rolemask_common.modeling.collate import Batch
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.seeds import generator
+from rolemask_common.training import lightning_internals
 from rolemask_common.training.schedule import Timetable
 from rolemask_common.training.settings import DataSettings
 
@@ -39,6 +40,8 @@ class MicroBatches(Generic[BatchT]):
     parts: Sequence[BatchT]
     count: int
     """What the loss is divided by: the examples or targets in the batch, over all ranks."""
+    tokens: int = 0
+    """The batch's real tokens, over all ranks."""
     move: Callable[[BatchT], BatchT] | None = None
 
     def __iter__(self) -> Iterator[BatchT]:
@@ -97,14 +100,19 @@ class Data(LightningDataModule, ABC, Generic[ExampleT, BatchT]):
         order = generator(self.context.seed, "order", epoch).permutation(len(examples))
         return [examples[i] for i in order[index * self.batch_size :][: self.batch_size]]
 
-    def for_this_rank(self, items: Sequence[SizedT]) -> list[list[SizedT]]:
-        """This rank's part of a global batch, cut into micro-batches."""
+    def for_this_rank(self, items: Sequence[SizedT], whole: bool = False) -> list[list[SizedT]]:
+        """This rank's micro-batches of a global batch. A `whole` one is rank 0's, in its order."""
         runtime = self.context.runtime
+        if whole:
+            return [list(items)] if items and runtime.rank == 0 else []
         mine = sorted(items, key=len)[runtime.rank :: runtime.ranks]
         return runtime.micro_batches(mine, len, self.batch_tokens)
 
-    def micro_batches(self, examples: Sequence[ExampleT]) -> MicroBatches[BatchT]:
-        return MicroBatches(list(map(self.collate, self.for_this_rank(examples))), len(examples))
+    def micro_batches(
+        self, examples: Sequence[ExampleT], whole: bool = False
+    ) -> MicroBatches[BatchT]:
+        parts = list(map(self.collate, self.for_this_rank(examples, whole)))
+        return MicroBatches(parts, len(examples), sum(map(len, examples)))
 
     def to_device(self, batch: BatchT) -> BatchT:
         return batch.to(self.context.runtime.device)
@@ -117,10 +125,9 @@ class Data(LightningDataModule, ABC, Generic[ExampleT, BatchT]):
         return batch
 
     def train_dataloader(self) -> DataLoader[StepBatches[BatchT]]:
-        positions = _Positions(self.context, self.steps_per_epoch)
-        if self.trainer:
-            # A resumed run starts its loader before Lightning tells the sampler the epoch.
-            positions.set_epoch(self.trainer.fit_loop.epoch_progress.current.ready)
+        # A resumed run starts its loader before Lightning tells the sampler the epoch.
+        start = lightning_internals.next_step(self.trainer) if self.trainer else (0, 0)
+        positions = _Positions(self.context, self.steps_per_epoch, start)
         return self._loader(self.training_batches, positions)
 
     def val_dataloader(self) -> DataLoader[StepBatches[BatchT]]:
@@ -169,8 +176,10 @@ class _Steps(Dataset[StepBatches[BatchT]], Generic[KeyT, BatchT]):
 
 
 class _Positions(Sampler[Position]):
-    def __init__(self, context: Context, steps: int) -> None:
-        self.timetable, self.steps, self.epoch = context.timetable, steps, 0
+    def __init__(self, context: Context, steps: int, start: tuple[int, int]) -> None:
+        """`start` is the first epoch, and the first step in it."""
+        self.timetable, self.steps = context.timetable, steps
+        self.start, self.epoch = start, start[0]
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch
@@ -180,4 +189,5 @@ class _Positions(Sampler[Position]):
 
     def __iter__(self) -> Iterator[Position]:
         stage = self.timetable.stage_at(self.epoch)
-        return iter([Position(stage, self.epoch, index) for index in range(self.steps)])
+        first = self.start[1] if self.epoch == self.start[0] else 0
+        return iter([Position(stage, self.epoch, index) for index in range(first, self.steps)])

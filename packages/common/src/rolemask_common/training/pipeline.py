@@ -1,7 +1,7 @@
 """The steps of a run, which each program fills in. `assemble` shows their order."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
@@ -27,9 +27,15 @@ class Noted(Protocol):
         """What the user should know. It is said at once, and again in the report."""
 
 
+class Designed(Protocol):
+    @property
+    def design(self) -> Mapping[str, object]:
+        """The network, as its model folder will describe it."""
+
+
 SomeCorpus = Corpus[Any]
 CorpusT = TypeVar("CorpusT", bound=SomeCorpus)
-RecipeT = TypeVar("RecipeT")
+RecipeT = TypeVar("RecipeT", bound=Designed)
 ExamplesT = TypeVar("ExamplesT", bound=Noted)
 CachesT = TypeVar("CachesT")
 NetworkT = TypeVar("NetworkT", bound=Network)
@@ -100,6 +106,11 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
     def input_hashes(self, corpus: CorpusT) -> dict[str, str]:
         """Hashes of what the settings only name, such as a term list."""
 
+    def check(self, corpus: CorpusT, runtime: Runtime) -> None:
+        """Refuse what cannot work, before any work."""
+        self.check_memory(corpus, runtime)
+        self.backbone().check_vocabulary()
+
     @abstractmethod
     def check_memory(self, corpus: CorpusT, runtime: Runtime) -> None:
         """Refuse, without loading any weights, a model that cannot fit."""
@@ -113,6 +124,9 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
     @abstractmethod
     def recipe(self, corpus: CorpusT, trained: NetworkT | None = None) -> RecipeT:
         """All that examples depend on besides the corpus. A trained network brings its own."""
+
+    def go_on_from(self, design: Mapping[str, Any]) -> None:
+        """Take over what a stored model or checkpoint fixes, and no option does."""
 
     def periods(self, recipe: RecipeT) -> list[Period]:
         return [Period(patience=self.model.patience)]

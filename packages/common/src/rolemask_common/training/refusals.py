@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection, Iterable
 
 from jsonargparse import Namespace
+from lightning import Trainer
 from lightning.pytorch import callbacks as lightning
 
 from rolemask_common.errors import UserError
+from rolemask_common.training.schedule import Timetable
 
 _OPTIONS = {
     "accumulate_grad_batches": "data.batch_size is the whole step; data.batch_tokens bounds memory",
@@ -28,6 +30,7 @@ _CALLBACKS: dict[type, str] = {
     lightning.BatchSizeFinder: _OPTIONS["accumulate_grad_batches"],
     lightning.LearningRateFinder: "put the rates in sweep.grid, and run tune",
     lightning.BaseFinetuning: "the trained layers are chosen once, by the model's options",
+    lightning.Timer: "set trainer.max_time, which leaves the run unfinished",
     lightning.ModelPruning: "a model folder cannot hold its masks",
 }
 
@@ -70,3 +73,17 @@ def vet_callbacks(callbacks: Iterable[object], scores: Collection[str]) -> None:
 def refuse_stopping_between_stages(callbacks: Iterable[object], stages: int) -> None:
     if stages > 1 and any(isinstance(one, lightning.EarlyStopping) for one in callbacks):
         raise UserError("EarlyStopping cannot be used with several stages: set model.patience")
+
+
+def refuse_ending_in_pretraining(
+    timetable: Timetable, steps_per_epoch: int, trainer: Trainer
+) -> None:
+    limit = trainer.limit_train_batches
+    per_epoch = (
+        min(steps_per_epoch, limit) if isinstance(limit, int) else int(steps_per_epoch * limit)
+    )
+    if 0 < trainer.max_steps <= (steps := timetable.first_epoch(timetable.main) * per_epoch):
+        raise UserError(
+            f"trainer.max_steps is {trainer.max_steps:,}, and pretraining alone takes {steps:,} "
+            "steps, so the end task would never be trained. Raise it, or pretrain less"
+        )

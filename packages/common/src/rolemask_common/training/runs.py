@@ -3,8 +3,9 @@
 import shutil
 import uuid
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,33 +13,31 @@ import yaml
 from lightning import Callback, Trainer
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from rolemask_common import provenance, tracking
+from rolemask_common import tracking
 from rolemask_common.errors import Terminated, UserError, note
 from rolemask_common.modeling import hardware
-from rolemask_common.modeling.checkpoints import read_checkpoint
+from rolemask_common.modeling.checkpoints import read_checkpoint, refuse_other_task
 from rolemask_common.modeling.network import Network
 from rolemask_common.modeling.tensor_files import load_tensors
+from rolemask_common.provenance import code
 from rolemask_common.reporting.run_result import RunResult, Scores
 from rolemask_common.storage.files import digest, remove_scratch, write_json_lines, write_text
-from rolemask_common.storage.formats import read_stamped, stamp, write_stamped
+from rolemask_common.storage.formats import CARD, read_stamped, stamp, write_stamped
 from rolemask_common.storage.model_files import WEIGHTS
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.training import refusals
 from rolemask_common.training.callbacks import BestEpoch, History, LastEpoch, Progress
 from rolemask_common.training.configuration import Configuration
+from rolemask_common.training.identity import code_of, edits, identify, input_hashes
 from rolemask_common.training.pipeline import Analysis, Assembly, SomeCorpus, assemble
 from rolemask_common.training.task import Prediction
 
 
-def identify(configuration: Configuration, corpus: SomeCorpus) -> dict[str, object]:
-    """All that decides a run's result, besides the code."""
-    return {
-        **configuration.settings(),
-        "the seed": configuration.seed,
-        "the data's hash": corpus.summary["hash"],
-        "the backbone's revision": configuration.pipeline.backbone().revision,
-        **configuration.pipeline.input_hashes(corpus),
-    }
+def launch_ranks(trainer: Trainer) -> None:
+    """Early, so that they share the caches' work. They then see the folder as rank 0 left it."""
+    if (strategy := trainer.strategy).launcher:
+        strategy.launcher.launch(strategy.setup_environment, trainer=trainer)
+        strategy.barrier()
 
 
 def start(
@@ -48,15 +47,10 @@ def start(
     notes: "Notes",
     trained: Network | None = None,
 ) -> Assembly:
-    """Start the other ranks, so that they share the caches' work, and build what they run."""
-    strategy = trainer.strategy
-    if strategy.launcher:
-        strategy.launcher.launch(strategy.setup_environment, trainer=trainer)
-        # From here on, every rank sees the run folder as rank 0 left it.
-        strategy.barrier()
+    """Build what the trainer's ranks run."""
     runtime = replace(
         configuration.runtime,
-        device=strategy.root_device,
+        device=trainer.strategy.root_device,
         rank=trainer.global_rank,
         ranks=trainer.world_size,
     )
@@ -69,6 +63,9 @@ def start(
     by_steps = any(period.validation_steps for period in assembly.task.timetable.periods)
     if by_steps and trainer.check_val_every_n_epoch != 1:
         raise UserError("model.validation_steps cannot be combined with check_val_every_n_epoch")
+    if not trained:
+        timetable, steps = assembly.task.timetable, assembly.data.steps_per_epoch
+        refusals.refuse_ending_in_pretraining(timetable, steps, trainer)
     if epochs and epochs > 0:
         trainer.fit_loop.max_epochs = assembly.task.timetable.epochs
     return assembly
@@ -106,14 +103,22 @@ class Run:
         configuration: Configuration,
         names: dict[str, str] | None = None,
         already_said: Collection[str] = (),
+        started: code.Start | None = None,
     ) -> None:
         self.configuration, config = configuration, configuration.config
+        self.started = started or code.Start.of(configuration.program.name)
+        self.date = datetime.now(UTC).isoformat(timespec="seconds")
         pipeline = configuration.pipeline
         self.corpus, self.notes = pipeline.read(), Notes(already_said)
         self.notes.tell(self.corpus.notes)
-        pipeline.check_memory(self.corpus, configuration.runtime)
+        pipeline.check(self.corpus, configuration.runtime)
         self.identity = identify(configuration, self.corpus)
-        config.output = config.output or f"runs/fit-{digest([self.identity, config.run_test])[:8]}"
+        version = [
+            self.identity,
+            config.run_test,
+            *code.of_classes(configuration.plug_ins).values(),
+        ]
+        config.output = config.output or f"runs/fit-{digest(version)[:8]}"
         self.folder = RunFolder(Path(config.output), configuration.program.name)
         cleared = [config.ckpt_path] if config.ckpt_path and config.overwrite else []
         self.folder.claim([*pipeline.data.inputs, *cleared])
@@ -150,13 +155,7 @@ class Run:
         with ExitStack() as held:
             held.callback(lock.release)
             self._claim()
-            logged = {**self.names, "seed": seed, **configuration.plain()}
-            settings = {name: v for name, v in self.identity.items() if name != "the seed"}
-            group = tracking.group_name(self.names, self.corpus.title, settings)
-            name = f"{self.names['group']}/{self.names['condition']}/seed-{seed}"
-            enabled = configuration.config.trainer.logger in (None, True)
-            run = (self.folder.path, group, name, self._stored()["id"])
-            with tracking.tracked(*run, logged, enabled) as logger:
+            with self._tracked() as logger:
                 if logger:
                     trainer.loggers = [*trainer.loggers, logger]
                     self.history.needs_the_past = None if logger.resumed else logger
@@ -167,12 +166,39 @@ class Run:
                     logger.log_summary(flat | {"best_epoch": result.best_epoch})
         return result
 
+    def _tracked(self) -> AbstractContextManager[tracking.Mirror | None]:
+        configuration, names, seed = self.configuration, self.names, self.configuration.seed
+        own = self.folder.code() if self.awaits_test else code_of(configuration, self.started)
+        logged = {
+            **names,
+            "program": self.folder.program,
+            "seed": seed,
+            "data_hash": self.identity["the data's hash"],
+            "backbone_revision": self.identity["the backbone's revision"],
+            "commit": self.started.versions.get("commit"),
+            "code_hash": digest(own),
+            **configuration.plain(),
+        }
+        settings = {name: v for name, v in self.identity.items() if name != "the seed"}
+        group = tracking.group_name(names, self.corpus.title, [settings, own])
+        name = f"{names['group']}/{names['condition']}/seed-{seed}"
+        return tracking.tracked(
+            self.folder.path, group, name, self._stored()["id"], logged, self._logs
+        )
+
+    @property
+    def _logs(self) -> bool:
+        enabled = self.configuration.config.trainer.logger in (None, True)
+        return enabled and tracking.choose_mode() != "disabled"
+
     def _work(self, trainer: Trainer, only_tests: bool) -> RunResult | None:
         with passing_on_signals():
+            launch_ranks(trainer)
             return self._test_later(trainer) if only_tests else self._train(trainer)
 
     def _changes(self) -> list[str]:
-        return self.folder.changes(self.identity, self.configuration.trainer_options())
+        settings = self.folder.changes(self.identity, self.configuration.trainer_options())
+        return settings or edits(self.folder, self.configuration)
 
     def _stored(self) -> dict[str, Any]:
         if not self.folder.identity.exists():
@@ -182,15 +208,14 @@ class Run:
     def _claim(self) -> None:
         folder, config = self.folder, self.configuration.config
         changes, only_tests = self._changes(), self.awaits_test
-        if (
-            changes
-            and not config.overwrite
-            and (folder.result.exists() or folder.checkpoint.exists())
-        ):
+        if changes and folder.is_started and not config.overwrite:
             raise UserError(
                 f"{folder.path} holds another run: {'; '.join(changes)}. "
                 "Choose another --output, or replace it with --overwrite true"
             )
+        given = config.ckpt_path and Path(config.ckpt_path).resolve() != folder.checkpoint.resolve()
+        if given:
+            self._vet_checkpoint(Path(config.ckpt_path))
         if config.overwrite:
             folder.clear()
         elif only_tests:
@@ -203,26 +228,59 @@ class Run:
         elif folder.result.exists():
             note(f"{folder.path} holds this run already; its files are replaced when this one ends")
             folder.checkpoint.unlink(missing_ok=True)
-        if config.ckpt_path and Path(config.ckpt_path).resolve() != folder.checkpoint.resolve():
-            read_checkpoint(Path(config.ckpt_path), folder.program)
+        if given:
             shutil.copyfile(config.ckpt_path, folder.checkpoint)
-        if folder.checkpoint.exists():
-            epoch = read_checkpoint(folder.checkpoint, folder.program)["epoch"] + 1
-            note(f"Resuming {folder.path} after epoch {epoch}")
+        elif folder.checkpoint.exists():
+            self._note_other_version()
         folder.failure.unlink(missing_ok=True)
         remove_scratch(folder.path)
-        resumed = (only_tests or folder.checkpoint.exists()) and self._stored().get("id")
-        fields = {"id": resumed or uuid.uuid4().hex[:12], "names": self.names}
-        write_stamped(folder.identity, folder.program, fields | {"identity": self.identity})
-        write_text(
-            folder.path / "config.yaml",
-            yaml.safe_dump(self.configuration.plain(), allow_unicode=True, sort_keys=False),
-        )
+        goes_on = only_tests or folder.checkpoint.exists()
+        if self._logs:
+            # The new log has the whole history.
+            folder.clear_offline_logs()
+        run_id = (goes_on and self._stored().get("id")) or uuid.uuid4().hex[:12]
+        self._write_identity(run_id)
+        if not (folder.result.exists() and (folder.path / "config.yaml").exists()):
+            self._write_sources()
+
+    def _vet_checkpoint(self, path: Path) -> None:
+        pipeline = self.configuration.pipeline
+        card = read_checkpoint(path, self.folder.program)["rolemask"]
+        pipeline.go_on_from(card["design"])
+        refuse_other_task(path, card, pipeline.recipe(self.corpus).design)
+        if changes := code.plug_in_changes(card["code"], self.configuration.plug_ins):
+            raise UserError(f"{path}: {' and '.join(changes)} since it was written")
+
+    def _note_other_version(self) -> None:
+        if self.folder.code().get(code.ROLEMASK) != self.started.rolemask:
+            self.notes.tell(["The run was begun by another version of rolemask than ended it."])
+
+    def _write_identity(self, run_id: str) -> None:
+        fields = {"id": run_id, "names": self.names, "identity": self.identity}
+        own = code_of(self.configuration, self.started)
+        write_stamped(self.folder.identity, self.folder.program, fields | {"code": own})
+
+    def _write_sources(self) -> None:
+        config = yaml.safe_dump(self.configuration.portable(), allow_unicode=True, sort_keys=False)
+        write_text(self.folder.path / "config.yaml", config)
+        if source := code.source_text(self.configuration.plug_ins):
+            write_text(self.folder.plug_in_source, source)
+        else:
+            self.folder.plug_in_source.unlink(missing_ok=True)
 
     def _train(self, trainer: Trainer) -> RunResult | None:
-        assembly = start(self.configuration, trainer, self.corpus, self.notes)
-        task, data, folder = assembly.task, assembly.data, self.folder
+        folder, pipeline = self.folder, self.configuration.pipeline
         resume = folder.checkpoint if folder.checkpoint.exists() else None
+        if resume:
+            checkpoint = read_checkpoint(resume, folder.program)
+            pipeline.go_on_from(checkpoint["rolemask"]["design"])
+            note(f"Resuming {folder.path} after step {checkpoint['global_step']:,}")
+            del checkpoint
+        assembly = start(self.configuration, trainer, self.corpus, self.notes)
+        task, data = assembly.task, assembly.data
+        if trainer.is_global_zero:
+            # Now with the files that the plug-ins have read.
+            self._write_identity(self._stored()["id"])
         trainer.fit(task, datamodule=data, ckpt_path=resume, weights_only=True)
         if self.best.weights:
             task.network.load_trained(self.best.weights, "the best epoch")
@@ -232,6 +290,8 @@ class Run:
         if not trainer.is_global_zero:
             return None
         folder.result.unlink(missing_ok=True)
+        folder.clear_also()
+        self._write_sources()
         task.network.save(folder.path / "model")
         write_json_lines(folder.predictions("validation"), validation)
         return self._finish(self._result(assembly, scores), assembly, test)
@@ -239,8 +299,10 @@ class Run:
     def _test_later(self, trainer: Trainer) -> RunResult | None:
         stored = RunResult.read(self.folder)
         self.notes.messages = list(dict.fromkeys([*stored.notes, *self.notes.messages]))
-        assembly = start(self.configuration, trainer, self.corpus, self.notes)
         model = self.folder.path / "model"
+        design = read_stamped(model / CARD, self.folder.program, ["design"])["design"]
+        self.configuration.pipeline.go_on_from(design)
+        assembly = start(self.configuration, trainer, self.corpus, self.notes)
         assembly.task.network.load_trained(load_tensors(model / WEIGHTS)[0], model)
         test = _test(trainer, assembly)
         if not trainer.is_global_zero:
@@ -268,8 +330,13 @@ class Run:
             notes=self.notes.messages,
             backbone=task.network.pretrained.identity,
             data=self.corpus.summary,
-            settings=configuration.settings() | configuration.pipeline.input_hashes(self.corpus),
-            versions=provenance.versions(),
+            settings=configuration.settings() | input_hashes(configuration, self.corpus),
+            versions=self.started.versions,
+            code=code_of(configuration, self.started),
+            same_code=None,
+            command=self.started.command,
+            date=self.date,
+            trained_parameters=sum(parameter.numel() for parameter in task.trained_parameters),
             hardware=hardware.describe(runtime.device)
             | {"devices": runtime.ranks, "precision": runtime.precision},
             seconds=round(self.history.seconds, 1),

@@ -1,5 +1,7 @@
 """What the `model` and `data` sections of both programs' configurations have in common."""
 
+import os
+from collections.abc import Collection
 from typing import ClassVar
 
 from rolemask_common.errors import UserError, require_not_negative, require_positive
@@ -14,6 +16,7 @@ class ModelSettings:
     """A subclass is a frozen dataclass, whose fields and docstring are the section's options."""
 
     backbone: str
+    revision: str | None
     weight_decay: float
     warmup: float
     clip: float
@@ -29,6 +32,11 @@ class ModelSettings:
                 f"model.warmup is a share of the steps, from 0 to below 1: {self.warmup}"
             )
 
+    @property
+    def paths(self) -> dict[str, str]:
+        """Its other options that may name a folder, as they are from anywhere."""
+        return {}
+
 
 class DataSettings:
     """A subclass is a frozen dataclass, whose fields and docstring are the section's options."""
@@ -43,6 +51,9 @@ class DataSettings:
         "workers",
     )
     """Options that may change without making another run. The data's hash covers the files."""
+
+    names: ClassVar[Collection[str]]
+    """The corpora that go by a name, and not by a file's."""
 
     corpus: str
     train: str | None
@@ -93,6 +104,9 @@ class DataSettings:
     def inputs(self) -> list[str]:
         """All that may name a file."""
         return [self.source, *self.files.values()]
+
+    def whole_path(self, source: str) -> str:
+        return source if source in self.names or source == "-" else os.path.abspath(source)
 
     def limit(self, split: str) -> int | None:
         return self.max_train if split == "train" else self.max_eval

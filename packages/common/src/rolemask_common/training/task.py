@@ -18,9 +18,10 @@ from torch.optim import Optimizer
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.collate import Batch
 from rolemask_common.modeling.network import Network
+from rolemask_common.reporting.run_result import TOKENS
 from rolemask_common.seeds import derive
 from rolemask_common.storage.formats import stamp
-from rolemask_common.training import gradients
+from rolemask_common.training import gradients, lightning_internals
 from rolemask_common.training.data import Context, StepBatches
 from rolemask_common.training.metrics import ByExample
 from rolemask_common.training.schedule import Period, Schedule, linear_schedule
@@ -53,6 +54,7 @@ class _Unread:
     names: list[str]
     values: Tensor
     rates: dict[str, float]
+    tokens: int
 
 
 class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
@@ -79,6 +81,7 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
         self._predictions: dict[int, tuple[Prediction, Prediction]] = {}
         self._losses: list[Tensor] = []
         self._unread: list[_Unread] = []
+        self._tokens, self._may_owe_validation = 0, False
 
     @abstractmethod
     def make_optimizer(self) -> Optimizer:
@@ -131,15 +134,27 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
     def loss_scale(self) -> Tensor | float:
         return self.scaler.scale(self.trained_parameters[0].new_ones(())) if self.scaler else 1.0
 
+    def on_train_start(self) -> None:
+        every = self.trainer.check_val_every_n_epoch or 1
+        validates = self.trainer.enable_validation and (self.current_epoch + 1) % every == 0
+        if self._may_owe_validation and validates and self._validates_after(self.global_step):
+            lightning_internals.validate_now(self.trainer)
+
     def on_train_batch_start(self, batch: StepBatches[BatchT], batch_idx: int) -> None:
         torch.manual_seed(derive(self.seed, "dropout", self.global_step, self.global_rank))
+        self._tokens = sum(batches.tokens for batches in batch.named.values())
         if self.timetable.main or any(one.validation_steps for one in self.timetable.periods):
             # Lightning's own interval cannot change from one stage to the next.
-            every = self.period.validation_steps or self.trainer.num_training_batches
-            done, steps = self.global_step + 1, self.stage_steps
-            due = (done - steps.start) % every == 0 or done == steps.stop
-            has_head = self.stage >= self.timetable.main
-            self.trainer.val_check_batch = batch_idx + (1 if due and has_head else 2)
+            due = self._validates_after(self.global_step + 1)
+            self.trainer.val_check_batch = batch_idx + (1 if due else 2)
+
+    def _validates_after(self, done: int) -> bool:
+        every, steps = (
+            self.period.validation_steps or self.trainer.num_training_batches,
+            self.stage_steps,
+        )
+        has_head = self.stage >= self.timetable.main
+        return has_head and ((done - steps.start) % every == 0 or done == steps.stop)
 
     def gradient(self, losses: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
         """The flat gradient of the sum of `losses` over all ranks, and that sum."""
@@ -175,7 +190,7 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
         rates = zip(self._rate_names, self._schedule.get_last_lr(), strict=True)
         together = torch.stack([*(value.detach().to(norm) for value in values.values()), norm])
         named = {name: float(rate) for name, rate in rates}
-        self._unread.append(_Unread(self.global_step, list(values), together, named))
+        self._unread.append(_Unread(self.global_step, list(values), together, named, self._tokens))
 
     def read_values(self) -> dict[int, dict[str, float]]:
         """The values of each step since the last call, in one read from the device."""
@@ -192,7 +207,7 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
                 if not self.scaler:
                     raise _diverged("gradient", one.step)
                 values[SKIPPED] = 1
-            values["gradient_norm"] = norm
+            values |= {"gradient_norm": norm, TOKENS: one.tokens}
             kept = {name: round(v, 6) for name, v in values.items() if math.isfinite(v)}
             found[one.step] = kept | {name: float(f"{r:.6g}") for name, r in one.rates.items()}
         return found
@@ -239,13 +254,7 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
         return [found | reference if with_gold else found for found, reference in ordered]
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        """Under `max_steps`, Lightning takes a finished epoch's batches for the next one's."""
-        loop = checkpoint["loops"]["fit_loop"]
-        batches, epochs = loop["epoch_loop.batch_progress"], loop["epoch_progress"]
-        if batches["is_last_batch"] and epochs["total"]["processed"] == epochs["total"]["ready"]:
-            batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
-            for counts in epochs.values():
-                counts["completed"] = counts["processed"]
+        self._may_owe_validation = lightning_internals.settle_progress(checkpoint)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         state = {

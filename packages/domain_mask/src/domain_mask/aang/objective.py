@@ -90,7 +90,7 @@ class Auxiliary(Objective):
         for part in batches.parts:
             length = part.ids.shape[1]
             part.sees = None if sees is None else sees[:length, :length].contiguous()
-        return Drawn(batches.parts, batches.count, texts=count)
+        return Drawn(batches.parts, batches.count, batches.tokens, texts=count)
 
     def _shares(self, transform_weight: float) -> dict[str, float]:
         own, odds = self.choice.transform, dict(_BERT_ODDS)

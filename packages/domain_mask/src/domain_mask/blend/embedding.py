@@ -109,6 +109,7 @@ class Embedder:
         sums = torch.zeros(len(texts), self.parts, self.model.config.hidden_size)
         windows = [w for number, one in enumerate(texts) for w in self._windows(number, one.text)]
         for batch in by_token_count(windows, lambda w: len(w.ids), self.runtime.batch_tokens):
+            self.model.check_ids(token for window in batch for token in window.ids)
             ids = pad([window.ids for window in batch], padding).to(device)
             mask = length_mask([len(window.ids) for window in batch]).to(device)
             with attention_without_plans(), self.runtime.autocast():

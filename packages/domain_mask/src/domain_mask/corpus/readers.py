@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -35,6 +35,8 @@ class Labelled:
     text: str
     label: str
     origin: str = field(default="an example", compare=False)
+    extra: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
+    """The row's other columns."""
 
 
 def read_labelled(
@@ -43,7 +45,7 @@ def read_labelled(
     label_column: str = "label",
     dialect: Dialect = _PLAIN,
 ) -> list[Labelled]:
-    if fold(text_column) == fold(label_column):
+    if len(ours := {fold(text_column), fold(label_column)}) < 2:
         raise UserError(f"the text and the label cannot both be the column {text_column}")
     examples = []
     for row in tables.read_rows(path, (text_column, label_column), dialect):
@@ -52,7 +54,8 @@ def read_labelled(
         text, label = row.cells
         if fault := tables.text_fault(text):
             raise UserError(f"{row.origin}: {fault}")
-        examples.append(Labelled(str(text), one_label(label, row.origin), row.origin))
+        extra = {name: cell for name, cell in row.every.items() if fold(name) not in ours}
+        examples.append(Labelled(str(text), one_label(label, row.origin), row.origin, extra))
     _note_lists(examples)
     return unify_labels(examples)
 

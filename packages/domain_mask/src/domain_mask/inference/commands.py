@@ -46,10 +46,10 @@ def score(options: argparse.Namespace) -> int:
     from rolemask_common.reporting.document import Document, Sentences
 
     names = ("variant", "mean", "protect", "spacing", "max_length", "device", "windows")
-    scorer = Scorer(options.model, **{name: getattr(options, name) for name in names})
-    answers = Answers(
-        options, texts, lambda some: scorer([t.text for t in some]), _CHUNK_CHARACTERS
-    )
+    given = {name: getattr(options, name) for name in names}
+    scorer = Scorer(options.model, strategy=options.strategy, **given)
+    characters = None if scorer.needs_whole_corpus else _CHUNK_CHARACTERS
+    answers = Answers(options, texts, lambda some: scorer([t.text for t in some]), characters)
     scored = (result for _, result in _counting_cuts(answers) if result)
     coloured = (heat_pieces(s.text, s.offsets, s.mask_probs, options.mean) for s in scored)
     if options.format == "html":

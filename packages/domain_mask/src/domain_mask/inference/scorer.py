@@ -1,15 +1,27 @@
 """Token scores and mask probabilities for plain texts."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
 from domain_mask.masks.likelihood import TokenScorer
+from domain_mask.masks.masking import Floats
 from domain_mask.masks.passes import Variant
-from domain_mask.model.tokens import Tokenizer, find_model
-from domain_mask.strategies import PseudoLikelihood, check_rate, mask_probabilities
+from domain_mask.model.tokens import Tokenizer, Tokens, find_model
+from domain_mask.strategies import (
+    STRATEGIES,
+    Knowledge,
+    PseudoLikelihood,
+    Strategy,
+    check_rate,
+    mask_probabilities,
+)
+from rolemask_common import plugins
 from rolemask_common.modeling.hardware import pick_device
+from rolemask_common.storage.specs import Spec
 from rolemask_common.storage.tables import given_texts
 
 
@@ -26,7 +38,7 @@ class ScoredText:
 
 
 class Scorer:
-    """Says how well a pretrained model predicts each token, and how often `plt` would mask it."""
+    """Says how well a pretrained model predicts each token, and how often it would be masked."""
 
     def __init__(
         self,
@@ -40,22 +52,48 @@ class Scorer:
         device: str | None = None,
         cache: bool = True,
         windows: bool = True,
+        strategy: Spec = "plt",
     ) -> None:
         """A text of over `max_length` tokens is scored in windows or, without `windows`, cut."""
         check_rate(mean)
         found = find_model(model)
         self._mean, self._protect, self._windows = mean, protect, windows
         self._tokenizer = Tokenizer(found, max_length)
-        self._scorer = TokenScorer(found, variant, spacing, pick_device(device), cache)
+        self._strategy = plugins.build(strategy, Strategy, STRATEGIES)
+        if isinstance(self._strategy, PseudoLikelihood):
+            if isinstance(strategy, str) and strategy in STRATEGIES:
+                self._strategy.variant, self._strategy.spacing = variant, spacing
+            variant, spacing = self._strategy.variant, self._strategy.spacing
+        self._new_scorer = partial(TokenScorer, found, device=pick_device(device), cache=cache)
+        self._own = variant, spacing
+        self._scorer = self._new_scorer(*self._own)
+
+    @property
+    def needs_whole_corpus(self) -> bool:
+        """Whether a text's mask probabilities may depend on the other texts of the call."""
+        return type(self._strategy).fit not in (Strategy.fit, PseudoLikelihood.fit, Knowledge.fit)
+
+    def _log_probs(
+        self, texts: Sequence[Tokens], variant: Variant, spacing: int | None
+    ) -> list[Floats]:
+        windows = list(map(self._tokenizer.split, texts))
+        is_own = (variant, spacing) == self._own
+        scorer = self._scorer if is_own else self._new_scorer(variant, spacing)
+        found = iter(scorer([window for own in windows for window in own]))
+        return [torch.cat([next(found) for _ in own]).double().numpy() for own in windows]
 
     def __call__(self, texts: Sequence[str]) -> list[ScoredText]:
         read = self._tokenizer.whole if self._windows else self._tokenizer
         tokenized = [read(text) for text in given_texts(texts)]
-        windows = list(map(self._tokenizer.split, tokenized))
-        found = iter(self._scorer([window for own in windows for window in own]))
-        log_probs = [torch.cat([next(found) for _ in own]).double().numpy() for own in windows]
-        strategy = PseudoLikelihood()
-        strategy.fit(tokenized, lambda *_: log_probs)
+        log_probs, strategy = self._log_probs(tokenized, *self._own), copy.copy(self._strategy)
+
+        def known_or_new(
+            some: Sequence[Tokens], variant: Variant, spacing: int | None
+        ) -> list[Floats]:
+            is_known = some is tokenized and (variant, spacing) == self._own
+            return log_probs if is_known else self._log_probs(some, variant, spacing)
+
+        strategy.fit(tokenized, known_or_new)
         return [
             ScoredText(
                 text.text,

@@ -3,8 +3,8 @@
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
@@ -40,6 +40,8 @@ class Tokens:
     offsets: tuple[tuple[int, int], ...]
     cut: int = 0
     label: str | None = None
+    extra: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
+    """A labelled row's other columns."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -55,7 +57,7 @@ class Tokenizer:
             raise UserError(
                 f"a length limit of {max_length} leaves no room between the special tokens"
             )
-        self.backend = model.tokenizer
+        self.model, self.backend = model, model.tokenizer
         self.max_length = min(max_length or model.max_tokens, model.max_tokens)
         self._ends = special_ends(self.backend)
         self.special_ids = set(self.backend.all_special_ids) - {self.backend.unk_token_id}
@@ -79,14 +81,23 @@ class Tokenizer:
         return Tokens(text, self._ids(kept), words, offsets, len(tokens) - len(kept))
 
     def split(self, whole: Tokens) -> list[Tokens]:
-        """Windows of equal length that fit."""
+        """Windows of equal length that fit. Each has the whole `text`, and words from 0."""
         first, *ids, last = whole.ids
         count = max(1, math.ceil(len(ids) / (self.max_length - 2)))
         bounds = pairwise(len(ids) * number // count for number in range(count + 1))
         return [
-            Tokens(whole.text, (first, *ids[part], last), whole.words[part], whole.offsets[part])
+            Tokens(
+                whole.text,
+                (first, *ids[part], last),
+                _from_zero(whole.words[part]),
+                whole.offsets[part],
+            )
             for part in (slice(*pair) for pair in bounds)
         ]
+
+    def all_of(self, texts: Sequence[str]) -> list[Tokens]:
+        """Every token of these texts, in windows that can be masked."""
+        return [window for text in texts for window in self.split(self.whole(text))]
 
     def windows(self, text: str) -> list[Tokens]:
         """They are for classifying alone, which needs no words."""
@@ -101,7 +112,9 @@ class Tokenizer:
         ]
 
     def _ids(self, tokens: list[Token]) -> tuple[int, ...]:
-        return self._ends[0], *(token.id for token in tokens), self._ends[1]
+        ids = self._ends[0], *(token.id for token in tokens), self._ends[1]
+        self.model.check_ids(ids)
+        return ids
 
     def each(self, texts: Sequence[str]) -> list[Tokens]:
         return [self(text) for text in given_texts(texts)]
@@ -115,3 +128,7 @@ class Tokenizer:
     def pieces(self, tokens: Tokens) -> list[str]:
         """The tokens between the special ones, as the vocabulary spells them."""
         return self.backend.convert_ids_to_tokens(list(tokens.ids[1:-1]))
+
+
+def _from_zero(words: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(word - words[0] for word in words)

@@ -8,10 +8,9 @@ from domain_mask.corpus.splits import same_text
 from domain_mask.search import suspects
 from domain_mask.strategies import MaskableCorpus
 from domain_mask.training.examples import Examples
+from domain_mask.training.mask_summary import summarise
 from domain_mask.training.settings import MaskModelSettings
 from rolemask_common.training.pipeline import Analysis
-
-_SHOWN_TEXTS = 4
 
 
 def analyse(
@@ -35,24 +34,10 @@ def analyse(
     if len(set(predicted)) == 1 < len({example.label for example in test}):
         notes.append("The model gives all test texts one label: it may need more steps or data.")
     corpus = corpora.get(TASK_TEXT) or next(iter(corpora.values()), None)
-    shown = _first_texts(corpus) if corpus else []
+    masks = summarise(corpus) if corpus else {"sentences": [], "words": []}
     cells = Counter((e.label, label) for e, label in zip(test, predicted, strict=True))
-    details = {"mask_rate": settings.mask_rate, "sentences": shown, "labels": labels}
+    details = {"mask_rate": settings.mask_rate, "labels": labels, **masks}
     details["confusion"] = triples = [[*cell, count] for cell, count in sorted(cells.items())]
-    details["suspects"] = suspects.by_tfidf(examples.training)
+    details["suspects"] = suspects.by_tfidf(examples.training) if examples.training else []
     notes += never_predicted(labels, counts_by_class(confusion_of(triples, len(labels))))
     return Analysis(details, counts, notes)
-
-
-def _first_texts(corpus: MaskableCorpus) -> list[dict[str, object]]:
-    """With their mask probabilities in the first epoch."""
-    distinct = {text.key: index for index, text in enumerate(corpus.texts)}
-    texts = (corpus.text(index, 0) for index in list(distinct.values())[:_SHOWN_TEXTS])
-    return [
-        {
-            "text": text.tokens.text,
-            "offsets": text.tokens.offsets,
-            "mask_probs": text.probabilities[1:-1].round(4).tolist(),
-        }
-        for text in texts
-    ]

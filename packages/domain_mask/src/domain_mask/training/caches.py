@@ -1,7 +1,7 @@
 """What is computed once for a run: the mask probabilities, and the frozen layers' output."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
@@ -24,6 +24,8 @@ _SHARD_TOKENS = 16384
 class Caches:
     corpora: dict[str, MaskableCorpus]
     states: States | None
+    texts: dict[str, list[Tokens]] = field(default_factory=dict)
+    """Each corpus unmasked, those that the regime does not mask among them."""
 
 
 class FrozenStates:

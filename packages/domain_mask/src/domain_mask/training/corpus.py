@@ -33,16 +33,22 @@ class MaskCorpus(Corpus[Labelled]):
     """The training split's."""
     texts: dict[str, list[str]]
     """Each corpus that masked language modelling (MLM) can use, by name."""
-    pool_hash: str | None = None
-    """Where each seed draws its own labels, that of all the data that they are drawn from."""
+    draw: tuple[int, Splits] | None = None
+    """Where each seed draws its own labels: how many a class, and all the data to draw from."""
 
     def as_json(self, item: Labelled) -> object:
         return item.text, item.label
 
     @cached_property
     def summary(self) -> DataSummary:
-        own = super().summary
-        return {**own, "hash": self.pool_hash or own["hash"]}
+        if not self.draw:
+            return super().summary
+        content = {name: list(map(self.as_json, part)) for name, part in self.pool.items()}
+        return {**super().summary, "hash": digest([self.draw[0], content])}
+
+    @property
+    def pool(self) -> Splits:
+        return self.draw[1] if self.draw else self.splits
 
 
 def read_corpus(settings: MaskDataSettings, needed: Sequence[str], seed: int = 0) -> MaskCorpus:
@@ -59,15 +65,15 @@ def read_corpus(settings: MaskDataSettings, needed: Sequence[str], seed: int = 0
         return MaskCorpus(splits, name, [], [], {})
     labels = _classes(splits["train"], source)
     splits = with_labels(splits, labels)
-    size, pool_hash = f"{len(splits['train']):,} training texts", None
+    size, draw = f"{len(splits['train']):,} training texts", None
     if count:
         size = f"{count} label{'s' * (count > 1)} a class"
         size += " and as many again for validation" if _draws_validation(held, settings) else ""
         pool = splits | {split: held[split] for split in held if split not in settings.files}
-        pool_hash = digest([count, {s: [(e.text, e.label) for e in p] for s, p in pool.items()}])
+        draw = count, pool
     fold = f"fold {settings.fold} of {settings.folds}, " if settings.folds else ""
     notes, texts = list(_describe(splits, labels)), _mlm_texts(settings, splits["train"])
-    return MaskCorpus(splits, f"{name} ({fold}{size})", notes, labels, texts, pool_hash)
+    return MaskCorpus(splits, f"{name} ({fold}{size})", notes, labels, texts, draw)
 
 
 def _read_file(settings: MaskDataSettings, path: str) -> list[Labelled]:

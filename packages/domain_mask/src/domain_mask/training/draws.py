@@ -2,17 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from domain_mask.masks.masking import Corrupter
-from domain_mask.model.batch import Example, MaskedText, TextBatch, masked_batch, text_batch
+from domain_mask.model.batch import (
+    IGNORED,
+    Example,
+    MaskedText,
+    TextBatch,
+    masked_batch,
+    text_batch,
+)
 from domain_mask.strategies import MaskableCorpus
 from domain_mask.training.caches import Caches
 from domain_mask.training.settings import MaskDataSettings
 from rolemask_common import seeds
+from rolemask_common.errors import UserError
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.training.data import Context, Data, MicroBatches, Position
+
+T = TypeVar("T")
 
 
 class Texts(Data[Example, TextBatch]):
@@ -28,11 +39,14 @@ class Texts(Data[Example, TextBatch]):
     ) -> None:
         super().__init__(examples, settings, context)
         self.caches, self.settings = caches, settings
+        self._labelled = {e.tokens.key for part in examples.values() for e in part if caches.states}
         self.corrupt, self.padding = Corrupter(model.tokenizer), model.tokenizer.pad_token_id
 
     def collate(self, examples: Sequence[Example]) -> TextBatch:
         cached = self.caches.states
-        states = [cached[example.tokens.key] for example in examples] if cached else None
+        # Only the labelled texts' states are cached.
+        keys = [example.tokens.key for example in examples]
+        states = [cached[key] for key in keys] if cached and self._labelled >= set(keys) else None
         return text_batch(examples, self.padding, self.context.runtime.packing, states)
 
     def to_device(self, batch: TextBatch) -> TextBatch:
@@ -72,16 +86,23 @@ class Step:
         return self._texts.global_batch(epoch, self._position.in_epoch)
 
     def corpus(self, name: str) -> MaskableCorpus:
-        return self._texts.caches.corpora[name]
+        return _named(name, self._texts.caches.corpora, "those that this regime masks")
+
+    def texts(self, corpus: str, count: int | None = None) -> list[Example]:
+        """Unmasked texts of any corpus, with no label. By default as many as MLM takes."""
+        texts = _named(corpus, self._texts.caches.texts, "the corpora")
+        count = count or self._texts.settings.mlm_texts_per_step
+        indices = seeds.draw(len(texts), self.number * count, count, self._seed, "texts", corpus)
+        return [Example(slot, texts[index], IGNORED) for slot, index in enumerate(indices)]
 
     def masked(self, corpus: str) -> list[MaskedText]:
         """Texts of a corpus, drawn apart from the labelled ones and masked anew."""
-        corpora, size = self._texts.caches.corpora, self._texts.settings.mlm_texts_per_step
-        stream = (self._seed, "mlm", list(corpora).index(corpus))
-        indices = seeds.draw(len(corpora[corpus]), self.number * size, size, *stream)
+        own, size = self.corpus(corpus), self._texts.settings.mlm_texts_per_step
+        stream = (self._seed, "mlm", list(self._texts.caches.corpora).index(corpus))
+        indices = seeds.draw(len(own), self.number * size, size, *stream)
         masked = []
         for slot, index in enumerate(indices):
-            text = corpora[corpus].text(index, self.epoch)
+            text = own.text(index, self.epoch)
             ids, random = text.tokens.ids, seeds.generator(*stream, "mask", self.number, slot)
             corrupted, chosen = self.corrupt(ids, text.probabilities, text.units, random)
             masked.append(MaskedText(corrupted, chosen, [ids[i] for i in chosen]))
@@ -97,13 +118,26 @@ class Step:
             for half in np.array_split(np.resize(order, size), 2)
         ]
 
-    def batch(self, examples: Sequence[Example]) -> MicroBatches[TextBatch]:
-        """The loss is divided by the number of examples."""
-        return self._texts.micro_batches(examples)
+    def batch(self, examples: Sequence[Example], whole: bool = False) -> MicroBatches[TextBatch]:
+        """The loss is divided by the number of examples. It sees a `whole` batch at once."""
+        return self._texts.micro_batches(examples, whole)
 
-    def masked_batch(self, texts: Sequence[MaskedText]) -> MicroBatches[TextBatch]:
+    def masked_batch(
+        self, texts: Sequence[MaskedText], whole: bool = False
+    ) -> MicroBatches[TextBatch]:
         """The loss is divided by the number of chosen tokens."""
-        parts = self._texts.for_this_rank([text for text in texts if text.chosen])
+        texts = [text for text in texts if text.chosen or whole]
+        chosen = sum(len(text.chosen) for text in texts)
+        parts = self._texts.for_this_rank(texts if chosen else [], whole)
         padding, packed = self._texts.padding, self._texts.context.runtime.packing
         batches = [masked_batch(part, padding, packed) for part in parts]
-        return MicroBatches(batches, sum(len(text.chosen) for text in texts))
+        return MicroBatches(batches, chosen, sum(map(len, texts)))
+
+
+def _named(name: str, corpora: Mapping[str, T], which: str) -> T:
+    if name not in corpora:
+        names = ", ".join(map(repr, corpora)) or "there are none"
+        raise UserError(
+            f"an objective asks for the corpus {name!r}, which is not among {which}: {names}"
+        )
+    return corpora[name]

@@ -1,6 +1,6 @@
 """A corpus as token ids, and the recipe that says how."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, replace
 
 from domain_mask.corpus.readers import TASK_TEXT, Labelled
@@ -12,6 +12,7 @@ from domain_mask.objectives import Objective
 from domain_mask.regimes import Pretraining, Stage
 from domain_mask.training.corpus import MaskCorpus, with_labels
 from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.provenance.sources import is_outside
 from rolemask_common.storage.files import short_origin
 
 
@@ -27,6 +28,11 @@ class Recipe:
     @property
     def objectives(self) -> list[Objective]:
         return list(dict.fromkeys(one for stage in self.stages for one in stage.objectives))
+
+    @property
+    def has_outside_objectives(self) -> bool:
+        """Those may ask for any corpus."""
+        return any(is_outside(type(objective).__module__) for objective in self.objectives)
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -51,27 +57,38 @@ def encode(corpus: MaskCorpus, recipe: Recipe) -> Examples:
         name: [
             Example(
                 index,
-                replace(tokenize(e.text), label=e.label),
+                replace(tokenize(e.text), label=e.label, extra=e.extra),
                 classes[e.label],
                 unseen=same_text(e.text) not in seen,
-                id=short_origin(e.origin),
+                id=short_origin(e.origin)
+                if e.extra.get("id") in (None, "")
+                else str(e.extra["id"]),
             )
             for index, e in enumerate(part)
         ]
         for name, part in with_labels(corpus.splits, labels).items()
     }
     labelled = {name: [example.tokens for example in part] for name, part in splits.items()}
-    domain = {n: tokenize.each(corpus.texts[n]) for n in recipe.corpora if n != TASK_TEXT}
-    notes = [*cut_notes(labelled, tokenize), *cut_notes(domain, tokenize)]
-    corpora = {n: labelled["train"] if n == TASK_TEXT else domain[n] for n in recipe.corpora}
+    names = list(corpus.texts) if recipe.has_outside_objectives else recipe.corpora
+    domain = {n: tokenize.all_of(corpus.texts[n]) for n in names if n != TASK_TEXT}
+    notes = [*_cut_notes(labelled, tokenize), *window_notes(corpus.texts, domain)]
+    corpora = {n: labelled["train"] if n == TASK_TEXT else domain[n] for n in names}
     known = {same_text(text) for texts in corpus.texts.values() for text in texts}
     held_out = [text for text in labelled.get("test", []) if same_text(text.text) not in known]
     return Examples(splits, corpora, notes, corpus.splits.get("train", []), held_out)
 
 
-def cut_notes(named: Mapping[str, list[Tokens]], tokenizer: Tokenizer) -> list[str]:
+def _cut_notes(named: Mapping[str, list[Tokens]], tokenizer: Tokenizer) -> list[str]:
     return [
         f"{cut:,} of {len(texts):,} {name} texts are cut at {tokenizer.max_length} tokens."
         for name, texts in named.items()
         if (cut := sum(text.cut > 0 for text in texts))
+    ]
+
+
+def window_notes(texts: Mapping[str, list[str]], windows: Mapping[str, Sized]) -> list[str]:
+    return [
+        f"The {len(texts[name]):,} texts of {name} are read whole, in {len(own):,} windows."
+        for name, own in windows.items()
+        if len(own) > len(texts[name])
     ]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from domain_mask.model.batch import TextBatch
+from domain_mask.model.batch import Example, TextBatch
 from domain_mask.model.network import TextNetwork
 from domain_mask.objectives import Objective
 from domain_mask.regimes import Stage
@@ -16,7 +16,7 @@ from domain_mask.training.settings import MaskModelSettings
 from domain_mask.weightings import Gradients, Loss
 from rolemask_common.training.data import Context, MicroBatches, StepBatches
 from rolemask_common.training.metrics import ClassScores
-from rolemask_common.training.task import Evaluated, Task
+from rolemask_common.training.task import Evaluated, Prediction, Task
 
 
 class MaskModule(Task[TextNetwork, TextBatch]):
@@ -118,7 +118,7 @@ class MaskModule(Task[TextNetwork, TextBatch]):
         pairs = zip(batch.examples, predictions, strict=True)
         return Evaluated(
             [(e.index, e.label, labels.index(str(p["label"])), e.unseen) for e, p in pairs],
-            predictions,
+            list(map(_with_own_columns, predictions, batch.examples)),
             [{"id": example.id, "gold": labels[example.label]} for example in batch.examples],
             F.cross_entropy(logits, batch.labels, network.class_weights, reduction="sum"),
         )
@@ -135,6 +135,11 @@ class MaskModule(Task[TextNetwork, TextBatch]):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
         _rename(checkpoint["state_dict"], "logits", self._logits_name)
+
+
+def _with_own_columns(prediction: Prediction, example: Example) -> Prediction:
+    taken = {*prediction, "gold"}
+    return prediction | {n: cell for n, cell in example.tokens.extra.items() if n not in taken}
 
 
 def _rename(state: dict[str, Tensor], old: str, new: str) -> None:

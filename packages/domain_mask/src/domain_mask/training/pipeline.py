@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 
 from domain_mask.corpus.readers import TASK_TEXT
 from domain_mask.masks.likelihood import TokenScorer, log_probs_from, mlm_losses
 from domain_mask.model.network import Design, TextNetwork, count_frozen, count_trained
-from domain_mask.model.tokens import Tokens, find_model
+from domain_mask.model.tokens import Tokenizer, Tokens, find_model
 from domain_mask.objectives import Objective
 from domain_mask.regimes import REGIMES, Regime
 from domain_mask.strategies import (
@@ -34,7 +35,7 @@ from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained
-from rolemask_common.reporting.run_result import Scores, SharedPretraining
+from rolemask_common.reporting.run_result import TOKENS, Scores, SharedPretraining
 from rolemask_common.seeds import derive
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.specs import Spec
@@ -55,6 +56,9 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         super().__init__(model, data, seed)
         self.regime = plugins.build(model.regime, Regime, REGIMES)
         self.strategy = self._new_strategy()
+        self._pretrained: dict[str, Any] = {}
+        """The record of the shared pretraining, once the run has it."""
+        self._windows: dict[str, int] = {}
 
     def _new_strategy(self) -> Strategy:
         strategy = plugins.build(self.model.strategy, Strategy, STRATEGIES)
@@ -85,12 +89,18 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         # Training texts that each seed draws anew are covered by the data's own hash.
         drawn = TASK_TEXT if self.data.labels_per_class else None
         used = [corpus.texts[name] for name in self._corpora(corpus) if name != drawn]
-        return {"the MLM text's hash": digest(used), **self.strategy.inputs()}
+        hashes = {"the MLM text's hash": digest(used), **self.strategy.inputs()}
+        if plugins.outside([self.model.regime, *(self.model.objectives or [])]):
+            domain = {name: texts for name, texts in corpus.texts.items() if name != TASK_TEXT}
+            hashes["the unlabelled text's hash"] = digest(domain)
+        return hashes
 
     @property
     def shared_pretraining(self) -> SharedPretraining | None:
-        plan = self.regime.pretraining
-        return {"seed": plan.seed_for(self.seed), "steps": plan.use} if plan else None
+        if not (plan := self.regime.pretraining):
+            return None
+        tokens = sum(count for step, count in self._pretrained["steps"][TOKENS] if step <= plan.use)
+        return {"seed": plan.seed_for(self.seed), "steps": plan.use, "tokens": int(tokens)}
 
     def _pretrainer(self, corpus: MaskCorpus) -> Pretrainer | None:
         if not (plan := self.regime.pretraining):
@@ -167,8 +177,17 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
             head=model.head,
             method=method,
         )
-        stages = build_stages(self.regime, corpora, corpus, model, self.data)
+        counts = {name: partial(self._count_texts, corpus, name) for name in corpora}
+        stages = build_stages(self.regime, counts, corpus, model, self.data)
         return Recipe(self.backbone(), design, corpora, stages, pretraining)
+
+    def _count_texts(self, corpus: MaskCorpus, name: str) -> int:
+        if name == TASK_TEXT:
+            return len(corpus.texts[name])
+        if name not in self._windows:
+            tokenizer = Tokenizer(self.backbone(), self.model.max_length)
+            self._windows[name] = len(tokenizer.all_of(corpus.texts[name]))
+        return self._windows[name]
 
     def periods(self, recipe: Recipe) -> list[Period]:
         return [period_of(stage, self.model) for stage in recipe.stages] or [Period()]
@@ -182,7 +201,9 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         if not (pretrainer := recipe.pretraining and self._pretrainer(corpus)):
             return recipe
         maskable = partial(self._maskable, recipe.model, runtime)
-        return replace(recipe, model=pretrainer.adapted(maskable, runtime, trainer, tell))
+        adapted, self._pretrained = pretrainer.adapted(maskable, runtime, trainer)
+        tell(self._pretrained["notes"])
+        return replace(recipe, model=adapted)
 
     def network(self, recipe: Recipe, examples: Examples) -> TextNetwork:
         network = TextNetwork(recipe.model, **recipe.design)
@@ -209,12 +230,12 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
 
     def fill_caches(self, recipe: Recipe, examples: Examples, runtime: Runtime) -> Caches:
         corpora = {
-            name: self._maskable(recipe.model, runtime, texts)
-            for name, texts in examples.corpora.items()
+            name: self._maskable(recipe.model, runtime, examples.corpora[name])
+            for name in recipe.corpora
         }
         frozen = self._frozen_states(recipe, runtime)
         labelled = (example.tokens for part in examples.splits.values() for example in part)
-        return Caches(corpora, frozen.fill(labelled) if frozen else None)
+        return Caches(corpora, frozen.fill(labelled) if frozen else None, examples.corpora)
 
     def batches(
         self, recipe: Recipe, examples: Examples, caches: Caches, context: Context
@@ -235,7 +256,10 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
     ) -> Analysis:
         predicted = [network.labels.index(str(one["label"])) for one in predictions]
         found = analyse(examples, network.labels, predicted, caches.corpora, self.model)
-        return replace(found, scores=self._mlm_losses(examples.held_out, network, runtime))
+        details = found.details | self._pretrained.get("masks", {})
+        # A trained network that is only evaluated has no stages.
+        losses = self._mlm_losses(examples.held_out, network, runtime) if recipe.stages else {}
+        return replace(found, details=details, scores=losses)
 
     def _mlm_losses(self, held_out: list[Tokens], network: TextNetwork, runtime: Runtime) -> Scores:
         if not (self.data.mlm_test_texts and held_out):

@@ -1,16 +1,14 @@
 """MLM for a number of steps, apart from any labels. It leaves plain transformers models."""
 
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from lightning import Callback, Trainer
 
-import domain_mask
-import rolemask_common
 from domain_mask.model.network import Design, TextNetwork
 from domain_mask.model.tokens import Tokenizer, Tokens
 from domain_mask.objectives import MaskedLanguageModelling
@@ -18,19 +16,21 @@ from domain_mask.regimes import Pretraining, Stage
 from domain_mask.strategies import MaskableCorpus, Strategy
 from domain_mask.training.caches import Caches
 from domain_mask.training.data import MaskData
-from domain_mask.training.examples import Recipe, cut_notes
+from domain_mask.training.examples import Recipe, window_notes
+from domain_mask.training.mask_summary import summarise
 from domain_mask.training.module import MaskModule
 from domain_mask.training.settings import MaskDataSettings, MaskModelSettings
-from rolemask_common import provenance
+from rolemask_common import plugins
 from rolemask_common.modeling.checkpoints import read_checkpoint
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained, resolve, save_plain
+from rolemask_common.provenance import code
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped, write_stamped
 from rolemask_common.storage.ownership import files_in, replacing
 from rolemask_common.training.callbacks import History, LastEpoch, Progress
 from rolemask_common.training.data import Context
-from rolemask_common.training.pipeline import NewTrainer, Tell
+from rolemask_common.training.pipeline import NewTrainer
 from rolemask_common.training.schedule import Period, Timetable
 from rolemask_common.training.shared import SharedTraining
 
@@ -40,6 +40,14 @@ _SETTINGS = (
     *("strategy", "plt_formula", "mask_rate", "protect", "max_length", "dropout"),
     *("lr", "weight_decay", "decay_biases_and_norms", "epsilon", "warmup", "clip"),
 )
+_OWN_CODE = (
+    *(
+        f"domain_mask.{name}"
+        for name in ("masks", "model", "training", "objectives", "weightings", "strategies")
+    ),
+    *(f"rolemask_common.{name}" for name in ("modeling", "training", "seeds", "offsets")),
+)
+"""What does the pretraining, so that an edit to it is never met with an old model."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,7 @@ class Pretrainer:
         )
         size = self.data.mlm_texts_per_step
         mlm = [
-            MaskedLanguageModelling(n, len(t), size, _EPOCH_STEPS) for n, t in self.texts.items()
+            MaskedLanguageModelling(n, t.__len__, size, _EPOCH_STEPS) for n, t in self.texts.items()
         ]
         return Recipe(self.backbone, design, list(self.texts), [Stage(mlm)])
 
@@ -85,7 +93,8 @@ class Pretrainer:
             "texts_per_step": self.data.mlm_texts_per_step,
             "revision": self.backbone.revision,
             "precision": runtime.precision,
-            "code": provenance.code_hash(_source_files(self.strategy)),
+            "code": code.hash_of_own(*_OWN_CODE),
+            **code.of_plug_ins(plugins.outside([self.settings.strategy])),
             **self.strategy.inputs(),
         }
         return SharedTraining(identity)
@@ -95,28 +104,33 @@ class Pretrainer:
         maskable: Callable[[Sequence[Tokens]], MaskableCorpus],
         runtime: Runtime,
         new_trainer: NewTrainer,
-        tell: Tell,
-    ) -> Pretrained:
-        """The model that the plan goes on from. It is trained now, unless the cache has it."""
+    ) -> tuple[Pretrained, dict[str, Any]]:
+        """The model that the plan goes on from, and its record. The cache may have them already."""
+        tokenizer = Tokenizer(self.backbone, self.settings.max_length)
+
+        @cache
+        def corpora() -> dict[str, MaskableCorpus]:
+            return {name: maskable(tokenizer.all_of(texts)) for name, texts in self.texts.items()}
+
+        if plugins.outside([self.settings.strategy]):
+            # Only once it has been fitted is it known which files it reads.
+            corpora()
         shared = self.shared(runtime)
         with shared.claimed(runtime) as mine:
             if mine:
-                self._train(shared, maskable, runtime, new_trainer)
-        tell(read_stamped(shared.record, TextNetwork.program, ["notes"])["notes"])
+                self._train(shared, corpora(), runtime, new_trainer)
+        record = read_stamped(shared.record, TextNetwork.program, ["notes", "masks", "steps"])
         found = resolve(str(_model_at(shared.folder, self.plan.use)))
-        return replace(found, adapted_from=self.backbone.identity)
+        return replace(found, adapted_from=self.backbone.identity), record
 
     def _train(
         self,
         shared: SharedTraining,
-        maskable: Callable[[Sequence[Tokens]], MaskableCorpus],
+        corpora: dict[str, MaskableCorpus],
         runtime: Runtime,
         new_trainer: NewTrainer,
     ) -> None:
-        recipe, steps = self.recipe, self.plan.steps
-        tokenizer = Tokenizer(self.backbone, self.settings.max_length)
-        tokens = {name: tokenizer.each(texts) for name, texts in self.texts.items()}
-        caches = Caches({name: maskable(texts) for name, texts in tokens.items()}, None)
+        recipe, steps, caches = self.recipe, self.plan.steps, Caches(corpora, None)
         network = TextNetwork(self.backbone, **recipe.design)
         if self.settings.compile:
             network.compile_layers()
@@ -148,10 +162,11 @@ class Pretrainer:
         if trainer.is_global_zero:
             skipping = [f"In pretraining, {line}" for line in history.skipping_notes()]
             record = {
-                "notes": [*cut_notes(tokens, tokenizer), *skipping],
+                "notes": [*window_notes(self.texts, corpora), *skipping],
+                "masks": summarise(next(iter(corpora.values()))),
                 "steps": history.steps,
                 "seconds": round(history.seconds, 1),
-                "versions": provenance.versions(),
+                "versions": code.versions(),
             }
             write_stamped(shared.record, network.program, record)
             shared.checkpoint.unlink(missing_ok=True)
@@ -176,18 +191,3 @@ class _Keep(Callback):
 
 def _model_at(folder: Path, step: int) -> Path:
     return folder / f"step-{step}"
-
-
-def _source_files(strategy: Strategy) -> list[Path]:
-    """The code that does the pretraining, so that an edit to it is never met with an old model."""
-    own, common = (Path(inspect.getfile(p)).parent for p in (domain_mask, rolemask_common))
-    folders = [
-        own / "masks",
-        own / "model",
-        own / "training",
-        common / "modeling",
-        common / "training",
-    ]
-    modules = [own / "objectives.py", own / "weightings.py", common / "seeds.py"]
-    classes = [Path(inspect.getfile(c)) for c in type(strategy).__mro__ if issubclass(c, Strategy)]
-    return [*(file for one in folders for file in sorted(one.glob("*.py"))), *modules, *classes]

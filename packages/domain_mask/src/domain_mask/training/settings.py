@@ -1,8 +1,10 @@
 """The `model` and `data` sections of domain-mask's configuration."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from domain_mask.corpus.readers import NAMED
 from domain_mask.model.network import HeadKind, Pooling
 from domain_mask.strategies import check_rate
 from rolemask_common.errors import UserError, require_not_negative, require_positive
@@ -25,7 +27,7 @@ class MaskModelSettings(ModelSettings):
         mask_rate: The mean mask probability of a text's tokens.
         protect: Strings that are never masked.
         metric: What early stopping and the best epoch follow. f1 is macro-F1.
-        max_length: Texts are cut at this many tokens, and counted.
+        max_length: Labelled texts are cut at this many tokens. Unlabelled ones become windows.
         trained_layers: Train only this many top layers. By default all, with the embeddings.
             With 0, only the classification head is trained.
         lora_rank: Train those layers through LoRA of this rank.
@@ -143,6 +145,8 @@ class MaskDataSettings(DataSettings):
     """
 
     incidental: ClassVar[tuple[str, ...]] = (*DataSettings.incidental, "unlabelled", "quoting")
+
+    names: ClassVar[Collection[str]] = NAMED
 
     corpus: str = "acl-arc"
     train: str | None = None

@@ -1,6 +1,7 @@
 """The stages that a run's regime, objectives and weighting come to."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from domain_mask.objectives import EndTask, MaskedLanguageModelling, Objective
@@ -15,13 +16,14 @@ from rolemask_common.training.schedule import Period
 
 def build_stages(
     regime: Regime,
-    corpora: list[str],
+    corpora: Mapping[str, Callable[[], int]],
     corpus: MaskCorpus,
     model: MaskModelSettings,
     data: MaskDataSettings,
 ) -> list[Stage]:
+    """`corpora` has those that are masked, each with a way to count its texts."""
     steps, size = math.ceil(len(corpus.splits["train"]) / data.batch_size), data.mlm_texts_per_step
-    mlm = [MaskedLanguageModelling(name, len(corpus.texts[name]), size, steps) for name in corpora]
+    mlm = [MaskedLanguageModelling(name, count, size, steps) for name, count in corpora.items()]
     added = [plugins.build(spec, Objective, {}) for spec in model.objectives or []]
     end_task = EndTask()
     stages = list(regime.stages(end_task, mlm, added))

@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
 from rolemask_common.errors import UserError, note
-from srl_decoder.corpus.records import Argument, Record, Span, get, get_name, make_record
+from srl_decoder.corpus.records import (
+    Argument,
+    Record,
+    Span,
+    get,
+    get_name,
+    make_record,
+    other_keys,
+)
 
 
 def is_entry(fields: object) -> bool:
@@ -58,6 +66,7 @@ def _record(fields: object, origin: str) -> tuple[Record, set[str]]:
     names = {
         "id": sentence and f"{sentence}#{int(predicate['word_start'])}",
         "frame": get_name(predicate, "frameID", origin),
+        "extra": other_keys(fields, ("sentence", "sentenceID", "predicate", "args")),
     }
     return make_record(text, span, arguments, origin, **names), oddities
 

@@ -1,6 +1,6 @@
 """A record: one sentence, one predicate and its arguments, by character offsets."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -54,6 +54,8 @@ class Record:
     voice: str | None = field(default=None, compare=False)
     tense: str | None = field(default=None, compare=False)
     frame_name: str | None = field(default=None, compare=False)
+    extra: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The keys of the user's own."""
 
     def to_json(self) -> dict[str, object]:
         fields = {
@@ -65,7 +67,8 @@ class Record:
             **_present({name: getattr(self, name) for name in _RECORD_DETAILS}),
             "arguments": [argument.to_json() for argument in self.arguments],
         }
-        return {k: v for k, v in fields.items() if v is not None or k == "predicate"}
+        ours = {k: v for k, v in fields.items() if v is not None or k == "predicate"}
+        return ours | {key: value for key, value in self.extra.items() if key not in ours}
 
 
 _RECORD_DETAILS = {"frame_name": str, "line": int, "sentence": Span, "lemma": str}
@@ -82,7 +85,7 @@ def _present(fields: dict[str, object]) -> dict[str, object]:
 
 
 def _details(fields: Any, kinds: Mapping[str, type]) -> dict[str, Any]:
-    """Those of the right type. A user's own key of such a name is ignored, like any other."""
+    """Those of the right type. A user's own key of such a name is none of them."""
     found = {name: fields.get(name) for name in kinds}
     for name, value in found.items():
         if isinstance(value, dict) and all(type(value.get(k)) is int for k in ("start", "end")):
@@ -157,6 +160,11 @@ def from_json(fields: object, origin: str) -> Record:
         for span in get(fields, "arguments", list, origin)
     ]
     names = {key: get_name(fields, key, origin) for key in ("id", "frame", "kind")}
-    return make_record(
-        text, predicate, arguments, origin, **names, **_details(fields, _RECORD_DETAILS)
-    )
+    known = names | _details(fields, _RECORD_DETAILS)
+    extra = other_keys(fields, {"text", "predicate", "arguments", *known})
+    return make_record(text, predicate, arguments, origin, extra=extra, **known)
+
+
+def other_keys(fields: Any, known: Collection[str]) -> dict[str, Any]:
+    """A run's stored predictions can be read as records, and their `gold` is no user's key."""
+    return {key: value for key, value in fields.items() if key not in known and key != "gold"}

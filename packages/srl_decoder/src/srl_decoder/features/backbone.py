@@ -102,12 +102,15 @@ class Layers(nn.Module):
         packing: Packing | None,
         positions: Tensor | None = None,
     ) -> Tensor:
-        """hidden [batch, length, H], in which a token sees the first `reach` [batch, length]."""
+        """hidden [batch, length, H], in which a token sees the first `reach` [batch, length].
+
+        `reach` may also be a mask [batch, query, key].
+        """
         if not self.layers:
             return self.norm(hidden)
         if packing is None:
             keys = torch.arange(hidden.shape[1], device=hidden.device)
-            return self(hidden, keys < reach[..., None], positions)
+            return self(hidden, reach if reach.ndim == 3 else keys < reach[..., None], positions)
         positions = packing.positions if positions is None else packing.pack(positions)
         return packing.unpack(self(packing.pack(hidden), packing.attends(reach), positions))
 

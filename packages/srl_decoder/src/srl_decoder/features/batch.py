@@ -1,14 +1,15 @@
 """Records ready for the network, one at a time and padded together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from rolemask_common.errors import UserError
 from rolemask_common.modeling import collate
-from rolemask_common.modeling.collate import length_mask, pad, pad_states
+from rolemask_common.modeling.collate import length_mask, pad, pad_masks, pad_states
 from rolemask_common.modeling.packing import Packing
 from srl_decoder.corpus.records import Record
 from srl_decoder.features.tokens import SPECIAL, Sentence
@@ -26,6 +27,9 @@ class Example:
     """How many rows, from the start, may be attended to. None is all of them."""
     tags: Sequence[int] = ()
     frame: int = NO_FRAME
+    attention: "Callable[[Example, Tensor], Tensor] | None" = None
+    """A method's own, which `attends` asks."""
+    masks_frozen_layers: bool = False
 
     def __len__(self) -> int:
         return len(self.sentence.row_words)
@@ -36,6 +40,26 @@ class Example:
         words = self.sentence.tagged_words
         first = words.index(self.predicate_word)
         return range(first, first + words.count(self.predicate_word))
+
+    @property
+    def words(self) -> Tensor:
+        """[rows]: the number of each row's word, and -1 for a start or end token."""
+        return torch.tensor(self.sentence.row_words)
+
+    def attends(self, causal: bool) -> Tensor:
+        """[query, key] over the rows, under a method's own mask."""
+        assert self.attention
+        allowed = usual_mask(len(self), self.visible or len(self), causal)
+        own = self.attention(self, allowed)
+        if not isinstance(own, Tensor) or (own.shape, own.dtype) != (allowed.shape, torch.bool):
+            raise UserError("a method's attention must give booleans in the shape of `allowed`")
+        return own
+
+
+def usual_mask(length: int, visible: int, causal: bool) -> Tensor:
+    """[query, key], where only the first `visible` are keys."""
+    keys = (torch.arange(length) < visible).repeat(length, 1)
+    return keys.tril() if causal else keys
 
 
 @dataclass
@@ -69,10 +93,16 @@ class Batch(collate.Batch):
     """What the options asked for."""
     packing: Packing | None
     """How the trained layers lay the R rows of each example side by side."""
+    attends: Tensor | None = None
+    """[B, R, R]: a method's own mask, in place of `keys`."""
 
 
 def make_batch(
-    examples: Sequence[Example], states: Sequence[Tensor], extras: dict[str, Tensor], packed: bool
+    examples: Sequence[Example],
+    states: Sequence[Tensor],
+    extras: dict[str, Tensor],
+    packed: bool,
+    causal: bool,
 ) -> Batch:
     row_words = pad([e.sentence.row_words for e in examples], SPECIAL)
     tagged = pad([e.sentence.tagged for e in examples])
@@ -96,4 +126,5 @@ def make_batch(
         frames=torch.tensor([e.frame for e in examples]),
         extras=extras,
         packing=Packing.of(list(map(len, examples))) if packed else None,
+        attends=pad_masks([e.attends(causal) for e in examples]) if examples[0].attention else None,
     )

@@ -1,9 +1,10 @@
 """The frozen layers' output: computed once per sentence, and cached."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import torch
 from torch import Tensor
@@ -11,14 +12,14 @@ from torch import Tensor
 from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.batching import in_chunks
-from rolemask_common.modeling.collate import pad
+from rolemask_common.modeling.collate import pad, pad_masks
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.packing import Packing
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.modeling.resident import States
 from rolemask_common.modeling.store import Store
 from srl_decoder.features.backbone import Layers, Plan
-from srl_decoder.features.batch import Example
+from srl_decoder.features.batch import Example, usual_mask
 from srl_decoder.features.tokens import Sentence
 
 _SHARD_ROWS = 16384
@@ -26,10 +27,11 @@ _SHARD_ROWS = 16384
 
 @dataclass(frozen=True)
 class View:
-    """A sentence in which only the first `visible` ids are keys."""
+    """A sentence in which only the first `visible` ids are keys, or under a method's own mask."""
 
     sentence: Sentence
     visible: int
+    masked: Example | None = None
 
     @classmethod
     def of(cls, example: Example) -> "View":
@@ -37,15 +39,34 @@ class View:
         rows = len(sentence.row_words)
         if example.visible:
             rows = example.sentence.first_row + example.visible
-        return cls(sentence, sentence.pools[rows - 1][1] if sentence.pools else rows)
+        visible = sentence.pools[rows - 1][1] if sentence.pools else rows
+        return cls(sentence, visible, example if example.masks_frozen_layers else None)
 
     @classmethod
     def whole(cls, sentence: Sentence) -> "View":
         return cls(sentence, len(sentence.ids))
 
-    @property
+    @cached_property
     def key(self) -> str:
-        return f"{self.sentence.key}-{self.visible}"
+        key = f"{self.sentence.key}-{self.visible}"
+        if self.masked is None:
+            return key
+        return f"{key}-{hashlib.sha256(self.attends().numpy().tobytes()).hexdigest()[:32]}"
+
+    def attends(self) -> Tensor:
+        """[query, key] over the ids. Those outside the example's window keep the usual mask."""
+        assert self.masked
+        sentence, causal = self.sentence, self.sentence.causal
+        mask = usual_mask(len(sentence.ids), self.visible, causal)
+        pools = sentence.pools or list(pairwise(range(len(sentence.ids) + 1)))
+        window = pools[self.masked.sentence.first_row :][: len(self.masked)]
+        # An encoder's token can belong to two words, and is then the later one's.
+        row_of = {token: row for row, pool in enumerate(window) for token in range(*pool)}
+        ids, rows = torch.tensor(list(row_of)), torch.tensor(list(row_of.values()))
+        own = self.masked.attends(causal)[rows[:, None], rows]
+        # The tokens of one row keep their order among themselves.
+        mask[ids[:, None], ids] = own & (mask[ids[:, None], ids] | (rows[:, None] != rows))
+        return mask
 
     def __len__(self) -> int:
         return len(self.sentence.row_words)
@@ -72,6 +93,12 @@ class _Merged:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def attends(self) -> Tensor:
+        """[query, key]. A view under a method's own mask is alone in its sequence."""
+        if self.views[0].masked:
+            return self.views[0].attends()
+        return torch.arange(len(self)) < torch.tensor(self.reach)[:, None]
 
     def unpack(self, hidden: Tensor) -> Iterator[tuple[str, Tensor]]:
         for view, tail in zip(self.views, self.tails, strict=True):
@@ -151,19 +178,18 @@ class FrozenLayers:
     def _compute(self, views: list[View]) -> list[Tensor]:
         causal, device = not self.plan.encoder, self.runtime.device
         sequences = [
-            _Merged(part, causal)
-            for same in _by_sentence(views)
-            # Attention is quadratic in a sequence's length, so very many views are merged apart.
-            for part in in_chunks(same, lambda v: len(v.sentence.ids) - v.visible, 512)
+            _Merged(part, causal) for same in _by_sentence(views) for part in _mergeable(same)
         ]
         found: dict[str, Tensor] = {}
         for batch in self.runtime.micro_batches(sequences, len):
             ids = pad([sequence.ids for sequence in batch]).to(device)
-            reach = pad([sequence.reach for sequence in batch], 1).to(device)
+            reach = pad([sequence.reach for sequence in batch], 1)
+            if any(sequence.views[0].masked for sequence in batch):
+                reach = pad_masks([sequence.attends() for sequence in batch])
             positions = pad([sequence.positions for sequence in batch]).to(device)
             packing = Packing.of(list(map(len, batch))).to(device) if self.runtime.packing else None
             hidden = self.layers.within_reach(
-                self.layers.embed(ids, positions), reach, packing, positions
+                self.layers.embed(ids, positions), reach.to(device), packing, positions
             )
             for sequence, states in zip(batch, hidden.cpu(), strict=True):
                 found.update(sequence.unpack(states))
@@ -173,6 +199,13 @@ class FrozenLayers:
                 "Use --trainer.precision bf16-mixed or 32-true"
             )
         return [found[view.key] for view in views]
+
+
+def _mergeable(views: list[View]) -> list[list[View]]:
+    """Attention is quadratic in a sequence's length, so very many views are merged apart."""
+    usual = (view for view in views if view.masked is None)
+    merged = in_chunks(usual, lambda view: len(view.sentence.ids) - view.visible, 512)
+    return [*merged, *([view] for view in views if view.masked)]
 
 
 def _by_sentence(views: Iterable[View]) -> list[list[View]]:

@@ -1,11 +1,16 @@
 """Sentences as token ids, and as the rows of hidden states that the trained layers see."""
 
+import json
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
+from typing import Any
+
+import tokenizers
+from transformers import PreTrainedTokenizerBase
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.pretrained import Pretrained
@@ -36,6 +41,8 @@ class Sentence:
     full: "Sentence | None" = None
     """The sentence that this one is a window on, which starts at its row `first_row`."""
     first_row: int = 0
+    causal: bool = True
+    """Whether it is for a decoder."""
 
     @cached_property
     def tagged_words(self) -> tuple[int, ...]:
@@ -70,9 +77,12 @@ class Sentence:
 
 
 class Tokenizer:
-    def __init__(self, model: Pretrained, dictionary: str, plan: Plan) -> None:
+    def __init__(
+        self, model: Pretrained, dictionary: str, plan: Plan, prefixed_words: bool = False
+    ) -> None:
         self.plan, self.segment = plan, segmenter(dictionary)
-        self.backend = model.tokenizer
+        self.model, self.backend = model, model.tokenizer
+        self._bare = None if plan.encoder or prefixed_words else _without_prefix(self.backend)
         self.limit = min(MAX_TOKENS, model.max_tokens)
         start = self.backend.bos_token_id
         self.opening = (
@@ -92,27 +102,35 @@ class Tokenizer:
             raise UserError(
                 f"{origin}: a sentence of {length:,} tokens; the limit is {self.limit:,}"
             )
-        return replace(sentence, analyses=analyses)
+        self.model.check_ids(sentence.ids)
+        return replace(sentence, analyses=analyses, causal=not self.plan.encoder)
 
-    def _encode_word(self, word: str) -> list[int]:
-        ids = self.backend(word, add_special_tokens=False, split_special_tokens=True).input_ids
+    def _encode_word(self, word: str, opens_text: bool) -> list[int]:
+        if self._bare and not opens_text:
+            ids = self._bare.encode(word, add_special_tokens=False).ids
+        else:
+            ids = self.backend(word, add_special_tokens=False, split_special_tokens=True).input_ids
         # A word that the tokenizer normalises to nothing still needs a row for its tag.
         return ids or [self.backend.unk_token_id or 0]
 
     def _word_by_word(self, text: str, words: tuple[tuple[int, int], ...]) -> Sentence:
         """Byte-level tokens can straddle two words, so a decoder gets each word on its own."""
         copies = 2 if self.plan.repeat else 1
-        units = [(SPECIAL, self.opening)] * len(self.opening)
-        units += [
-            (i, self._word_ids(compose(text[start:end]))) for i, (start, end) in enumerate(words)
-        ] * copies
+        spelt = [compose(text[start:end]) for start, end in words]
+        own, opening = [self._word_ids(word, False) for word in spelt], self.opening
+        if (first := self._word_ids(spelt[0], True))[1:] == own[0]:
+            # A prefix that is a token of its own is no part of the first word.
+            opening = [*opening, first[0]]
+        else:
+            own[0] = first
+        units = [(SPECIAL, [token]) for token in opening] + list(enumerate(own)) * copies
         ids = tuple(token for _, tokens in units for token in tokens)
         if self.plan.words:
             pools = tuple(pairwise([0, *accumulate(len(tokens) for _, tokens in units)]))
             row_words = tuple(word for word, _ in units)
         else:
             pools, row_words = None, tuple(word for word, tokens in units for _ in tokens)
-        count = (len(row_words) - len(self.opening)) // copies
+        count = (len(row_words) - len(opening)) // copies
         return Sentence(words, ids, pools, row_words, range(len(row_words) - count, len(row_words)))
 
     def _at_once(self, text: str, words: tuple[tuple[int, int], ...]) -> Sentence:
@@ -131,6 +149,30 @@ class Tokenizer:
         pools.append((closing, closing + 1))
         row_words = (SPECIAL, *range(len(words)), SPECIAL)
         return Sentence(words, ids, tuple(pools), row_words, range(1, len(words) + 1))
+
+
+def _without_prefix(tokenizer: PreTrainedTokenizerBase) -> tokenizers.Tokenizer | None:
+    """A copy that does not open a text with `▁` or a space. None if the tokenizer never does."""
+    whole = json.loads(tokenizer.backend_tokenizer.to_str())
+    steps = {name: _unprefixed(whole[name]) for name in ("normalizer", "pre_tokenizer")}
+    if all(whole[name] == step for name, step in steps.items()):
+        return None
+    bare = tokenizers.Tokenizer.from_str(
+        json.dumps(whole | steps | {"truncation": None, "padding": None})
+    )
+    bare.encode_special_tokens = True
+    return bare
+
+
+def _unprefixed(step: Any) -> Any:
+    if isinstance(step, list):
+        return list(map(_unprefixed, step))
+    if not isinstance(step, dict):
+        return step
+    if step.get("type") == "Prepend":
+        return {"type": "Sequence", "normalizers": []}
+    off = {"prepend_scheme": "never", "add_prefix_space": False}
+    return {name: off.get(name, _unprefixed(value)) for name, value in step.items()}
 
 
 def check_length(text: str, origin: str) -> None:

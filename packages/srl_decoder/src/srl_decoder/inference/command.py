@@ -31,7 +31,7 @@ def label(options: argparse.Namespace) -> int:
 
     def request(text: Text) -> Request:
         own = given[text.line - 1].predicate if given else None
-        return Request(text.text, text.origin, text.line, [own] if own else None)
+        return Request(text.text, text.origin, text.line, [own] if own else None, text.kept)
 
     names = ("backbone", "device", "roles", "int8")
     labeller = Labeller.load(options.model, **{name: getattr(options, name) for name in names})
@@ -60,6 +60,11 @@ def _as_texts(records: list[Record], options: argparse.Namespace) -> Iterator[Te
     if options.text_column or options.keep_columns or options.no_header:
         raise UserError("--given-predicates reads records, which have no columns to name")
     return (
-        Text(record.text, number, record.origin, {"id": record.id} if record.id else {})
+        Text(
+            record.text,
+            number,
+            record.origin,
+            ({"id": record.id} if record.id else {}) | dict(record.extra),
+        )
         for number, record in enumerate(records, 1)
     )

@@ -1,6 +1,6 @@
 """A text as the sentences that the model reads, and its records as the user gets them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ class Request(NamedTuple):
     origin: str
     line: int
     predicates: Offsets | None = None
+    extra: Mapping[str, object] = {}
 
 
 class Wanted(NamedTuple):
@@ -46,7 +47,12 @@ class RawSentence:
     def record(self, wanted: Wanted) -> Record:
         inflected = inflection(self.text, self.words, wanted.span)._asdict()
         return Record(
-            self.text, wanted.span, kind=wanted.kind, origin=self.request.origin, **inflected
+            self.text,
+            wanted.span,
+            kind=wanted.kind,
+            origin=self.request.origin,
+            extra=self.request.extra,
+            **inflected,
         )
 
     def in_text(self, record: Record, wanted: Wanted) -> Record:

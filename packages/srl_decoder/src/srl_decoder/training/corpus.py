@@ -1,7 +1,7 @@
 """A run's records, split for training, validation and the test."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rolemask_common.errors import UserError
@@ -22,7 +22,7 @@ class SrlCorpus(Corpus[Record]):
     frames: list[str]
 
     def as_json(self, item: Record) -> object:
-        return item.to_json()
+        return replace(item, extra={}).to_json()
 
 
 def read_corpus(settings: SrlDataSettings, needed: Sequence[str], seed: int = 0) -> SrlCorpus:

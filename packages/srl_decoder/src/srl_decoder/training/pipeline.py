@@ -1,7 +1,7 @@
 """The steps of a role labeller's run."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained, resolve
@@ -11,7 +11,7 @@ from rolemask_common.training.data import Context
 from rolemask_common.training.pipeline import Analysis, Disk, Memory, Pipeline
 from rolemask_common.training.settings import SPLITS
 from rolemask_common.training.task import Prediction
-from rolemask_common.words import DEFAULT_DICTIONARY, segmenter
+from rolemask_common.words import segmenter
 from srl_decoder.features.frozen import FrozenLayers, View
 from srl_decoder.recipe import Recipe, resolve_parts
 from srl_decoder.tagger import Tagger, count_trained
@@ -28,6 +28,7 @@ class SrlPipeline(Pipeline[SrlCorpus, Recipe, Examples, FrozenLayers, Tagger]):
     scores = tuple(span_scores([Counts(0, 0, 0)]))
     model: SrlModelSettings
     data: SrlDataSettings
+    _prefixed_words = False
 
     def read(self, needed: Sequence[str] = SPLITS) -> SrlCorpus:
         return read_corpus(self.data, needed)
@@ -35,17 +36,12 @@ class SrlPipeline(Pipeline[SrlCorpus, Recipe, Examples, FrozenLayers, Tagger]):
     def backbone(self) -> Pretrained:
         return resolve(self.model.backbone, self.model.revision)
 
-    @property
-    def _dictionary(self) -> str:
-        name = self.model.dictionary
-        return name if name in (DEFAULT_DICTIONARY, "unidic") else str(Path(name).resolve())
-
     def plug_ins(self) -> dict[str, Spec | list[Spec]]:
         parts = resolve_parts(self.model.method, self.model.options or [])
         return {"model.method": parts["method"], "model.options": parts["options"]}
 
     def input_hashes(self, corpus: SrlCorpus) -> dict[str, str]:
-        return {"the dictionary's hash": segmenter(self._dictionary).fingerprint()}
+        return {"the dictionary's hash": segmenter(self.model.paths["dictionary"]).fingerprint()}
 
     def check_memory(self, corpus: SrlCorpus, runtime: Runtime) -> None:
         recipe = self.recipe(corpus)
@@ -85,8 +81,17 @@ class SrlPipeline(Pipeline[SrlCorpus, Recipe, Examples, FrozenLayers, Tagger]):
             return trained.recipe
         method, options = self.model.method, self.model.options or []
         return Recipe(
-            self.backbone(), self._dictionary, method, options, corpus.roles, corpus.frames
+            self.backbone(),
+            self.model.paths["dictionary"],
+            method,
+            options,
+            corpus.roles,
+            corpus.frames,
+            self._prefixed_words,
         )
+
+    def go_on_from(self, design: Mapping[str, Any]) -> None:
+        self._prefixed_words = design["prefixed_words"]
 
     def encode(self, corpus: SrlCorpus, recipe: Recipe) -> Examples:
         return encode(corpus, recipe)

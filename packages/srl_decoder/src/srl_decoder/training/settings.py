@@ -1,11 +1,15 @@
 """The `model` and `data` sections of srl-decoder's configuration."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
 
 from rolemask_common.errors import UserError, require_positive
 from rolemask_common.storage.specs import Spec
 from rolemask_common.training.settings import DataSettings, ModelSettings
 from rolemask_common.words import DEFAULT_DICTIONARY
+from srl_decoder.corpus.readers import NAMED
 from srl_decoder.corpus.splits import SplitBy
 from srl_decoder.options import BiLSTM
 from srl_decoder.recipe import build_parts
@@ -56,6 +60,11 @@ class SrlModelSettings(ModelSettings):
             raise UserError("model.muon_lr is for the bilstm option, which model.options lacks")
 
     @property
+    def paths(self) -> dict[str, str]:
+        is_named = self.dictionary in (DEFAULT_DICTIONARY, "unidic")
+        return {"dictionary": self.dictionary if is_named else str(Path(self.dictionary).resolve())}
+
+    @property
     def rates(self) -> dict[str, float | None]:
         return {name: getattr(self, name) for name in ("lr", "head_lr", "crf_lr", "muon_lr")}
 
@@ -83,6 +92,8 @@ class SrlDataSettings(DataSettings):
         folds: For cross-validation, cut all the data into this many parts.
         fold: The part that is tested, from 0. The next one is for validation.
     """
+
+    names: ClassVar[Collection[str]] = NAMED
 
     corpus: str = "keyaki"
     train: str | None = None

@@ -1,0 +1,90 @@
+"""Hashes of source that its comments, docstrings and layout do not change."""
+
+import ast
+from collections.abc import Iterator
+
+from rolemask_common.provenance.sources import Sources
+from rolemask_common.storage.files import digest
+
+_LOOKS_NAMES_UP = {"globals", "vars", "eval", "exec", "modules", "__subclasses__", "__dict__"}
+
+
+def hash_of_all(sources: Sources) -> str:
+    return digest({name: _plain(ast.parse(source.text)) for name, source in sources.items()})
+
+
+def hash_for(class_name: str, sources: Sources) -> str:
+    """Without the classes, functions and imports that this class cannot reach.
+
+    So a module can gain another idea, and the runs of its earlier ones stay.
+    """
+    waiting = [
+        (module, statement)
+        for module in sorted(sources)
+        for statement in _statements(ast.parse(sources[module].text))
+    ]
+    places = {id(statement): place for place, (_, statement) in enumerate(waiting)}
+    names, used = {class_name}, []
+    while reached := [entry for entry in waiting if _is_reached(entry[1], names)]:
+        used += reached
+        waiting = [entry for entry in waiting if entry not in reached]
+        names |= {name for _, statement in reached for name in _names_in(statement)}
+    used.sort(key=lambda entry: places[id(entry[1])])
+    return digest([[module, _plain(statement)] for module, statement in used])
+
+
+def _statements(module: ast.Module) -> Iterator[ast.stmt]:
+    """With an import of its own for each name."""
+    for statement in module.body:
+        if isinstance(statement, ast.Import):
+            yield from (ast.Import([alias]) for alias in statement.names)
+        elif isinstance(statement, ast.ImportFrom):
+            yield from (
+                ast.ImportFrom(statement.module, [alias], statement.level)
+                for alias in statement.names
+            )
+        elif not _is_docstring(statement):
+            yield statement
+
+
+def _is_reached(statement: ast.stmt, names: set[str]) -> bool:
+    """Any other statement runs when its module is imported, and so may change anything."""
+    if names & _LOOKS_NAMES_UP:
+        return True
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        (alias,) = statement.names
+        return alias.name == "*" or (alias.asname or alias.name.partition(".")[0]) in names
+    if isinstance(statement, ast.ClassDef | ast.FunctionDef) and not statement.decorator_list:
+        return statement.name in names
+    return True
+
+
+def _names_in(statement: ast.stmt) -> Iterator[str]:
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Name):
+            yield node.id
+        elif isinstance(node, ast.Attribute):
+            yield node.attr
+        elif isinstance(node, ast.alias):
+            yield node.name
+        elif isinstance(node, ast.Call) and getattr(node.func, "id", None) == "getattr":
+            yield from (_looked_up(argument) for argument in node.args[1:2])
+
+
+def _looked_up(name: ast.expr) -> str:
+    """A name that is computed could be any."""
+    return str(name.value) if isinstance(name, ast.Constant) else "globals"
+
+
+def _is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _plain(node: object) -> object:
+    """Without empty fields, since each version of Python adds some."""
+    if isinstance(node, list):
+        return [_plain(item) for item in node if not _is_docstring(item)]
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    fields = ((name, value) for name, value in ast.iter_fields(node) if value not in (None, []))
+    return [type(node).__name__, *([name, _plain(value)] for name, value in fields)]
