@@ -15,7 +15,7 @@ from rolemask_common.seeds import derive
 from rolemask_common.training.callbacks import History
 from support import draws, scaled, train, weights, write_lines
 
-ALWAYS = {"lr", "head_lr", "gradient_norm"}
+ALWAYS = {"lr", "head_lr", "gradient_norm", "tokens"}
 SMALL = ["--data.batch_size=6", "--data.meta_batch_size=4", "--data.batch_tokens=100"]
 SMALL += ["--model.strategy=random", "--model.dropout=0"]
 

@@ -277,3 +277,14 @@ def test_a_runs_configuration_works_from_any_folder_and_knows_its_data(
     assert json.loads(mask("test", "--config", config, "--data.test", tmp_path / "rows.jsonl"))
     (tmp_path / "bert/vocab.txt").write_text("[PAD]")
     assert "model.revision" in mask.refuses("fit", "--config", config, "--output", tmp_path / "new")
+
+
+def test_a_sweep_of_one_condition_reports_the_others_too(srl, models, tmp_path):
+    conditions = {name: {"model.method": name} for name in ("base", "eos", "ps")}
+    file = write_experiment(tmp_path / "e.yaml", models["llama"], conditions, data={"max_train": 8})
+    sweep = ["sweep", file, "--output", tmp_path / "out", "--only"]
+    srl(*sweep, "eos", "--run_test=false")
+    srl(*sweep, "ps")
+    assert "test scores" in srl(*sweep, "base")
+    assert list(versions_by_row(tmp_path / "out")) == ["base", "ps"]
+    assert "eos/seed-0 is left out, since it has not been tested" in srl.err

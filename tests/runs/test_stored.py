@@ -12,7 +12,7 @@ from rolemask_common.storage.formats import read_stamped
 from srl_decoder import read_records
 from srl_decoder.inference.parts import SHIPPED
 from srl_decoder.options import Position
-from support import TESTS, read_json, read_lines
+from support import TESTS, predictions, read_json, read_lines
 
 STORED, STORED_2 = TESTS / "stored" / "1", TESTS / "stored" / "2"
 
@@ -141,3 +141,13 @@ def test_a_blend_of_format_2_opens(models):
     expected = read_json(STORED_2 / "blend/expected.json")
     (found,) = Classifier.load(STORED_2 / "blend", backbone=models["roberta"])(expected["texts"])
     assert found.probabilities == pytest.approx(expected["probabilities"][0], abs=1e-5)
+
+
+def test_a_sweep_of_format_3_opens_with_the_source_that_it_kept(srl, models, tmp_path, monkeypatch):
+    sweep = TESTS / "stored/3/sweep"
+    run = sweep / "llama/doubled/seed-0"
+    shutil.copy(run / "plug-ins.txt", tmp_path / "stored_idea.py")
+    monkeypatch.syspath_prepend(tmp_path)
+    start = ["predict", "--config", run / "config.yaml", "--backbone", models["llama"]]
+    assert srl.lines(*start) == predictions(run)
+    assert "by genre, on other" in srl("report", sweep, "--by=genre", "--output", tmp_path / "out")

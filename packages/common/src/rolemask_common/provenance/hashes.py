@@ -18,19 +18,13 @@ def hash_for(class_name: str, sources: Sources) -> str:
 
     So a module can gain another idea, and the runs of its earlier ones stay.
     """
-    waiting = [
-        (module, statement)
-        for module in sorted(sources)
-        for statement in _statements(ast.parse(sources[module].text))
-    ]
-    places = {id(statement): place for place, (_, statement) in enumerate(waiting)}
-    names, used = {class_name}, []
-    while reached := [entry for entry in waiting if _is_reached(entry[1], names)]:
-        used += reached
-        waiting = [entry for entry in waiting if entry not in reached]
-        names |= {name for _, statement in reached for name in _names_in(statement)}
-    used.sort(key=lambda entry: places[id(entry[1])])
-    return digest([[module, _plain(statement)] for module, statement in used])
+    modules = ((name, ast.parse(sources[name].text)) for name in sorted(sources))
+    every = [(name, statement) for name, module in modules for statement in _statements(module)]
+    names, used = {class_name}, set[ast.stmt]()
+    while reached := [one for _, one in every if one not in used and _is_reached(one, names)]:
+        used.update(reached)
+        names |= {name for statement in reached for name in _names_in(statement)}
+    return digest([[name, _plain(statement)] for name, statement in every if statement in used])
 
 
 def _statements(module: ast.Module) -> Iterator[ast.stmt]:
@@ -63,7 +57,7 @@ def _names_in(statement: ast.stmt) -> Iterator[str]:
     for node in ast.walk(statement):
         if isinstance(node, ast.Name):
             yield node.id
-        elif isinstance(node, ast.Attribute):
+        elif isinstance(node, ast.Attribute) and node.attr != "eval":
             yield node.attr
         elif isinstance(node, ast.alias):
             yield node.name

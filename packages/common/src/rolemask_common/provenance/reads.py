@@ -72,7 +72,7 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
 
 def _caller() -> str | None:
     """The plug-in's module that is opening a file, itself or through a library."""
-    frame: FrameType | None = sys._getframe(2)
+    frame: FrameType | None = sys._getframe(1).f_back
     while frame:
         module = str(frame.f_globals.get("__name__"))
         if module.startswith(_NOT_THE_PLUG_INS_DOING):

@@ -139,10 +139,7 @@ def _missing(results: Results) -> list[str]:
 
 
 def _left_out(results: Results) -> list[str]:
-    return [
-        f"{name} is left out, since it differs from the rest of its row in {differences}."
-        for name, differences in results.left_out.items()
-    ]
+    return [f"{name} is left out, since {reason}." for name, reason in results.left_out.items()]
 
 
 def _main_table(results: Results, verdicts: list[Verdict], columns: list[Column]) -> Table:

@@ -120,7 +120,7 @@ class Results:
     against: dict[str, list[str]] = field(default_factory=dict)
     """The conditions that a condition is compared with, in place of the baseline."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """The runs that do not belong in their row, each with what differs."""
+    """The finished runs that do not belong in the table, each with the reason."""
 
     @property
     def runs(self) -> list[RunResult]:
@@ -262,12 +262,16 @@ def collect(
                 results.failed[name] = read_stamped(run.failure, program, ["error"])["error"]
             elif not run.result.exists():
                 results.pending.append(name)
+        tested = ["test" in finished[name].scores for name in current if name in finished]
         for name, result in sorted(finished.items(), key=lambda one: one[0] not in current):
             row = rows[result.group, result.condition]
-            if only and row.runs and (differences := _differences(row.first, result)):
-                results.left_out[name] = ", ".join(differences)
+            if only and row.runs and (differences := ", ".join(_differences(row.first, result))):
+                results.left_out[name] = f"it differs from the rest of its row in {differences}"
+            elif tested and all(tested) and "test" not in result.scores:
+                results.left_out[name] = "it has not been tested"
             else:
                 _add(row, result)
+        rows = {key: row for key, row in rows.items() if row.runs}
         if (folder / YARDSTICKS_FILE).exists():
             stored = read_stamped(folder / YARDSTICKS_FILE, program, ["yardsticks"])["yardsticks"]
             hashes = {row.first.data["hash"] for row in rows.values()}

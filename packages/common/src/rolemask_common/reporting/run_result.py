@@ -125,7 +125,7 @@ class RunResult:
         """Those that training passed through the network, if every step's were counted."""
         steps = self.history["steps"]
         counted = steps.get(TOKENS, [])
-        is_whole = counted and len(counted) >= len(steps["loss"])
+        is_whole = counted and len(counted) >= len(steps.get("loss", []))
         return int(sum(count for _, count in counted)) if is_whole else None
 
     def on(self, test: str) -> Self:

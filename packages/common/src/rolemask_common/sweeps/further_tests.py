@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rolemask_common.errors import UserError, note
+from rolemask_common.errors import note
 from rolemask_common.provenance import code
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import write_json_lines
@@ -11,15 +11,13 @@ from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.sweeps.plan import Planned
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.pipeline import SomeCorpus
-from rolemask_common.training.runs import Notes, passing_on_signals, start
+from rolemask_common.training.starting import Notes, passing_on_signals, start
 
 
 def score_on(name: str, file: str, runs: list[Planned], started: code.Start) -> bool:
     """Gives whether any run had not been scored on this file yet."""
-    if not (finished := [run for run in runs if run.job.folder.result.exists()]):
-        raise UserError("--also-test trains nothing, and no run is finished. Run the sweep first")
     notes, scored = Notes(), False
-    for run in finished:
+    for run in runs:
         configuration = _configure(run, file)
         corpus = configuration.pipeline.read(["test"])
         folder, made_of = run.job.folder.also(name), [corpus.extra_hash, started.rolemask]

@@ -130,11 +130,13 @@ class Sweep:
             note(
                 f"Shard {options.shard} has nothing to do, since there are fewer seeds than shards"
             )
+        if options.also_test and not (mine := [r for r in mine if r.job.folder.result.exists()]):
+            raise UserError("--also-test trains nothing, and no run is finished. Sweep first")
         again = [run for run in mine if self._is_rerun(run.condition)]
         rows = defaultdict(list)
         for run in mine:
             run.job.folder.claim(run.condition.configuration.pipeline.data.inputs)
-            if run not in again and (run.job.folder.result.exists() or not options.also_test):
+            if run not in again:
                 rows[run.condition.label].append(run)
         for row in rows.values():
             versions.refuse_changed(row, self.started, options.same_code)
@@ -209,13 +211,13 @@ class Sweep:
 
     def _report(self, runs: list[Planned], ran: bool) -> Results:
         options, output, program = self.options, self.output, self.options.program.name
-        planned = {run.job.name for run in runs}
+        planned, folders = {run.job.name for run in runs}, {run.job.folder for run in runs}
         with FileLock(output / ".lock"):
             listed = read_stamped(output / SWEEP_FILE, program, ["runs"])["runs"]
             current = {run.job.name for run in self.mine(runs)}
             results = collect(program, [output], only=listed, current=current)
             document = write_report(options.program.layout(), results, output, self.is_final)
-            own = [run for run in results.runs if run.folder in {one.job.folder for one in runs}]
+            own = [run for run in results.runs if run.folder in folders]
             if not (self.is_final and own):
                 return results
             logs = self.conditions[0].configuration.config.trainer.logger is not False

@@ -19,7 +19,8 @@ from rolemask_common.storage.run_folder import RunFolder, outermost
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.corpus import ChangedDataError, splits_of_run
 from rolemask_common.training.pipeline import SomeCorpus
-from rolemask_common.training.runs import Notes, Run, launch_ranks, passing_on_signals, start
+from rolemask_common.training.runs import Run
+from rolemask_common.training.starting import Notes, launch_ranks, passing_on_signals, start
 
 
 def run_command(program: Program, command: str, arguments: list[str]) -> None:

@@ -50,6 +50,7 @@ class TokenScorer:
             raise UserError(f"variant {variant!r} is none of {', '.join(get_args(Variant))}")
         if spacing is not None and spacing < 2:
             raise UserError(f"spacing must be at least 2 words, not {spacing}")
+        model.check_ids([model.tokenizer.mask_token_id or 0])
         self.model, self.variant, self.spacing = model, variant, spacing
         self.device = torch.device(device)
         # A CPU is fastest on batches that fit its own cache.

@@ -139,7 +139,8 @@ class MaskModule(Task[TextNetwork, TextBatch]):
 
 def _with_own_columns(prediction: Prediction, example: Example) -> Prediction:
     taken = {*prediction, "gold"}
-    return prediction | {n: cell for n, cell in example.tokens.extra.items() if n not in taken}
+    own = example.tokens.extra.items()
+    return prediction | {f"own_{name}" if name in taken else name: cell for name, cell in own}
 
 
 def _rename(state: dict[str, Tensor], old: str, new: str) -> None:
