@@ -34,7 +34,7 @@ RACES = {
     "crf-decode": ("crf.decode", "crf.plain_decode", 5, 0, 2),
     "tartan-step": ("tartan.step", "tartan.plain_step", 2, 5e-3, 2.5),
     "label": ("srl.label", "srl.plain_label", 2, 0, 2),
-    "labeller": ("labeller.ours", "labeller.earlier_recipe", 3, 0, 1.6),
+    "labeller": ("labeller.ours", "labeller.in_floating_point", 3, 0.03, 1.2),
 }
 NAMES = [*RACES, "score", "growth", "rates", "counts"]
 ON_REQUEST = ["setfit"]

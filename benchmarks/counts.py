@@ -23,7 +23,7 @@ from benchmarks import real_sizes
 from benchmarks.product import Settings, Setup
 from domain_mask.cli import PROGRAM as MASK
 from domain_mask.model.tokens import find_model
-from rolemask_common.storage.config_files import shipped
+from rolemask_common.config.files import shipped
 from rolemask_common.training.pipeline import Assembly
 from srl_decoder import read_records
 from srl_decoder.cli import PROGRAM as SRL

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 import torchcrf
 
-from srl_decoder.crf import CRF
+from srl_decoder.model.crf import CRF
 
 _REPEATS = 30
 

@@ -1,36 +1,29 @@
-"""The labeller from raw text, against the recipe of release 837ac6f."""
-
-import copy
+"""The labeller from raw text: as it ships, against floating point."""
 
 from benchmarks.product import Run, Settings
 from srl_decoder import Labeller, read_records
-from srl_decoder.inference.parts import Parts
-from srl_decoder.tagger import Tagger
 
 SENTENCES = 200
 
 
-def _labelling(labeller: Labeller, settings: Settings) -> Run:
+def _labelling(settings: Settings, int8: bool) -> Run:
+    """Each run gives the records, the arguments, and the characters that the arguments cover."""
+    labeller = Labeller.load(settings["labeller"], device=settings["device"], int8=int8)
     records = read_records(settings["unfiltered"])
     texts = list(dict.fromkeys(record.text for record in records))[:SENTENCES]
     labeller(texts[:2])
-    return lambda _: [len(labeller(texts))]
+
+    def run(_: int) -> list[float]:
+        found = [record for own in labeller(texts) for record in own]
+        arguments = [argument for record in found for argument in record.arguments]
+        return [len(found), len(arguments), sum(a.end - a.start for a in arguments)]
+
+    return run
 
 
 def ours(settings: Settings) -> Run:
-    return _labelling(Labeller.load(settings["labeller"], device=settings["device"]), settings)
+    return _labelling(settings, int8=True)
 
 
-def earlier_recipe(settings: Settings) -> Run:
-    """One more frozen layer, no 8-bit integers, and predicates by the rules alone.
-
-    It runs on today's code and weights, since only its time counts.
-    """
-    tagger = Parts.load(settings["labeller"]).tagger
-    design = copy.deepcopy(tagger.recipe.design)
-    for option in design["options"]:
-        if isinstance(option, dict) and option["class_path"] == "depth":
-            option["init_args"]["skip"] -= 1
-    earlier = Tagger(tagger.pretrained, **design)
-    earlier.load_trained(tagger.trained_state(), "the labeller")
-    return _labelling(Labeller(earlier, settings["device"]), settings)
+def in_floating_point(settings: Settings) -> Run:
+    return _labelling(settings, int8=False)

@@ -13,7 +13,7 @@ from benchmarks.product import Run, Settings, Setup
 from domain_mask.masks.likelihood import TokenScorer
 from domain_mask.model.tokens import Tokenizer, find_model
 from srl_decoder.cli import PROGRAM
-from srl_decoder.features.frozen import FrozenLayers
+from srl_decoder.model.frozen import FrozenLayers
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -66,7 +66,7 @@ def rates(settings: Settings) -> Run:
 
     model = find_model(settings["encoder"])
     scorer = TokenScorer(model, device=settings["device"], cache=False)
-    texts, config = Tokenizer(model).each(settings["sentences"][0][:4]), model.config
+    texts, config = Tokenizer(model.vocabulary).each(settings["sentences"][0][:4]), model.config
     layer, keys = model.layer_parameters(1), 2 * config.hidden_size**2
     per_token = (config.num_hidden_layers - 1) * layer + keys
     per_pass = layer - keys + config.hidden_size * (config.hidden_size + config.vocab_size)
@@ -75,7 +75,7 @@ def rates(settings: Settings) -> Run:
     size = 8192 if settings["device"] == "cuda" else 2048
     square = torch.randn(size, size, device=settings["device"])
     frozen(examples[:2])
-    scorer(Tokenizer(model).each(["Warm up."]))
+    scorer(Tokenizer(model.vocabulary).each(["Warm up."]))
 
     def run(_: int) -> list[float]:
         product = min(_seconds(lambda: square @ square) for _ in range(8))

@@ -20,11 +20,12 @@ from rolemask_common.words import segmenter
 from srl_decoder.cli import PROGRAM
 from srl_decoder.corpus import bio
 from srl_decoder.corpus.records import Record
-from srl_decoder.features.batch import Example
+from srl_decoder.features.examples import Example
 from srl_decoder.inference.labeller import Labeller
 from srl_decoder.inference.sentences import Request, read_sentences
-from srl_decoder.methods import METHODS
-from srl_decoder.tagger import Tagger
+from srl_decoder.inference.with_torch import Finishing, TorchParts
+from srl_decoder.model.methods import METHODS
+from srl_decoder.model.tagger import Tagger
 from srl_decoder.text.predicates import find_predicates
 from srl_decoder.training.corpus import SrlCorpus
 from srl_decoder.training.pipeline import SrlPipeline
@@ -197,7 +198,7 @@ def _labeller(settings: Settings) -> tuple[Setup, Tagger, list[str]]:
 
 def label(settings: Settings) -> Run:
     _, tagger, texts = _labeller(settings)
-    labeller = Labeller(tagger, settings["device"])
+    labeller = Labeller(TorchParts(tagger, Finishing(), settings["device"]))
     labeller(texts[:2])
     return lambda _: [len(record.arguments) for found in labeller(texts) for record in found]
 

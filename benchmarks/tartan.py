@@ -7,10 +7,10 @@ from torch.nn import functional as F
 
 from benchmarks.product import Run, Settings, Setup
 from domain_mask.cli import PROGRAM
+from domain_mask.methods.draws import Step
 from domain_mask.model.batch import Example, MaskedText
 from domain_mask.model.tartan import Head
 from domain_mask.training.data import MaskData
-from domain_mask.training.draws import Step
 from rolemask_common.modeling.collate import pad
 from rolemask_common.seeds import derive
 from rolemask_common.training.data import Position

@@ -1,4 +1,4 @@
-"""A yardstick for the classifiers: TF-IDF with logistic regression, on a public corpus.
+"""A baseline for the classifiers: TF-IDF with logistic regression, on a public corpus.
 
 `python -m benchmarks.tfidf [CORPUS]` prints CSV: scikit-learn's defaults, and the best of eight
 settings on the validation split.

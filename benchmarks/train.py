@@ -13,12 +13,12 @@ from pathlib import Path
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks import few_shot, tfidf
-from domain_mask.blend.embedding import Embedder
+from domain_mask.auto.candidates import load_candidates
+from domain_mask.auto.combining import Combination
 from domain_mask.corpus.readers import Labelled, read_labelled, read_public
-from domain_mask.search.candidates import load_candidates
-from domain_mask.search.combining import Combination
-from domain_mask.search.data import Pool, as_table, from_labelled
-from domain_mask.search.scoring import score
+from domain_mask.linear.embedding_in_torch import TorchEmbedder
+from domain_mask.linear.pool import Pool, as_table
+from domain_mask.linear.scoring import score
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.storage.files import read_json, write_json_lines
 
@@ -43,15 +43,15 @@ def _tuned_tfidf(train: list[Labelled], test: list[Labelled]) -> float:
 
 
 def _encoders(output: Path, train: list[Labelled], test: list[Labelled]) -> Iterator[float]:
-    pool, rows = Pool.of(from_labelled(train)), from_labelled(test)
+    pool = Pool.of(train)
     for one in load_candidates(output / "candidates").values():
         if one.about["kind"] == "encoder":
-            embedder = Embedder.described(one.about, pool.shape, Runtime())
-            features = embedder([row.item for row in rows], cache=True)
-            scores = features @ one.arrays["weights"] + one.arrays["bias"]
+            embedder = TorchEmbedder.described(one.about, pool.shape, Runtime())
+            scores = embedder.scores([row.item for row in test], one.arrays["weights"])
+            scores += one.arrays["bias"]
             alone = Combination.of([one], pool, "f1")
             odds = alone.decision.probabilities(alone.weights[one.name] * scores + alone.bias)
-            yield score(as_table(rows, pool.labels), alone.decision.choose(odds), "f1")
+            yield score(as_table(test, pool.labels), alone.decision.choose(odds), "f1")
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from lightning import Trainer
 from lightning.pytorch.plugins import MixedPrecision
 from safetensors.torch import load_file
 
-from domain_mask.training.draws import Step
+from domain_mask.methods.draws import Step
 from rolemask_common.training.callbacks import History
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.data import Position

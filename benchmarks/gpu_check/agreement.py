@@ -18,15 +18,15 @@ from benchmarks import real_sizes
 from benchmarks.product import Setup
 from domain_mask.cli import PROGRAM as MASK
 from domain_mask.corpus.readers import SAMPLES, read_labelled
-from domain_mask.regimes import REGIMES
-from domain_mask.strategies import STRATEGIES
+from domain_mask.methods.regimes import REGIMES
+from domain_mask.methods.strategies import STRATEGIES
+from rolemask_common.config.files import shipped
 from rolemask_common.program import Program
-from rolemask_common.storage.config_files import shipped
 from rolemask_common.training.callbacks import task_of
 from srl_decoder import read_records
 from srl_decoder.cli import PROGRAM as SRL
-from srl_decoder.methods import METHODS
-from srl_decoder.options import OPTIONS
+from srl_decoder.model.methods import METHODS
+from srl_decoder.model.options import OPTIONS
 
 _STEPS = 3
 _LOSS_TOLERANCE, _GRADIENT_TOLERANCE = 0.02, 0.15

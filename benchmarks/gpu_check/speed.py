@@ -17,8 +17,8 @@ from benchmarks import real_sizes, srl, tartan
 from benchmarks.product import Setup
 from domain_mask.cli import PROGRAM as MASK
 from domain_mask.corpus.readers import SAMPLES, read_labelled
+from rolemask_common.config.files import shipped
 from rolemask_common.modeling import hardware
-from rolemask_common.storage.config_files import shipped
 from rolemask_common.storage.files import write_json_lines
 from srl_decoder import read_records
 from srl_decoder.cli import PROGRAM as SRL

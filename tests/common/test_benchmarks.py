@@ -5,6 +5,8 @@ import json
 from contextlib import nullcontext
 
 import pytest
+import torch
+from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from benchmarks import __main__ as bench
 from benchmarks import race, score, tfidf
@@ -14,12 +16,31 @@ from rolemask_common.modeling.packing import Packing
 from support import ROOT
 
 
+def plain_scores(settings):
+    """Each token's log-probability from transformers alone, one pass for each token."""
+    tokenizer = AutoTokenizer.from_pretrained(settings["encoder"])
+    model = AutoModelForMaskedLM.from_pretrained(settings["encoder"])
+
+    @torch.no_grad()
+    def score_text(text):
+        encoding = tokenizer(text, return_tensors="pt")
+        ids, words = encoding.input_ids[0], torch.tensor([-1, *encoding.word_ids()[1:-1], -1])
+        places = torch.arange(len(ids))
+        own = places[1:-1]
+        hidden = (words == words[own, None]) & (places >= own[:, None])
+        logits = model(torch.where(hidden, tokenizer.mask_token_id, ids)).logits[own - 1, own]
+        return logits.log_softmax(1)[own - 1, ids[own]].tolist()
+
+    return lambda n: [value for text in settings["sentences"][n] for value in score_text(text)]
+
+
 class HereSide:
     """A side in this process, which saves its imports. minicons is not installed for tests."""
 
     def __init__(self, name, settings, python=None):
-        module, function = name.replace("score.minicons", "score.ours").split(".")
-        self.work = getattr(importlib.import_module(f"benchmarks.{module}"), function)(settings)
+        module, function = name.split(".")
+        side = getattr(importlib.import_module(f"benchmarks.{module}"), function)
+        self.work = (plain_scores if function == "minicons" else side)(settings)
         self.seconds, self.values, self.last = [], [], {"peak": 0}
 
     def run(self, number):
@@ -60,7 +81,7 @@ def test_sides_race_in_processes_of_their_own(rows):
     assert min(row["peak_mb"]) > 0
 
 
-def test_the_tfidf_yardstick_learns_its_training_set(monkeypatch, capsys):
+def test_the_tfidf_baseline_learns_its_training_set(monkeypatch, capsys):
     monkeypatch.setattr(tfidf, "read_public", lambda *_: read_labelled(SAMPLES / "citations.jsonl"))
     monkeypatch.setattr("sys.argv", ["tfidf"])
     tfidf.main()

@@ -15,12 +15,12 @@ from domain_mask import Classifier
 from domain_mask.model.batch import Example, text_batch
 from domain_mask.model.network import TextNetwork
 from domain_mask.model.tokens import find_model
-from rolemask_common import offsets
 from rolemask_common.modeling.collate import length_mask, pad
 from rolemask_common.modeling.packing import Packing
 from rolemask_common.modeling.pretrained import Pretrained, resolve
-from srl_decoder.features.backbone import Layers, reach_of
-from srl_decoder.tagger import Tagger
+from rolemask_common.vocabulary import Vocabulary
+from srl_decoder.model.backbone import Layers, reach_of
+from srl_decoder.model.tagger import Tagger
 from support import read_lines, weights
 
 NEW = (*tiny.MORE_DECODERS, *tiny.MORE_ENCODERS)
@@ -150,7 +150,7 @@ JAPANESE = {
 )
 def test_japanese_bert_offsets_point_at_each_tokens_characters(kind, parts):
     tokenizer, text = JAPANESE[kind], "".join(parts)
-    tokens = offsets.encode(tokenizer, text)
+    tokens = Vocabulary.of(kind, tokenizer, len(tokenizer), 512).encode(text)
     assert [token.id for token in tokens] == tokenizer(text, add_special_tokens=False).input_ids
     assert [token.span for token in tokens] == sorted(token.span for token in tokens)
     for token in tokens:

@@ -1,23 +1,31 @@
 """The repo's own rules."""
 
 import ast
+import functools
 import graphlib
+import json
 import subprocess
 import sys
 
 import pytest
 
 from domain_mask.cli import PROGRAM as MASK
-from rolemask_common.storage.config_files import read_config
+from rolemask_common.config.files import read_config
 from rolemask_common.sweeps.experiment import Experiment
 from rolemask_common.training.configuration import Configuration
 from srl_decoder.cli import PROGRAM as SRL
-from support import INPUTS, ROOT
+from support import INPUTS, ROOT, TESTS
 
-PACKAGES = {"rolemask_common", "srl_decoder", "domain_mask"}
+FOLDERS = {
+    "rolemask_common": "storage config provenance modeling reporting training sweeps",
+    "srl_decoder": "corpus text features propbank model reports inference training",
+    "domain_mask": "corpus model masks methods reports linear training auto inference",
+}
+"""From the bottom up."""
 EXPERIMENTS = [p for p in sorted(ROOT.glob("experiments/*/*.yaml")) if p.parent.name != "overlays"]
 
 
+@functools.cache
 def imports():
     """For each of our modules, the others that it names in any import, late or for types."""
     paths = {
@@ -38,7 +46,7 @@ def imports():
 
 def test_the_two_programs_import_the_common_package_and_never_each_other():
     graph = imports()
-    assert {module.split(".")[0] for module in graph} == PACKAGES
+    assert {module.split(".")[0] for module in graph} == set(FOLDERS)
     for module, used in graph.items():
         assert {name.split(".")[0] for name in used} <= {module.split(".")[0], "rolemask_common"}
 
@@ -47,6 +55,32 @@ def test_imports_run_one_way():
     graph = imports()
     # This raises, and names the modules, if there is a cycle.
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
+
+
+@pytest.mark.parametrize("package", FOLDERS)
+def test_no_folder_imports_one_above_it(package):
+    folders = FOLDERS[package].split()
+    (source,) = ROOT.glob(f"packages/*/src/{package}")
+    assert set(folders) == {path.parent.name for path in source.glob("*/__init__.py")}
+
+    def height(module):
+        own, folder, *_ = [*module.split("."), None]
+        return folders.index(folder) if own == package and folder in folders else None
+
+    for module, used in imports().items():
+        above = [
+            n
+            for n in used
+            if None not in (height(n), height(module)) and height(n) > height(module)
+        ]
+        assert not above, f"{module} imports {above}"
+
+
+@pytest.mark.parametrize("package", FOLDERS)
+def test_a_class_name_means_one_thing_in_a_package(package):
+    trees = (ast.parse(p.read_bytes()) for p in ROOT.glob(f"packages/*/src/{package}/**/*.py"))
+    names = [node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)]
+    assert not {name for name in names if name[0] != "_" and names.count(name) > 1}
 
 
 @pytest.mark.parametrize("path", EXPERIMENTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -103,3 +137,12 @@ assert not loaded, loaded
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_labelling_and_classifying_need_no_torch():
+    done = subprocess.run([sys.executable, TESTS / "without_torch.py"], capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    (own, propbank), labels = json.loads(done.stdout)
+    assert own == [["猫が", "SBJ"], ["魚を", "OB1"]]
+    assert propbank == [["猫が", "Arg0"], ["魚を", "Arg1"]]
+    assert labels == ["word", "e", "u"]

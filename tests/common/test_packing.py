@@ -5,8 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rolemask_common.modeling.batching import by_rows, round_up
 from rolemask_common.modeling.collate import length_mask
-from rolemask_common.modeling.packing import Packing, by_rows, round_up
+from rolemask_common.modeling.packing import Packing
 
 LENGTHS = st.lists(st.integers(1, 300), min_size=1, max_size=40)
 

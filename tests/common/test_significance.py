@@ -24,8 +24,9 @@ def test_the_worked_comparison():
 
 
 def test_welch_on_the_published_acl_arc_figures():
-    t, p = significance.welch(0.703, 0.022, 0.733, 0.029, 10)
-    assert (round(t, 3), round(p, 4)) == (2.606, 0.0186)
+    unit = np.resize([-1, 1], 10) * 0.9**0.5
+    found = significance.compare(0.703 + 0.022 * unit, 0.733 + 0.029 * unit)
+    assert round(found.welch_p, 4) == 0.0186
 
 
 @given(st.lists(st.integers(-5, 5), min_size=1, max_size=9))

@@ -14,8 +14,8 @@ from torch.nn import functional as F
 from transformers import AutoModelForMaskedLM
 
 import tiny
-from domain_mask.aang.space import Choice
-from domain_mask.aang.weighting import share_out
+from domain_mask.methods.aang.space import Choice
+from domain_mask.methods.aang.weighting import share_out
 from domain_mask.model import tartan
 from domain_mask.model.batch import Example, text_batch
 from rolemask_common.modeling.collate import pad

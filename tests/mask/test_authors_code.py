@@ -7,8 +7,8 @@ import pytest
 import torch
 from lightning import Callback
 
-from domain_mask import strategies
 from domain_mask.cli import PROGRAM
+from domain_mask.methods import strategies
 from domain_mask.model import tartan
 from domain_mask.model.tokens import Tokenizer, find_model
 from rolemask_common.training.configuration import Configuration
@@ -20,7 +20,7 @@ SMALL = ["--model.strategy=random", "--data.batch_size=6", "--data.mlm_batch_siz
 
 def test_plt_scores_as_the_authors_code_does(mask, models):
     strategy = mask.configure(models["roberta"], *OVERLAY).pipeline.strategy
-    text = Tokenizer(find_model(models["roberta"]))("x y z w")
+    text = Tokenizer(find_model(models["roberta"]).vocabulary)("x y z w")
     strategy.fit([text], lambda *_: [-np.array([1.0, 1.0, 2.0, 12.0])])
     assert strategies.mask_probabilities(strategy, text, 0.5) == pytest.approx(
         [1 / 8, 1 / 8, 1 / 4, 1]

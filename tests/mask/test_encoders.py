@@ -12,11 +12,10 @@ from lightning import Callback
 
 import tiny
 from domain_mask import Classifier, UserError
-from domain_mask.blend.items import Item, Shape
-from domain_mask.blend.tfidf import Tfidf
-from domain_mask.search import finetuning
-from domain_mask.search.models import Finder
-from domain_mask.search.scoring import resampled, score
+from domain_mask.auto import finetuning
+from domain_mask.auto.models import ModelFinder
+from domain_mask.corpus.items import Item, Shape
+from domain_mask.linear.scoring import resampled, score
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.storage.files import digest
@@ -43,7 +42,7 @@ def sentence_encoder(folder, family="bert", modules=(), pooling=None, own=None, 
 
 
 def embedder(name):
-    (encoder,) = Finder("English").encoders([name])
+    (encoder,) = ModelFinder("English").encoders([name])
     return encoder.embedder(Shape("English", False, False), Runtime())
 
 
@@ -103,7 +102,7 @@ def test_an_encoder_with_layers_that_we_do_not_run_is_refused(tmp_path, declared
 def test_encoders_of_one_last_name_are_two_and_are_found_when_they_move(
     mask, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("domain_mask.search.stacking._LEAST_SHARE", 0)
+    monkeypatch.setattr("domain_mask.linear.stacking._LEAST_SHARE", 0)
     folders = [tiny.make("bert", tmp_path / name / "enc", seed) for seed, name in enumerate("ab")]
     mask("train", ROWS, "--output", tmp_path / "out", "--encoders", *folders, "--backbones")
     assert len(read_json(tmp_path / "out/train.json")["weights"]) == 3
@@ -118,7 +117,7 @@ def test_a_resumed_train_keeps_the_terms_that_it_fitted(mask, tmp_path, monkeypa
     command = ["train", ROWS, "--output", tmp_path, "--encoders", "--backbones"]
     mask(*command)
     before = Classifier.load(tmp_path)(TEXTS)
-    monkeypatch.setattr(Tfidf, "fit", None)
+    monkeypatch.setattr("domain_mask.auto.search.fit_tfidf", None)
     mask(*command)
     for first, second in zip(before, Classifier.load(tmp_path)(TEXTS), strict=True):
         assert second.probabilities == pytest.approx(first.probabilities, abs=1e-5)
@@ -170,7 +169,7 @@ def test_ctrl_c_in_fine_tuning_says_where_the_model_is(mask, models, tmp_path, m
         def on_train_batch_end(self, *_):
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(finetuning, "_OnTime", lambda *_: Interrupt())
+    monkeypatch.setattr(finetuning, "OnTime", lambda *_: Interrupt())
     # Lightning would have this process ignore Ctrl-C from then on.
     monkeypatch.setattr("signal.signal", lambda *_: None)
     flags = ["--output", tmp_path, "--encoders", "--backbones", models["bert"]]

@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
-from domain_mask import strategies
+import tiny
 from domain_mask.masks.masking import Corrupter, rescale
 from domain_mask.masks.phrases import find_collocations
+from domain_mask.methods import strategies
+from domain_mask.methods.strategies import MaskableCorpus, mask_probabilities
 from domain_mask.model.tokens import Tokenizer, find_model
-from domain_mask.strategies import MaskableCorpus, mask_probabilities
 from support import draws
 
 KNOWLEDGE = json.dumps({"class_path": "knowledge", "init_args": {"terms": "sample"}})
@@ -73,7 +74,7 @@ def test_training_masks_at_the_mean_rate_and_anew_each_time(mask, models, strate
 
 @pytest.fixture
 def tokenize(models):
-    return Tokenizer(find_model(models["roberta"]))
+    return Tokenizer(find_model(models["roberta"]).vocabulary)
 
 
 def spelt(tokens, wanted):
@@ -96,7 +97,7 @@ def test_plt_follows_one_minus_p_and_surprisal_the_min_max_of_minus_log_p(tokeni
 def masked_parts(strategy, texts, tokenize):
     """Every distinct thing that was masked in the first text, over many draws."""
     text = MaskableCorpus(strategy, tokenize.each(texts), None, 0.15, []).text(0)
-    corrupt, random = Corrupter(tokenize.backend), np.random.default_rng(0)
+    corrupt, random = Corrupter(tiny.tokenizer("roberta")), np.random.default_rng(0)
     drawn = (
         corrupt(text.tokens.ids, text.probabilities, text.units, random)[1] for _ in range(400)
     )

@@ -15,7 +15,7 @@ from rolemask_common.storage.columns import Dialect
 from support import INPUTS, write_lines
 
 CLEAN = 'text,label\n"良い, very",yes\nbad; 悪い,no\n'
-EXPECTED = [Labelled("良い, very", "yes"), Labelled("bad; 悪い", "no")]
+EXPECTED = [Labelled("良い, very", ("yes",)), Labelled("bad; 悪い", ("no",))]
 
 
 def test_reviews_as_excel_saves_them(mask):
@@ -152,7 +152,7 @@ def test_any_bytes_give_examples_or_a_clear_error(tmp_path_factory, at, cut, jun
 
 def test_a_split_is_stratified_seeded_and_keeps_equal_texts_together():
     examples = [
-        Labelled(f"text {i}" + " " * copy, "ab"[i < 20]) for i in range(100) for copy in range(2)
+        Labelled(f"text {i}" + " " * copy, ("ab"[i < 20],)) for i in range(100) for copy in range(2)
     ]
     splits = split_examples(examples, ["validation", "test"], 0)
     counts = [Counter(example.label for example in part) for part in splits.values()]

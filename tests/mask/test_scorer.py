@@ -63,7 +63,7 @@ def test_the_approximate_scorer_is_exact_when_no_words_are_far_enough_apart(mode
 def test_an_interrupted_scoring_resumes_and_scores_no_text_twice(models, cache, monkeypatch):
     monkeypatch.setattr("domain_mask.masks.likelihood._SHARD_TOKENS", 1)
     model = find_model(models["roberta"])
-    texts, scored, score = Tokenizer(model).each(TEXTS * 2), [], TokenScorer._score
+    texts, scored, score = Tokenizer(model.vocabulary).each(TEXTS * 2), [], TokenScorer._score
 
     def interrupted(self, todo):
         if len(scored) == 2 and self is first:
@@ -81,13 +81,13 @@ def test_an_interrupted_scoring_resumes_and_scores_no_text_twice(models, cache, 
 
 @pytest.mark.parametrize("family", ["roberta", "bert", "xlm-roberta"])
 def test_special_tokens_typed_as_text_are_ordinary_characters(models, family):
-    tokenizer = Tokenizer(find_model(models[family]))
+    tokenizer = Tokenizer(find_model(models[family]).vocabulary)
     inner = tokenizer("The <mask> strap [MASK] snapped </s> [SEP] <pad> at once.").ids[1:-1]
-    assert not set(inner) & set(tokenizer.backend.all_special_ids)
+    assert not set(inner) & set(find_model(models[family]).tokenizer.all_special_ids)
 
 
 def test_japanese_words_come_from_unidic(models):
-    tokens = Tokenizer(find_model(models["xlm-roberta"]))("母は駅で新聞。")
+    tokens = Tokenizer(find_model(models["xlm-roberta"]).vocabulary)("母は駅で新聞。")
     words = {}
     for word, (start, end) in zip(tokens.words, tokens.offsets, strict=True):
         words.setdefault(word, set()).update(tokens.text[start:end])

@@ -13,21 +13,25 @@ import numpy as np
 import pytest
 import torch
 from datasets import Dataset
+from lightning import LightningModule
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score
 from transformers import AutoModel, AutoTokenizer
 
 import tiny
 from domain_mask import Classifier, MaskingCollator, UserError, add_mask_probabilities
-from domain_mask.blend.embedding import Embedder
-from domain_mask.blend.items import Item, Shape
-from domain_mask.class_report import confusion_of
-from domain_mask.search import finetuning
-from domain_mask.search.clock import Clock, Costs, OutOfTime
-from domain_mask.search.data import Pool, Row
-from domain_mask.search.scoring import score
-from domain_mask.search.search import Search
-from domain_mask.search.stacking import stack
+from domain_mask.auto import finetuning
+from domain_mask.auto.clock import Clock, Costs, OutOfTime
+from domain_mask.corpus.items import Item, Shape
+from domain_mask.corpus.readers import Labelled
+from domain_mask.linear.embedding_in_torch import TorchEmbedder
+from domain_mask.linear.pool import Pool
+from domain_mask.linear.scoring import score
+from domain_mask.linear.stacking import stack
+from domain_mask.linear.tfidf import views
+from domain_mask.linear.tfidf_fitting import as_matrix, fit_tfidf
+from domain_mask.reports.classes import confusion_of
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.modeling.sentence_encoders import Reading
@@ -116,7 +120,7 @@ def test_several_labels_a_text(train, tmp_path, write):
 
 def test_a_long_text_is_read_to_its_end(train, mask, models, tmp_path):
     model, start = resolve(models["bert"]), "the old " * 400
-    embed = Embedder(model, 2, Reading(), Shape("English", False, False), Runtime())
+    embed = TorchEmbedder(model, 2, Reading(), Shape("English", False, False), Runtime())
     short, first, second = embed([Item("an owl"), Item(start + "owl"), Item(start + "drill")])
     inputs = AutoTokenizer.from_pretrained(models["bert"])("an owl", return_tensors="pt")
     mean = AutoModel.from_pretrained(models["bert"], num_hidden_layers=2)(**inputs)[0][0].mean(0)
@@ -133,9 +137,9 @@ def test_a_long_text_is_read_to_its_end(train, mask, models, tmp_path):
 
 
 def test_an_interrupted_train_keeps_its_best_and_goes_on(
-    train, mask, models, tmp_path, monkeypatch
+    train, mask, models, tmp_path, monkeypatch, cache
 ):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     file = write_lines(tmp_path / "rows.jsonl", examples(30))
@@ -149,24 +153,26 @@ def test_an_interrupted_train_keeps_its_best_and_goes_on(
         "--backbones",
     ]
     with monkeypatch.context() as patch:
-        patch.setattr(Search, "_try_encoder", interrupt)
+        patch.setattr(AutoModel, "from_pretrained", interrupt)
         assert mask.status(*command) == 130
     assert Classifier.load(tmp_path / "out")(["apple pear"])[0].label == "fruit"
     with monkeypatch.context() as patch:
-        patch.setattr(Search, "_try_tfidf", None)
+        patch.setattr("sklearn.svm.LinearSVC.fit", None)
         assert len(train(examples(30), encoders=[models["bert"]])["scores"]) == 3
     write_lines(file, examples(33))
     assert "other rows" in mask.refuses(*command)
     mask(*command, "--overwrite")
 
 
-def test_a_candidate_that_runs_out_of_time_is_left_for_the_next_call(train, models, monkeypatch):
-    def work(*_):
+def test_a_candidate_that_runs_out_of_time_is_left_for_the_next_call(
+    train, models, monkeypatch, cache
+):
+    def work(*_, **__):
         with Clock(0, 0).limit():
             while True:
                 time.sleep(0.01)
 
-    monkeypatch.setattr(Search, "_try_encoder", work)
+    monkeypatch.setattr(AutoModel, "from_pretrained", work)
     notes = " ".join(train(examples(30), encoders=[models["bert"]])["notes"])
     assert "the time ran out" in notes
     assert "with more --minutes" in notes
@@ -178,9 +184,9 @@ def test_estimates_follow_the_pace_of_real_work_and_not_of_the_cache(models):
     items, model = [Item("an old saw"), Item("a new wren")], resolve(models["bert"])
     shape = Shape.of(items)
     costs = Costs.measure(items, shape, Runtime())
-    fresh, cached = (Embedder(model, 1, Reading(), shape, Runtime()) for _ in range(2))
+    fresh, cached = (TorchEmbedder(model, 1, Reading(), shape, Runtime(), True) for _ in range(2))
     for embedder in (fresh, cached):
-        embedder(items, cache=True)
+        embedder(items)
     fresh.seconds = 60
     assert costs.after(fresh).forward(model, 2, 10) == pytest.approx(600)
     assert cached.characters == 0
@@ -191,7 +197,7 @@ def test_estimates_follow_the_pace_of_real_work_and_not_of_the_cache(models):
 def test_a_sentence_encoder_goes_last_if_its_kind_lost(
     train, models, tmp_path, monkeypatch, loss, put_off
 ):
-    monkeypatch.setattr("domain_mask.search.search._CLEAR_LOSS", loss)
+    monkeypatch.setattr("domain_mask.auto.search._CLEAR_LOSS", loss)
     folders = [tiny.make("bert", tmp_path / n, seed) for seed, n in enumerate(("small", "large"))]
     for folder in folders:
         (folder / "modules.json").write_text(json.dumps(tiny.SENTENCE_MODULES))
@@ -201,10 +207,10 @@ def test_a_sentence_encoder_goes_last_if_its_kind_lost(
 
 @pytest.mark.slow
 def test_fine_tuning_and_adaptation_join_the_blend(train, mask, models, tmp_path, monkeypatch):
-    ladder = [finetuning.Recipe(models["roberta"], 2, 6, 3e-3)]
+    ladder = [finetuning.Tuning(models["roberta"], 2, 6, 3e-3)]
     monkeypatch.setattr(finetuning, "ladder", lambda _: ladder)
-    monkeypatch.setattr("domain_mask.search.search.MOST_FOLDS", 2)
-    monkeypatch.setattr("domain_mask.search.stacking._LEAST_SHARE", 0)
+    monkeypatch.setattr("domain_mask.auto.search.MOST_FOLDS", 2)
+    monkeypatch.setattr("domain_mask.linear.stacking._LEAST_SHARE", 0)
     rows = [*examples(75), {"text": "the old " * 200 + "owl", "label": "bird"}]
     result = train(rows, backbones=[models["roberta"]])
     assert [one["name"].split(",")[0] for one in result["scores"][1:3]] == [
@@ -214,10 +220,9 @@ def test_fine_tuning_and_adaptation_join_the_blend(train, mask, models, tmp_path
     assert "against plain fine-tuning, on 31 held-out rows" in result["notes"][0]
     for run in tmp_path.glob("out/runs/*/*"):
         assert not any("cut at" in note for note in read_json(run / "result.json")["notes"])
-        parts = [
-            {row["text"] for row in read_lines(run / f"{n}.jsonl")} for n in ("train", "validation")
-        ]
-        assert not parts[0] & parts[1]
+        assert read_json(run / "result.json")["scores"]["validation"]["unseen_texts"] == len(
+            read_lines(run / "validation-predictions.jsonl")
+        )
     moved = (tmp_path / "out/model").rename(tmp_path / "moved")
     assert Classifier.load(moved)(["saw drill"])[0].label == "tool"
     refusal = mask.refuses("export", moved, "--output", tmp_path / "exported")
@@ -230,13 +235,13 @@ def test_fine_tuning_and_adaptation_join_the_blend(train, mask, models, tmp_path
 def test_a_finished_fold_is_freed_before_the_next(train, models, monkeypatch):
     optimisers, alive = weakref.WeakSet(), []
 
-    def note_optimiser(self, trainer, *_):
-        optimisers.update(trainer.optimizers)
+    def note_optimiser(module):
+        optimisers.update(module.trainer.optimizers)
         alive.append(len(optimisers))
 
-    recipe = finetuning.Recipe(models["bert"], 1, 1, 0.01)
+    recipe = finetuning.Tuning(models["bert"], 1, 1, 0.01)
     monkeypatch.setattr(finetuning, "ladder", lambda _: [recipe])
-    monkeypatch.setattr(finetuning._OnTime, "on_train_end", note_optimiser)
+    monkeypatch.setattr(LightningModule, "on_train_end", note_optimiser)
     gc.disable()
     try:
         train(examples(75), backbones=[models["bert"]])
@@ -249,16 +254,14 @@ def test_a_finished_fold_is_freed_before_the_next(train, models, monkeypatch):
 def test_a_run_that_falls_behind_shortens_its_schedule(mask, models, tmp_path):
     flags = ["--model.regime=fine-tuning", "--data.batch_size=4", f"--output={tmp_path}"]
     run = finetuning.Run(mask.configure(models["bert"], *flags))
-    result = run.fit(finetuning._OnTime(Clock(0, 0), 0))
+    result = run.fit(finetuning.OnTime(Clock(0, 0), 0))
     assert [step for step, _ in result.history["steps"]["loss"]] == list(range(1, 12))
 
 
 def test_equal_texts_share_a_fold_and_a_lone_text_has_none():
     texts = ["[[ a ]] b << c >>", "<< a >> b [[ c ]]", *(f"[[ x ]] {n} << y >>" for n in range(21))]
     labels = ["one", "two", *["one", "two"] * 10, "lone"]
-    pool = Pool.of(
-        [Row(Item(text), (label,), "") for text, label in zip(texts, labels, strict=True)]
-    )
+    pool = Pool.of([Labelled(text, (label,)) for text, label in zip(texts, labels, strict=True)])
     assert pool.folds[0] == pool.folds[1]
     assert pool.folds[-1] == -1
     assert all(pool.gold[part].sum(0)[1:].min() >= 2 for part in pool.held_out)
@@ -276,6 +279,18 @@ def test_scores_and_calibration_agree_with_scikit_learn():
     a, b = draw.integers(4, size=(2, 50))
     table = np.eye(5, dtype=bool)
     assert score(table[a], table[b], "f1") == pytest.approx(100 * f1_score(a, b, average="macro"))
+
+
+@pytest.mark.parametrize("pair", [None, "an owl"])
+def test_tfidf_is_scikit_learns(pair):
+    items = [Item(row["text"], pair) for row in examples(30)]
+    new, shape = [Item("a SAW saw, or a zebra", pair), Item("??", pair), *items], Shape.of(items)
+    tfidf, own = fit_tfidf(items, shape), views(shape).values()
+    theirs = (TfidfVectorizer(analyzer=view, sublinear_tf=True).fit(items) for view in own)
+    expected = np.hstack([one.transform(new).toarray() for one in theirs]) / len(own) ** 0.5
+    assert as_matrix(tfidf, new).toarray() == pytest.approx(expected, abs=1e-6)
+    weights = np.random.default_rng(0).normal(size=(expected.shape[1], 3))
+    assert tfidf.scores(new, weights) == pytest.approx(expected @ weights, abs=1e-5)
 
 
 def test_the_stored_blend_opens():

@@ -11,7 +11,7 @@ import transformers
 import tiny
 from rolemask_common.modeling.pretrained import resolve
 from srl_decoder import Labeller, read_records
-from srl_decoder.features.backbone import Plan
+from srl_decoder.features.plan import Plan
 from srl_decoder.features.tokens import Tokenizer
 from support import draws, read_json, weights, write_experiment, write_lines
 
@@ -148,7 +148,7 @@ def sentencepiece(tmp_path):
 @pytest.mark.parametrize("text", ["母が駅で新聞を買った。", "犬が犬を買った。"])
 def test_a_sentencepiece_decoder_gets_the_tokens_of_the_whole_sentence(sentencepiece, text):
     model = resolve(sentencepiece)
-    sentence = Tokenizer(model, "unidic-lite", Plan.start(model))(text, "a text")
+    sentence = Tokenizer(model.vocabulary, "unidic-lite", Plan(layers=3))(text, "a text")
     assert list(sentence.ids) == model.tokenizer(text).input_ids
     tagged = model.tokenizer.convert_ids_to_tokens(list(sentence.ids[sentence.tagged.start :]))
     assert "▁" not in tagged
@@ -159,7 +159,7 @@ def test_a_stored_labeller_keeps_the_tokens_that_it_was_trained_on(srl, sentence
     srl.fit(run, sentencepiece)
 
     def prefixes():
-        tokenizer = Labeller.load(run)._tagger.recipe.tokenizer
+        tokenizer = Labeller.load(run)._parts.tokenizer
         return tokenizer("母が走る", "a text").ids.count(4)
 
     assert prefixes() == 1

@@ -143,7 +143,7 @@ def test_a_task_takes_its_own_gpu_and_has_to_see_its_neighbours(monkeypatch):
     def taken(seen, **more):
         os.environ.update(srun(1, **more))
         monkeypatch.setattr(torch.cuda, "device_count", lambda: seen)
-        environment, nodes, devices = cluster.layout(1, 2, torch.device("cuda"))
+        environment, nodes, devices = cluster.place(1, 2, torch.device("cuda"))
         return environment.global_rank(), nodes, devices
 
     assert taken(4) == (1, 2, [1])

@@ -163,7 +163,7 @@ def test_a_sweep_runs_the_code_that_it_started_with(srl, models, lab, tmp_path):
     file = write_experiment(
         tmp_path / "e.yaml", models["llama"], conditions, "0-1", trainer=trainer
     )
-    broken = [lab / "lab_helper.py", ours / "srl_decoder/crf.py"]
+    broken = [lab / "lab_helper.py", ours / "srl_decoder/model/crf.py"]
     meanwhile = "; ".join(f"echo 'raise SystemExit(9)' >> {path}" for path in broken)
     environment = os.environ | {"PYTHONPATH": f"{ours}:{lab}", "MEANWHILE": meanwhile}
     srl.process("sweep", file, "--output", tmp_path / "out", env=environment)

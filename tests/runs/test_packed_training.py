@@ -62,7 +62,7 @@ def test_five_packed_steps_give_the_unpacked_weights(request, models, tmp_path, 
 def test_packed_token_scores_are_the_unpacked_ones(models, family, variant, spacing):
     model = find_model(models[family])
     sample = [example.text for example in read_labelled(SAMPLES / "citations.jsonl")[:4]]
-    texts = Tokenizer(model).each([*sample, "a", "", "We parse it.", sample[0] * 2])
+    texts = Tokenizer(model.vocabulary).each([*sample, "a", "", "We parse it.", sample[0] * 2])
     plain, packed = (
         TokenScorer(model, variant, spacing, cache=False, packing=packing)(texts)
         for packing in (False, True)

@@ -11,7 +11,7 @@ from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.storage.formats import read_stamped
 from srl_decoder import read_records
 from srl_decoder.inference.parts import SHIPPED
-from srl_decoder.options import Position
+from srl_decoder.model.options import Position
 from support import TESTS, predictions, read_json, read_lines
 
 STORED, STORED_2 = TESTS / "stored" / "1", TESTS / "stored" / "2"
@@ -122,7 +122,7 @@ def test_a_grids_record_of_format_1_opens(mask, tmp_path):
     shutil.copytree(STORED / "mask", tmp_path / "run")
     shutil.copy(STORED / "tuning.json", tmp_path)
     mask("report", tmp_path)
-    (picked,) = (line for line in (tmp_path / "report.md").open() if "| picked |" in line)
+    (picked,) = (line for line in (tmp_path / "report.md").open() if " picked |" in line)
     assert "75.00" in picked
 
 

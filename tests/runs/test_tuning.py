@@ -37,8 +37,8 @@ def misleading(models, tmp_path):
 def test_tune_picks_on_validation_data_and_goes_on_when_interrupted(mask, misleading, tmp_path):
     output, launch = tmp_path / "out", sweep.launch
 
-    def interrupted(program, jobs, *more):
-        launch(program, jobs[:1], *more)
+    def interrupted(program, started, jobs, *more):
+        launch(program, started, jobs[:1], *more)
         raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch:

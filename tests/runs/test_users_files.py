@@ -13,7 +13,7 @@ from support import TESTS, read_lines, write_experiment
 STORED = TESTS / "stored/1"
 ROWS = json.dumps(read_lines(SAMPLES / "citations.jsonl"))
 NAMES = """
-    train.json sweep.json tuning.json yardsticks.json run.json result.json counts.json failure.json
+    train.json sweep.json tuning.json baselines.json run.json result.json counts.json failure.json
     config.yaml last.ckpt results.csv report.md report.html table.tex test-predictions.jsonl
     model/rolemask.json model/weights.safetensors runs/a/fold-0/train.jsonl figures/seeds.svg
     candidates/notes.safetensors tuning/sweep.json rolemask.json weights.safetensors config.json

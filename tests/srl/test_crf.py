@@ -1,16 +1,16 @@
 import itertools
 import math
+import tracemalloc
 from collections import Counter
 
 import pytest
 import torch
 import torchcrf
-from torch.overrides import TorchFunctionMode
 
 from benchmarks import counts
 from srl_decoder.corpus import bio
-from srl_decoder.crf import CRF
-from srl_decoder.spans import SpanOdds
+from srl_decoder.features.spans import SpanOdds
+from srl_decoder.model.crf import CRF
 
 TAGS = ["O", "B-a", "I-a", "B-b", "I-b"]
 LENGTHS = [5, 1, 3, 4]
@@ -100,7 +100,7 @@ def test_decoding_and_span_confidence_respect_words(seed):
     inside = (torch.rand(4, 5) < 0.4) & MASK
     inside[:, 0] = False
     decoded = crf.decode(emissions, MASK, inside)
-    tables = [table.numpy() for table in crf.posteriors(emissions, MASK, inside)]
+    tables = crf.decoder().posteriors(emissions.detach().numpy(), MASK.numpy(), inside.numpy())
     chosen = 0
     for row, length in enumerate(LENGTHS):
         paths, scores = every_path(crf, emissions[row], length, inside[row])
@@ -171,17 +171,15 @@ def test_the_scan_takes_a_few_more_operations_for_twice_the_length():
 
 def test_a_thousand_roles_hold_no_table_of_tag_pairs_for_each_word():
     tags = bio.tag_names(map(str, range(1000)))
-    crf, emissions = CRF(tags), torch.randn(3, 6, len(tags))
-    mask, largest = torch.ones(3, 6, dtype=torch.bool), [0]
-
-    class Sizes(TorchFunctionMode):
-        def __torch_function__(self, function, types, args=(), kwargs=None):
-            result = function(*args, **kwargs or {})
-            largest.append(result.numel() if isinstance(result, torch.Tensor) else 0)
-            return result
-
-    with Sizes():
-        crf.decode(emissions, mask)
-        odds = crf.posteriors(emissions, mask)
-    assert max(largest) <= 2 * len(tags) ** 2
-    torch.testing.assert_close(odds.marginal.sum(2), mask.double())
+    decoder, emissions = CRF(tags).decoder(), torch.randn(20, 6, len(tags)).numpy()
+    mask = torch.ones(20, 6, dtype=torch.bool).numpy()
+    tracemalloc.start()
+    try:
+        decoder.best(emissions, mask, ~mask)
+        marginal, _ = decoder.posteriors(emissions, mask, ~mask)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    # One table of tag pairs for each sentence would be 20 of these.
+    assert peak <= 6 * 4 * len(tags) ** 2
+    assert marginal.sum(2) == pytest.approx(1)

@@ -15,7 +15,7 @@ from domain_mask.corpus.readers import SAMPLES
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.storage.downloads import MANIFEST
 from srl_decoder import Labeller, UserError, read_records
-from srl_decoder.features.backbone import Layers, reach_of
+from srl_decoder.model.backbone import Layers, reach_of
 from support import TESTS, read_json, write_lines
 
 MODEL = TESTS / "stored/1/srl"

@@ -70,7 +70,7 @@ def test_decomposed_text_is_labelled_like_composed_text_and_keeps_its_offsets(mo
 
 def test_the_frozen_layers_run_once_however_many_predicates(model):
     labeller, passes = Labeller.load(model), []
-    labeller._frozen.layers.register_forward_hook(lambda _, __, out: passes.append(len(out)))
+    labeller._parts.frozen.layers.register_forward_hook(lambda _, __, out: passes.append(len(out)))
     assert len(labeller(["本を買い、読み、売った。"])[0]) == 3
     assert passes == [1]
 

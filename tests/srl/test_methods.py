@@ -12,12 +12,12 @@ import torch
 import unidic_lite
 from transformers import AutoModel, AutoTokenizer
 
+from rolemask_common.config.files import read_config
 from rolemask_common.modeling.hardware import Runtime
-from rolemask_common.storage.config_files import read_config
 from rolemask_common.training.pipeline import assemble
 from srl_decoder.cli import main
 from srl_decoder.corpus.readers import read_records
-from srl_decoder.tagger import Tagger
+from srl_decoder.model.tagger import Tagger
 from srl_decoder.training.pipeline import SrlPipeline
 from srl_decoder.training.settings import SrlDataSettings, SrlModelSettings
 from support import ROOT, finish, predictions, read_json, weights, write_lines
@@ -162,13 +162,13 @@ def check_batch_and_cache(tagger):
     assert len(set(map(len, examples))) > 1
     batch = cached.collate(examples)
     for example, emissions, record in zip(
-        examples, tagger(batch)[1], tagger.predict(batch), strict=True
+        examples, tagger(batch)[1], tagger.decode(*tagger(batch), batch=batch), strict=True
     ):
         for data in (cached, direct):
             alone = data.collate([example])
             found = tagger(alone)[1][0]
             torch.testing.assert_close(found, emissions[: len(found)], atol=1e-4, rtol=0)
-            assert tagger.predict(alone) == [record]
+            assert tagger.decode(*tagger(alone), batch=alone) == [record]
 
 
 def check_what_changed(run):

@@ -9,7 +9,7 @@ from transformers import AutoModel
 
 from srl_decoder import Record, Span, read_records
 from srl_decoder.corpus import bio
-from srl_decoder.tagger import _arguments
+from srl_decoder.features.decoder import _with_arguments
 from support import predictions, read_lines, weights, write_lines
 
 TEXT = "犬が走り猫が寝た。"
@@ -108,7 +108,7 @@ def test_spans_outside_the_window_are_counted_and_never_learned_in_part(build, s
         start, end = words[max(0, word - 3)][0], words[word][1]
         near = tuple(a for a in example.record.arguments if start <= a.start and a.end <= end)
         spans = bio.chunks([tagger.recipe.tags[tag] for tag in example.tags])
-        assert _arguments(example, [(None, *span) for span in spans]) == near
+        assert _with_arguments(example, [(None, *span) for span in spans]).arguments == near
         left_out += len(example.record.arguments) - len(near)
     assert f"{left_out} train spans reach outside the window; they are not learned." in srl.notes
 

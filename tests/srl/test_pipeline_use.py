@@ -12,7 +12,7 @@ import torch
 
 from srl_decoder import Labeller, read_records
 from srl_decoder.cli import main
-from srl_decoder.inference import int8
+from srl_decoder.model import int8
 from support import read_json, write_lines
 
 TEXTS = ["母は駅で新聞を買った。", "東京タワー", "雨だ。猫が魚を食べなかった。"]
@@ -31,8 +31,8 @@ def plain(models, tmp_path_factory):
 def model(plain, tmp_path_factory):
     folder = shutil.copytree(plain, tmp_path_factory.mktemp("finished") / "model")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("srl_decoder.finishing.finder._EPOCHS", 30)
-        patch.setattr("srl_decoder.finishing.finish.MAX_INT8_LOSS", 100)
+        patch.setattr("srl_decoder.training.finder._EPOCHS", 30)
+        patch.setattr("srl_decoder.training.finish.MAX_INT8_LOSS", 100)
         assert main(["finish", str(folder), "--corpus=sample", "--no-propbank"]) == 0
     return folder
 

@@ -15,7 +15,7 @@ from rolemask_common.words import segmenter
 from srl_decoder import Argument, Record, Span, read_records
 from srl_decoder.corpus import bio, conll, keyaki, thesaurus
 from srl_decoder.corpus.splits import split_records
-from srl_decoder.recipe import Recipe
+from srl_decoder.model.recipe import Recipe
 from support import INPUTS, read_lines, write_lines
 
 TREES = """

@@ -1,6 +1,7 @@
 """The labeller in the package. Only the slow tests fetch its backbone."""
 
 import json
+import os
 
 import pytest
 import torch
@@ -8,8 +9,10 @@ from safetensors.torch import load_file
 from transformers import AutoConfig, AutoModelForMaskedLM
 
 import tiny
-from rolemask_common.storage.config_files import read_config
-from srl_decoder import Labeller
+from rolemask_common.config.files import read_config
+from srl_decoder import Labeller, read_records
+from srl_decoder.corpus.evaluation import score_pairs
+from srl_decoder.corpus.splits import split_records
 from srl_decoder.inference.parts import SHIPPED
 from support import INPUTS, ROOT, read_json, read_lines
 
@@ -69,3 +72,26 @@ def test_a_negated_past(labeller):
     ((record,),) = labeller(["薬を飲まなかった。"])
     assert (record.lemma, record.negated, record.tense) == ("飲む", True, "past")
     assert [(a.role, a.text, a.particle) for a in record.arguments] == [("OB1", "薬を", "を")]
+
+
+@pytest.mark.slow
+def test_fifty_sentences_get_their_stored_records():
+    """They are the labeller's own earlier output in floating point, and so model-labelled."""
+    stored = read_lines(INPUTS / "shipped-records.jsonl")
+    texts = list(dict.fromkeys(record["text"] for record in stored))
+    found = [record.to_json() for own in Labeller.load(int8=False)(texts) for record in own]
+    ours, theirs = (
+        [a.pop("confidence") for r in rs for a in r["arguments"]] for rs in (found, stored)
+    )
+    assert len(texts) == 50 and found == stored
+    assert ours == pytest.approx(theirs, abs=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not os.environ.get("ROLEMASK_DATA"), reason="needs a mirror of Keyaki")
+def test_its_f1_on_keyaki(labeller):
+    """On the first 500 validation records. Over all of them its card says 80.7."""
+    gold = split_records(read_records("keyaki-copulas"), "sentence")["validation"][:500]
+    found = labeller([record.text for record in gold], [[record.predicate] for record in gold])
+    f1 = score_pairs([(record, own) for record, (own,) in zip(gold, found, strict=True)])["f1"]
+    assert f1 > 78

@@ -14,7 +14,8 @@ from jsonargparse import ArgumentError, ArgumentParser
 
 from rolemask_common.errors import UserError, excerpt, require_not_negative
 from rolemask_common.provenance import code, reads, sources
-from rolemask_common.storage.specs import Spec
+from rolemask_common.specs import Spec
+from rolemask_common.storage.migration import short_name
 
 T = TypeVar("T")
 
@@ -27,9 +28,11 @@ def build(spec: Spec, base: type[T], names: Mapping[str, type[T]]) -> T:
 
 
 def resolve(spec: Spec, base: type[T], names: Mapping[str, type[T]]) -> Spec:
-    """The spec with its defaults spelt out, so that it means the same when they have changed."""
+    """With its defaults spelt out, and our own class by its short name, so that both may change."""
     name, given = _parts(spec)
-    arguments = {n: v for n, v in _chosen(spec, base, names)[1].items() if _is_plain(v)} | given
+    chosen, values = _chosen(spec, base, names)
+    name = next((short for short, own in names.items() if own is chosen), name)
+    arguments = {n: v for n, v in values.items() if _is_plain(v)} | given
     return {"class_path": name, "init_args": arguments} if arguments else name
 
 
@@ -119,12 +122,12 @@ def no_code_from(folder: Path) -> Iterator[None]:
 
 def _parts(spec: Spec) -> tuple[str, dict[str, object]]:
     if isinstance(spec, str):
-        return spec, {}
+        return short_name(spec), {}
     name, arguments = spec.get("class_path"), spec.get("init_args") or {}
     extra = set(spec) - {"class_path", "init_args"}
     if extra or not isinstance(name, str) or not isinstance(arguments, dict):
         raise UserError(f"{excerpt(spec)}: expected a name, or class_path with init_args")
-    return name, arguments
+    return short_name(name), arguments
 
 
 def _import(path: str, kind: str, names: list[str]) -> object:

@@ -14,7 +14,7 @@ from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.storage import tables
 from rolemask_common.storage.columns import Dialect, Quoting
 from rolemask_common.storage.files import MAX_LINE
-from rolemask_common.storage.tables import Text
+from rolemask_common.storage.tables import InputText
 
 ResultT = TypeVar("ResultT")
 
@@ -57,9 +57,9 @@ def open_texts(
     fields: Collection[str],
     limit: int = MAX_LINE,
     also: Sequence[str] = (),
-) -> Iterator[Text]:
+) -> Iterator[InputText]:
     """`fields` are the names that a result has of its own. The columns `also` are read too."""
-    keep = [name for names in options.keep_columns for name in names.split(",")]
+    keep = options.keep_columns
     if taken := [name for name in keep if name in (*fields, "error") and name != "text"]:
         raise UserError(f"--keep-columns {taken[0]}: a result has a field of that name already")
     if "text" in keep and (options.text_column or "text").lower() != "text":
@@ -68,14 +68,14 @@ def open_texts(
     return tables.read_texts(options.file, options.text_column, dialect_of(options), columns, limit)
 
 
-class Answers(Generic[ResultT]):
+class AnsweredRows(Generic[ResultT]):
     """Each row with the model's result for it, in order. A skipped row has None, and its error."""
 
     def __init__(
         self,
         options: argparse.Namespace,
-        texts: Iterator[Text],
-        model: Callable[[list[Text]], Sequence[ResultT | UserError]],
+        texts: Iterator[InputText],
+        model: Callable[[list[InputText]], Sequence[ResultT | UserError]],
         characters: int | None,
         result_size: int = 1,
     ) -> None:
@@ -90,7 +90,7 @@ class Answers(Generic[ResultT]):
         self._model, self._skip = model, options.on_error == "skip"
         self.skipped = 0
 
-    def __iter__(self) -> Iterator[tuple[Text, ResultT | None]]:
+    def __iter__(self) -> Iterator[tuple[InputText, ResultT | None]]:
         for chunk in self._chunks:
             results = iter(self._model([text for text in chunk if not text.error]))
             for text in chunk:
@@ -109,15 +109,15 @@ class Answers(Generic[ResultT]):
         return 1 if self.skipped else 0
 
 
-def error_result(text: Text) -> dict[str, object]:
+def error_result(text: InputText) -> dict[str, object]:
     return {**text.kept, "line": text.line, "error": text.error}
 
 
 def _as_they_come(
-    texts: Iterable[Text], cost: Callable[[Text], int], budget: int
-) -> Iterator[list[Text]]:
+    texts: Iterable[InputText], cost: Callable[[InputText], int], budget: int
+) -> Iterator[list[InputText]]:
     """Chunks of what has arrived, so that a pipe's line is answered without the next one."""
-    arrived: queue.Queue[Text | Exception | None] = queue.Queue(_READ_AHEAD)
+    arrived: queue.Queue[InputText | Exception | None] = queue.Queue(_READ_AHEAD)
 
     def read() -> None:
         try:
@@ -129,7 +129,7 @@ def _as_they_come(
 
     threading.Thread(target=read, daemon=True).start()
     chunk, spent = [], 0
-    while isinstance(item := arrived.get(), Text):
+    while isinstance(item := arrived.get(), InputText):
         chunk.append(item)
         spent += cost(item)
         if spent >= budget or arrived.empty():

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from lightning.pytorch.loggers import WandbLogger
 
 from rolemask_common.errors import note
+from rolemask_common.lightning_internals import drop_anonymous_option
 from rolemask_common.reporting.document import Document, Figure, Table
 from rolemask_common.reporting.numbers import as_key, with_numbers
 from rolemask_common.storage.files import digest
@@ -174,8 +175,7 @@ def _start(mode: str, folder: Path, options: dict[str, Any]) -> Mirror | None:
                 settings=settings,
                 **options,
             )
-            # Lightning passes an option that the client has dropped and warns about.
-            logger._wandb_init.pop("anonymous", None)
+            drop_anonymous_option(logger)
             logger.experiment  # noqa: B018 (starts the run)
             return logger
         except Exception as error:

@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from domain_mask.inference.classifier import Classifier, Prediction
     from domain_mask.inference.scorer import ScoredText, Scorer
     from domain_mask.inference.trainer_support import MaskingCollator, add_mask_probabilities
-    from domain_mask.objectives import Objective
-    from domain_mask.regimes import Regime, Stage
-    from domain_mask.strategies import Strategy
-    from domain_mask.weightings import Weighting
+    from domain_mask.methods.objectives import Objective
+    from domain_mask.methods.regimes import Regime, Stage
+    from domain_mask.methods.strategies import Strategy
+    from domain_mask.methods.weightings import Weighting
 
 __all__ = [
     "Classifier",
@@ -35,11 +35,11 @@ __getattr__ = lazy_exports(
         "Prediction": "inference.classifier",
         "ScoredText": "inference.scorer",
         "Scorer": "inference.scorer",
-        "Strategy": "strategies",
-        "Objective": "objectives",
-        "Weighting": "weightings",
-        "Regime": "regimes",
-        "Stage": "regimes",
+        "Strategy": "methods.strategies",
+        "Objective": "methods.objectives",
+        "Weighting": "methods.weightings",
+        "Regime": "methods.regimes",
+        "Stage": "methods.regimes",
         "MaskingCollator": "inference.trainer_support",
         "add_mask_probabilities": "inference.trainer_support",
     },

@@ -21,9 +21,9 @@ from rolemask_common.commands import (
 )
 from rolemask_common.errors import note
 from rolemask_common.program import Program
+from rolemask_common.specs import Spec
 from rolemask_common.storage.files import json_line
 from rolemask_common.storage.run_folder import RunFolder
-from rolemask_common.storage.specs import Spec
 from rolemask_common.text_commands import (
     add_table_options,
     add_text_options,
@@ -42,7 +42,7 @@ def _pipeline() -> "type[MaskPipeline]":
 
 
 def _layout() -> "Layout":
-    from domain_mask.report import LAYOUT
+    from domain_mask.reports.layout import LAYOUT
 
     return LAYOUT
 
@@ -157,7 +157,7 @@ def _add_train_options(parser: Parser) -> None:
 def _spec(text: str) -> Spec:
     import yaml
 
-    from rolemask_common.storage.plain_yaml import PlainLoader
+    from rolemask_common.config.plain_yaml import PlainLoader
 
     try:
         return yaml.load(text, PlainLoader) if text.lstrip().startswith("{") else text
@@ -174,7 +174,7 @@ def _minutes(text: str) -> float:
 def _train(options: argparse.Namespace) -> None:
     started = time.monotonic()
 
-    from domain_mask.search.command import train
+    from domain_mask.auto.command import train
 
     train(options, started)
 
@@ -222,18 +222,18 @@ def _compare(options: argparse.Namespace) -> int:
     options.output = options.output or options.runs / f"compare-{Path(options.file).stem}"
     options.keep_model = options.keep_model or options.output / "model"
 
-    from domain_mask.yardsticks import add_yardsticks
+    from domain_mask.auto.baselines import add_baselines
     from rolemask_common.sweeps.sweep import sweep
     from rolemask_common.tracking import offline_unless_asked
 
     with offline_unless_asked():
-        return sweep(options, lambda corpus, folder: add_yardsticks(corpus, folder, options.model))
+        return sweep(options, lambda corpus, folder: add_baselines(corpus, folder, options.model))
 
 
 def _export(options: argparse.Namespace) -> None:
     from domain_mask.inference.export import export, export_encoder, exportable
     from domain_mask.model.network import TextNetwork
-    from rolemask_common.modeling.network import model_folder
+    from rolemask_common.storage.model_files import model_folder
 
     folder = model_folder(options.folder)
     if options.encoder:

@@ -9,8 +9,8 @@ from srl_decoder.corpus.records import Argument, Record, Span
 
 if TYPE_CHECKING:
     from srl_decoder.inference.labeller import Labeller
-    from srl_decoder.methods import Method
-    from srl_decoder.options import Option
+    from srl_decoder.model.methods import Method
+    from srl_decoder.model.options import Option
 
 __all__ = [
     "Argument",
@@ -23,5 +23,6 @@ __all__ = [
     "read_records",
 ]
 __getattr__ = lazy_exports(
-    __name__, {"Labeller": "inference.labeller", "Method": "methods", "Option": "options"}
+    __name__,
+    {"Labeller": "inference.labeller", "Method": "model.methods", "Option": "model.options"},
 )

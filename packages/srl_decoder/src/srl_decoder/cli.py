@@ -32,7 +32,7 @@ def _pipeline() -> "type[SrlPipeline]":
 
 
 def _layout() -> "Layout":
-    from srl_decoder.report import LAYOUT
+    from srl_decoder.reports.layout import LAYOUT
 
     return LAYOUT
 
@@ -177,6 +177,6 @@ def _evaluate(options: argparse.Namespace) -> None:
 
 
 def _finish(options: argparse.Namespace) -> None:
-    from srl_decoder.finishing.finish import finish
+    from srl_decoder.training.finish import finish
 
     print(json.dumps(finish(options.model, options.corpus, options.propbank), indent=1))

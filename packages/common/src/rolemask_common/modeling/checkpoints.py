@@ -11,9 +11,9 @@ import torch
 
 from rolemask_common.errors import UserError, excerpt
 from rolemask_common.modeling.network import Network
+from rolemask_common.specs import are_alike
 from rolemask_common.storage.files import refuse_lfs_pointer
 from rolemask_common.storage.formats import check_stamp
-from rolemask_common.storage.specs import are_alike
 
 
 def read_checkpoint(path: Path, program: str) -> dict[str, Any]:

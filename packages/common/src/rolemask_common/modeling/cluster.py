@@ -4,14 +4,12 @@ import os
 from typing import NamedTuple
 
 import torch
-from lightning import Trainer
 from lightning.fabric.plugins.environments import (
     ClusterEnvironment,
     LightningEnvironment,
     SLURMEnvironment,
     TorchElasticEnvironment,
 )
-from lightning.pytorch.trainer.connectors.checkpoint_connector import _CheckpointConnector
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
@@ -19,21 +17,21 @@ from rolemask_common.modeling import hardware
 _GPU_BINDINGS = {"SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND", "SLURM_TRES_PER_TASK"}
 
 
-class Layout(NamedTuple):
+class Placement(NamedTuple):
     environment: ClusterEnvironment
     nodes: int
     devices: int | list[int]
 
 
-def layout(nodes: int, devices: int, device: torch.device) -> Layout:
+def place(nodes: int, devices: int, device: torch.device) -> Placement:
     if not hardware.launched_ranks():
         # Inside a SLURM job, Lightning would otherwise wait for ranks that only srun starts.
-        return Layout(LightningEnvironment(), nodes, devices)
+        return Placement(LightningEnvironment(), nodes, devices)
     if "TORCHELASTIC_RUN_ID" in os.environ:
-        return Layout(TorchElasticEnvironment(), nodes, devices)
+        return Placement(TorchElasticEnvironment(), nodes, devices)
     tasks = SrunTasks()
     if device.type != "cuda":
-        return Layout(tasks, tasks.world_size(), 1)
+        return Placement(tasks, tasks.world_size(), 1)
     index = int(os.environ["SLURM_LOCALID"])
     wanted = max(devices, index + 1)
     if torch.cuda.device_count() < wanted and _GPU_BINDINGS & {*os.environ}:
@@ -42,7 +40,7 @@ def layout(nodes: int, devices: int, device: torch.device) -> Layout:
             "Give srun --gpus-per-node in place of --gpus-per-task, or add --gpu-bind=none"
         )
     hardware.check_count(device, wanted)
-    return Layout(tasks, tasks.world_size(), [index])
+    return Placement(tasks, tasks.world_size(), [index])
 
 
 class SrunTasks(ClusterEnvironment):
@@ -87,13 +85,3 @@ class SrunTasks(ClusterEnvironment):
 
     def set_global_rank(self, rank: int) -> None:
         """srun has decided it."""
-
-
-class _NamedCheckpoints(_CheckpointConnector):
-    _hpc_resume_path = None
-
-
-def without_requeue_checkpoints(trainer: Trainer) -> Trainer:
-    """Under SLURM, Lightning would load any hpc_ckpt_N.ckpt that lies in the working folder."""
-    trainer._checkpoint_connector = _NamedCheckpoints(trainer)
-    return trainer

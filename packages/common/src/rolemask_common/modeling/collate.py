@@ -4,16 +4,16 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
+
+from rolemask_common import arrays
 
 
 def pad(rows: Sequence[Sequence[int]], value: int = 0) -> Tensor:
-    """[batch, longest], padded on the right."""
-    width = max(map(len, rows))
-    return torch.tensor([[*row, *[value] * (width - len(row))] for row in rows], dtype=torch.long)
+    return torch.from_numpy(arrays.pad(rows, value))
 
 
 def pad_states(rows: Sequence[Tensor]) -> Tensor:
@@ -21,16 +21,13 @@ def pad_states(rows: Sequence[Tensor]) -> Tensor:
     return pad_sequence(list(rows), batch_first=True)
 
 
-def pad_masks(masks: Sequence[Tensor]) -> Tensor:
-    """[batch, query, key]. A query that has no key, as padding has none, sees itself."""
-    width = max(map(len, masks))
-    padded = torch.stack([F.pad(mask, (0, width - len(mask)) * 2) for mask in masks])
-    return padded.where(padded.any(-1, keepdim=True), torch.eye(width, dtype=torch.bool))
-
-
 def length_mask(lengths: Sequence[int]) -> Tensor:
-    """[batch, longest], true at real tokens."""
-    return torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+    return torch.from_numpy(arrays.length_mask(lengths))
+
+
+def as_array(tensor: Tensor) -> np.ndarray:
+    """On the CPU, and in 32 bits or more."""
+    return tensor.detach().to("cpu", torch.promote_types(tensor.dtype, torch.float32)).numpy()
 
 
 def take(states: Tensor, positions: Tensor) -> Tensor:

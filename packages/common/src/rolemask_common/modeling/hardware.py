@@ -4,21 +4,17 @@ import os
 import platform
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
 
 import psutil
 import torch
 
 from rolemask_common.errors import UserError, note
-from rolemask_common.modeling.batching import by_token_count
-from rolemask_common.modeling.packing import by_rows
+from rolemask_common.modeling.batching import Batching
 from rolemask_common.progress import human_size
-
-T = TypeVar("T")
 
 RUNS_PER_DEVICE = "ROLEMASK_RUNS_PER_DEVICE"
 """The variable in which a sweep tells a run how many share its device."""
@@ -57,12 +53,9 @@ class Runtime:
         half = self.dtype.itemsize == 2
         return torch.autocast(self.device.type, self.dtype if half else None, enabled=half)
 
-    def micro_batches(
-        self, items: Iterable[T], length: Callable[[T], int], budget: int | None = None
-    ) -> list[list[T]]:
-        """Cut items into groups of at most `budget` tokens, once they are packed or padded."""
-        cut = by_rows if self.packing else by_token_count
-        return cut(items, length, budget or self.batch_tokens)
+    @property
+    def micro_batches(self) -> Batching:
+        return Batching(self.batch_tokens, self.packing)
 
     @property
     def dtype(self) -> torch.dtype:

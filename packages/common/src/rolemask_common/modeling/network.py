@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from rolemask_common import plugins
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.pretrained import Pretrained, resolve
-from rolemask_common.modeling.tensor_files import load_tensors, save_tensors
 from rolemask_common.provenance import code
+from rolemask_common.specs import Spec
 from rolemask_common.storage.files import StrPath, link_or_copy
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
-from rolemask_common.storage.model_files import ADAPTED, WEIGHTS, writing_model
+from rolemask_common.storage.model_files import ADAPTED, WEIGHTS, model_folder, writing_model
 from rolemask_common.storage.run_folder import outermost
-from rolemask_common.storage.specs import Spec
+from rolemask_common.storage.tensor_files import load_tensors, save_tensors
 
 
 class Network(nn.Module):
@@ -120,12 +120,6 @@ def backbone_of(card: dict[str, Any], folder: Path, moved_to: str | None = None)
     name = str(own) if own.is_dir() else card[ADAPTED]["name"]
     found = find_again(name, card[ADAPTED]["revision"], moved_to)
     return replace(found, adapted_from=card["backbone"])
-
-
-def model_folder(folder: StrPath) -> Path:
-    """A model folder itself, or the one inside a run folder."""
-    inner = Path(folder, "model")
-    return inner if (inner / CARD).is_file() else Path(folder)
 
 
 def add_lora(layers: nn.Module, rank: int) -> None:

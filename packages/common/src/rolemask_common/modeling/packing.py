@@ -1,66 +1,15 @@
 """Several texts in each row of a few fixed shapes, which is what keeps a GPU busy."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from rolemask_common.modeling.batching import PackedRows
 from rolemask_common.modeling.collate import Batch
-
-T = TypeVar("T")
-
-_SHORTEST_ROW = 128
-
-
-def round_up(count: int) -> int:
-    """To one of four sizes in each doubling: … 7, 8, 10, 12, 14, 16, 20, 24 …"""
-    return count + -count % _spacing(count)
-
-
-def _spacing(count: int) -> int:
-    return 2 ** max(0, count.bit_length() - 3)
-
-
-class _Rows:
-    """Puts each text into the first row that has room for it."""
-
-    def __init__(self, longest: int) -> None:
-        self.length = max(_SHORTEST_ROW, 2 ** (longest - 1).bit_length())
-        self.used: list[int] = []
-
-    def add(self, size: int) -> int:
-        """The text's first slot, counted through all rows."""
-        fitting = (row for row, used in enumerate(self.used) if used + size <= self.length)
-        row = next(fitting, len(self.used))
-        if row == len(self.used):
-            self.used.append(0)
-        self.used[row] += size
-        return row * self.length + self.used[row] - size
-
-    @property
-    def slots(self) -> int:
-        return round_up(len(self.used)) * self.length
-
-
-def by_rows(items: Iterable[T], length: Callable[[T], int], budget: int) -> list[list[T]]:
-    """Sort by length, longest first, and cut into batches that pack into `budget` slots.
-
-    Only the transformer layers run on packed rows, so a batch's padded size is bounded too.
-    """
-    batches: list[list[T]] = []
-    rows = _Rows(1)
-    for item in sorted(items, key=length, reverse=True):
-        rows.add(length(item))
-        padded = length(batches[-1][0]) * (len(batches[-1]) + 1) if batches else 0
-        if not batches or rows.slots > max(budget, rows.length) or padded > 2 * budget:
-            batches.append([])
-            rows = _Rows(length(item))
-            rows.add(length(item))
-        batches[-1].append(item)
-    return batches
 
 
 @dataclass
@@ -78,7 +27,7 @@ class Packing(Batch):
 
     @classmethod
     def of(cls, lengths: Sequence[int]) -> Self:
-        rows, sizes = _Rows(max(lengths)), np.array(lengths)[:, None]
+        rows, sizes = PackedRows(max(lengths)), np.array(lengths)[:, None]
         starts = np.array([rows.add(length) for length in lengths])[:, None]
         columns = np.arange(max(lengths))
         slots = starts + np.minimum(columns, sizes - 1)

@@ -7,7 +7,7 @@ import json
 import os
 import pickle
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Any
 from rolemask_common.errors import UserError
 from rolemask_common.modeling import hub
 from rolemask_common.modeling.families import FAMILIES, Family
-from rolemask_common.offsets import gives_offsets
 from rolemask_common.storage.cache import fingerprint
 from rolemask_common.storage.files import read_json, refuse_lfs_pointer
+from rolemask_common.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
@@ -56,7 +56,7 @@ class Pretrained:
         if not _has_small_files(self.folder):
             raise UserError(f"{self.name}: the tokenizer's files are missing")
         tokenizer = self._load(AutoTokenizer)
-        if not gives_offsets(tokenizer):
+        if not any(hasattr(tokenizer, own) for own in ("backend_tokenizer", "word_tokenizer_type")):
             raise UserError(f"{self.name}: its tokenizer gives no offsets; a fast one is needed")
         return tokenizer
 
@@ -67,15 +67,11 @@ class Pretrained:
         if self.model_type in FAMILIES and self.family.causal:
             special = {n for n, token in tokenizer.added_tokens_decoder.items() if token.special}
             ids -= special - {tokenizer.bos_token_id, tokenizer.unk_token_id}
-        self.check_ids(ids)
+        self.vocabulary.check_ids(ids)
 
-    def check_ids(self, ids: Iterable[int]) -> None:
-        if max(ids, default=0) >= self.config.vocab_size:
-            raise UserError(
-                f"{self.name}: its tokenizer has {len(self.tokenizer):,} tokens, and its "
-                f"embeddings only {self.config.vocab_size:,}. After adding tokens, call "
-                "resize_token_embeddings and save the model too"
-            )
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.of(self.name, self.tokenizer, self.config.vocab_size, self.max_tokens)
 
     @property
     def identity(self) -> dict[str, str]:
@@ -91,6 +87,9 @@ class Pretrained:
 
     @property
     def max_tokens(self) -> int:
+        if self.model_type not in FAMILIES:
+            # A sentence encoder, such as MPNet, may count its positions as RoBERTa does.
+            return self.config.max_position_embeddings - 2
         skipped = self.config.pad_token_id + 1 if self.family.positions_follow_padding else 0
         return self.config.max_position_embeddings - skipped
 

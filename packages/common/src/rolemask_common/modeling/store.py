@@ -13,10 +13,10 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from rolemask_common.errors import UserError, note
-from rolemask_common.modeling.tensor_files import is_intact, map_tensors, save_tensors
 from rolemask_common.progress import human_size, progress
 from rolemask_common.storage.cache import cache_root
 from rolemask_common.storage.files import atomic_write, digest, write_json
+from rolemask_common.storage.tensor_files import is_intact, map_tensors, save_tensors
 
 FORMAT_VERSION = 1
 

@@ -91,7 +91,6 @@ def _curves(results: Results, rows: list[Row]) -> list[Figure]:
     return [
         line_figure(key, title, lines, names, BANDS)
         for key, title, lines, names in wanted
-        # A run of an earlier release has no validation loss.
         if any(points for runs in lines.values() for points in runs)
     ]
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jinja2
+from tabulate import tabulate
 
 from rolemask_common.errors import printable
 from rolemask_common.storage.files import atomic_write, write_text
@@ -157,17 +158,8 @@ class Document:
 def markdown_table(table: Table, escape: bool = True) -> str:
     """Padded, so that it also reads well in a terminal."""
     rows = [[_markdown(c) if escape else c for c in row] for row in (table.header, *table.rows)]
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    rule = ["-" * w if i < table.labels else "-" * (w - 1) + ":" for i, w in enumerate(widths)]
-    rows.insert(1, rule)
-    lines = [
-        [
-            c.ljust(w) if i < table.labels else c.rjust(w)
-            for i, (c, w) in enumerate(zip(row, widths, strict=True))
-        ]
-        for row in rows
-    ]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    sides = ["left" if number < table.labels else "right" for number in range(len(table.header))]
+    return tabulate(rows[1:], rows[0], "pipe", colalign=sides, disable_numparse=True)
 
 
 def latex_table(table: Table) -> str:

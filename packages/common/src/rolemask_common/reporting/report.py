@@ -24,7 +24,7 @@ from rolemask_common.reporting.document import (
     markdown_table,
 )
 from rolemask_common.reporting.numbers import as_key
-from rolemask_common.reporting.results import SWEEP_FILE, Results, Row, Yardstick, spread
+from rolemask_common.reporting.results import SWEEP_FILE, Baseline, Results, Row, spread
 from rolemask_common.reporting.subsets import tables_by
 from rolemask_common.reporting.verdicts import (
     Verdict,
@@ -59,8 +59,7 @@ class Layout:
     answers: Answers
     paper_table: Callable[[Results, list[Verdict]], Table] | None = None
     """For table.tex, in place of the main table."""
-    bounds: Callable[[Results], list[Yardstick]] = lambda _: []
-    """More lines for the main table, which no model gave."""
+    unseeded: Callable[[Results], list[Baseline]] = lambda _: []
 
 
 def claim_report(folder: Path, program: str, reads: Iterable[StrPath] = ()) -> None:
@@ -81,7 +80,7 @@ def write_report(
         document.parts.append(Text("Runs that are not in the tables", missing))
     further = results.further_tests
     if results.rows:
-        results = replace(results, yardsticks=[*results.yardsticks, *layout.bounds(results)])
+        results = replace(results, unseeded=layout.unseeded(results))
         verdicts = judge(results)
         scores = _scores(layout, results, verdicts)
         for name, other in further.items():
@@ -163,15 +162,15 @@ def _main_table(results: Results, verdicts: list[Verdict], columns: list[Column]
         return found
 
     table = [cells(row) for row in rows]
-    for yardstick in results.yardsticks:
+    for line in results.unseeded:
         own = {
-            "data": yardstick["data"],
-            "model": yardstick["model"],
-            "condition": yardstick["name"],
+            "data": line["data"],
+            "model": line["model"],
+            "condition": line["name"],
         }
         for name, heading, digits, _ in columns:
             own[heading] = spread(
-                [v for n, v in yardstick["scores"][split].items() if n == name], digits
+                [v for n, v in line["scores"][split].items() if n == name], digits
             )
         table.append({heading: own.get(heading, "") for heading in table[0]})
     models = ", ".join(dict.fromkeys(row.model for row in rows))

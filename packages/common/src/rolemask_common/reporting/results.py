@@ -15,13 +15,12 @@ from rolemask_common.errors import UserError
 from rolemask_common.provenance import code
 from rolemask_common.reporting.numbers import as_key
 from rolemask_common.reporting.run_result import RunResult
+from rolemask_common.specs import are_alike
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped
 from rolemask_common.storage.run_folder import RunFolder
-from rolemask_common.storage.specs import are_alike
 
 SWEEP_FILE = "sweep.json"
-YARDSTICKS_FILE = "yardsticks.json"
 TUNING_FILE = "tuning.json"
 TUNING_FOLDER = "tuning"
 
@@ -42,7 +41,7 @@ class Trial(TypedDict):
     picked: bool
 
 
-class Yardstick(TypedDict):
+class Baseline(TypedDict):
     """A method with no seed, scored on a sweep's own splits."""
 
     name: str
@@ -115,7 +114,9 @@ class Results:
     rows: list[Row]
     failed: dict[str, str]
     pending: list[str]
-    yardsticks: list[Yardstick] = field(default_factory=list)
+    folders: list[Path]
+    unseeded: list[Baseline] = field(default_factory=list)
+    """More lines for the main table, which no run gave."""
     trials: list[Trial] = field(default_factory=list)
     against: dict[str, list[str]] = field(default_factory=dict)
     """The conditions that a condition is compared with, in place of the baseline."""
@@ -137,7 +138,7 @@ class Results:
                     key = number, other.data["hash"]
                     found[name].setdefault(key, Row(row.condition)).runs[seed] = other
         return {
-            name: replace(self, rows=list(rows.values()), yardsticks=[])
+            name: replace(self, rows=list(rows.values()), unseeded=[])
             for name, rows in found.items()
         }
 
@@ -231,9 +232,9 @@ def collect(
 
     A run that differs from the rest of its row is then left out, and the `current` ones prevail.
     """
-    results = Results("", "", [], [], {}, [])
+    results = Results("", "", [], [], {}, [], list(dict.fromkeys(folders)))
     titles, baselines = [], []
-    for folder in dict.fromkeys(folders):
+    for folder in results.folders:
         title, planned, published = folder.resolve().name, [], None
         if (folder / SWEEP_FILE).exists():
             about = read_stamped(folder / SWEEP_FILE, program, _SWEEP_KEYS)
@@ -272,10 +273,6 @@ def collect(
             else:
                 _add(row, result)
         rows = {key: row for key, row in rows.items() if row.runs}
-        if (folder / YARDSTICKS_FILE).exists():
-            stored = read_stamped(folder / YARDSTICKS_FILE, program, ["yardsticks"])["yardsticks"]
-            hashes = {row.first.data["hash"] for row in rows.values()}
-            results.yardsticks += [one for one in stored if one["hash"] in hashes]
         for row in rows.values():
             row.runs = dict(sorted(row.runs.items()))
             _merge(results.rows, row, folder)

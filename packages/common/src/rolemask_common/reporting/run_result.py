@@ -2,18 +2,10 @@
 
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from types import UnionType
-from typing import (
-    Any,
-    NoReturn,
-    Self,
-    TypedDict,
-    Union,
-    get_args,
-    get_origin,
-    get_type_hints,
-    is_typeddict,
-)
+from typing import Any, NoReturn, Self
+
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from rolemask_common.errors import UserError, excerpt
 from rolemask_common.storage.files import digest
@@ -64,13 +56,6 @@ def _guarded(value: object, path: Path, name: str) -> object:
     return part
 
 
-def _plain_types(kind: Any) -> tuple[type, ...]:
-    if get_origin(kind) in (Union, UnionType):
-        return tuple(plain for one in get_args(kind) for plain in _plain_types(one))
-    plain = dict if is_typeddict(kind) else get_origin(kind) or kind
-    return (int, float) if plain is float else (plain,)
-
-
 @dataclass(frozen=True)
 class RunResult:
     group: str
@@ -108,9 +93,18 @@ class RunResult:
     def read(cls, folder: RunFolder) -> Self:
         names = [one.name for one in fields(cls) if one.name != "folder"]
         stored = read_stamped(folder.result, folder.program, names)
-        for name, kind in get_type_hints(cls).items():
-            if name in names and not isinstance(stored[name], _plain_types(kind)):
-                raise UserError(f"{folder.result}: {name} cannot be {excerpt(stored[name])}")
+        try:
+            _CHECK.validate_python(stored | {"folder": folder})
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = (
+                "is missing"
+                if first["type"] == "missing"
+                else f"cannot be {excerpt(first['input'])}"
+            )
+            raise UserError(
+                f"{folder.result}: {'.'.join(map(str, first['loc']))} {cause}"
+            ) from None
         values: dict[str, Any] = {
             name: _guarded(stored[name], folder.result, name) for name in names
         }
@@ -144,3 +138,6 @@ class RunResult:
     def counts(self) -> list[list[int]]:
         """Rows of (test sentence, class, correct, predicted, gold), for the bootstrap."""
         return read_stamped(self.folder.counts, self.folder.program, ["counts"])["counts"]
+
+
+_CHECK = TypeAdapter(RunResult)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Counts(NamedTuple):
     correct: int
@@ -48,9 +50,20 @@ def span_scores(records: Sequence[Counts], unpaired: Sequence[Counts] = ()) -> d
 
 def class_scores(gold: Sequence[int], predicted: Sequence[int]) -> dict[str, float]:
     """Accuracy, and macro-F1 over the classes that occur on either side."""
-    right = [g for g, p in zip(gold, predicted, strict=True) if g == p]
-    classes = [
-        Counts(right.count(c), predicted.count(c), gold.count(c))
-        for c in sorted({*gold, *predicted})
-    ]
-    return {"f1": fmean(c.f1 for c in classes), "accuracy": 100 * len(right) / len(gold)}
+    true, given = np.array(gold), np.array(predicted)
+    right, classes = true[true == given], max(*gold, *predicted) + 1
+    correct, sizes = (np.bincount(one, minlength=classes) for one in (right, [*gold, *predicted]))
+    return {"f1": float(macro_f1(correct, sizes)), "accuracy": 100 * len(right) / len(gold)}
+
+
+def macro_f1(correct: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The mean over the last axis's classes that occur. A size is predicted plus gold."""
+    occurring = (sizes > 0).sum(-1)
+    return np.where(occurring, (200 * correct / sizes.clip(1)).sum(-1) / occurring.clip(1), 100)
+
+
+def resamples(rows: int, draws: int) -> np.ndarray:
+    """[draws, rows]: how often each bootstrap sample has each row. They are the same every time."""
+    random = np.random.default_rng(0)
+    samples = (random.integers(rows, size=rows) for _ in range(draws))
+    return np.array([np.bincount(sample, minlength=rows) for sample in samples], dtype=float)

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtr, stdtrit
+from scipy import stats
+
+from rolemask_common.reporting.scores import macro_f1, resamples
 
 ALPHA = 0.05
 EXACT_SEEDS = 40
@@ -33,21 +35,14 @@ def compare(baseline: Sequence[float], other: Sequence[float]) -> Comparison:
     mean = float(differences.mean())
     interval = welch_p = None
     if n > 1:
-        margin = float(stdtrit(n - 1, 1 - ALPHA / 2) * differences.std(ddof=1) / math.sqrt(n))
+        margin = float(stats.t.ppf(1 - ALPHA / 2, n - 1) * differences.std(ddof=1) / math.sqrt(n))
         interval = (mean - margin, mean + margin)
         if np.ptp(a) or np.ptp(b):
-            _, welch_p = welch(a.mean(), a.std(ddof=1), b.mean(), b.std(ddof=1), n)
+            moments = (a.mean(), a.std(ddof=1), n, b.mean(), b.std(ddof=1), n)
+            welch_p = float(stats.ttest_ind_from_stats(*moments, equal_var=False).pvalue)
     return Comparison(
         n, mean, interval, int((b > a).sum()), sign_flip(differences), welch_p, differences
     )
-
-
-def welch(mean_a: float, sd_a: float, mean_b: float, sd_b: float, n: int) -> tuple[float, float]:
-    """Welch's t and its two-sided p, for two samples of n."""
-    var_a, var_b = sd_a**2 / n, sd_b**2 / n
-    t = (mean_b - mean_a) / math.sqrt(var_a + var_b)
-    freedom = (n - 1) * (var_a + var_b) ** 2 / (var_a**2 + var_b**2)
-    return float(t), float(2 * stdtr(freedom, -abs(t)))
 
 
 def sign_flip(differences: Array) -> float:
@@ -108,21 +103,11 @@ def bootstrap(baseline: Array, other: Array, draws: int = 2000) -> tuple[float, 
     Each side is [seeds, sentences, classes, (correct, predicted, gold)]. Every seed of both sides
     gets the same draw, so this measures test-set noise only.
     """
-    sentences = baseline.shape[1]
-    random = np.random.default_rng(0)
-    weights = np.array(
-        [
-            np.bincount(random.integers(sentences, size=sentences), minlength=sentences)
-            for _ in range(draws)
-        ],
-        dtype=float,
-    )
+    times = resamples(baseline.shape[1], draws)
 
     def score(counts: Array) -> Array:
-        totals = np.tensordot(weights, counts, axes=(1, 1))
-        sizes = totals[..., 1] + totals[..., 2]
-        f1 = 200 * totals[..., 0] / np.maximum(sizes, 1)
-        return (f1.sum(-1) / np.maximum((sizes > 0).sum(-1), 1)).mean(-1)
+        totals = np.tensordot(times, counts, axes=(1, 1))
+        return macro_f1(totals[..., 0], totals[..., 1] + totals[..., 2]).mean(-1)
 
     low, high = np.percentile(score(other) - score(baseline), [2.5, 97.5])
     return float(low), float(high)

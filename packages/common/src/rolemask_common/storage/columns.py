@@ -25,7 +25,7 @@ class Dialect:
     quoting: Quoting | None = None
 
 
-class Row(NamedTuple):
+class InputRow(NamedTuple):
     """The wanted cells. `error` is a whole message about a row that cannot be used."""
 
     cells: list[object]
@@ -41,9 +41,9 @@ def decoded(text: str) -> str:
     return text.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
 
 
-def unsplit_row(text: str, line: int, origin: str, error: str) -> Row:
+def unsplit_row(text: str, line: int, origin: str, error: str) -> InputRow:
     """A bad row that has no cells to keep, and so keeps its line."""
-    return Row([], line, origin, error, {"unread line": decoded(text)})
+    return InputRow([], line, origin, error, {"unread line": decoded(text)})
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Header:
             )
         return cls([""] * len(names), header.wanted)
 
-    def row(self, cells: list[str], line: int, origin: str) -> Row | None:
+    def row(self, cells: list[str], line: int, origin: str) -> InputRow | None:
         """None for an empty row, and for the header where it stands again."""
         if not any(cell.strip() for cell in cells):
             return None
@@ -83,14 +83,14 @@ class Header:
             return None
         cells = [*cells, *[""] * len(self.names)]
         every = dict(zip(self.distinct_names, cells, strict=False))
-        return Row([cells[index] for index in self.wanted], line, origin, every=every)
+        return InputRow([cells[index] for index in self.wanted], line, origin, every=every)
 
-    def bad_row(self, cells: list[str], line: int, origin: str, error: str) -> Row:
+    def bad_row(self, cells: list[str], line: int, origin: str, error: str) -> InputRow:
         """It keeps all its cells. Those beyond the header go by their numbers."""
         wider = replace(self, names=[*self.names, *[""] * (len(cells) - len(self.names))])
         cells = [*map(decoded, cells), *[""] * len(self.names)]
         every = dict(zip(wider.distinct_names, cells, strict=False))
-        return Row([cells[index] for index in self.wanted], line, origin, error, every)
+        return InputRow([cells[index] for index in self.wanted], line, origin, error, every)
 
     def too_wide(self, cells: list[str]) -> bool:
         return any(cell.strip() for cell in cells[len(self.names) :])

@@ -11,8 +11,8 @@ from rolemask_common.storage.columns import (
     TITLE_LINES,
     Dialect,
     Header,
+    InputRow,
     Lines,
-    Row,
     no_header,
     unsplit_row,
 )
@@ -39,7 +39,7 @@ def has_text_header(first: str, following: Iterator[str]) -> bool:
 
 def read_rows(
     lines: Lines, path: StrPath, columns: Sequence[str], dialect: Dialect, prefer_tabs: bool
-) -> Iterator[Row]:
+) -> Iterator[InputRow]:
     csv.field_size_limit(max(MAX_LINE + 2, csv.field_size_limit()))
     delimiters = "\t,;" if prefer_tabs else ",\t;"
     find = _named_header if dialect.header else _numbered_header

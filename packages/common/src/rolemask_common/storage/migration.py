@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rolemask_common.storage.specs import arguments_by_name
+from rolemask_common.specs import arguments_by_name
 
 Fields = dict[str, Any]
 
@@ -18,6 +18,30 @@ def migrate(fields: Fields, name: str) -> Fields:
     for version in range(fields["format_version"], FORMAT_VERSION):
         fields = _MIGRATIONS[version](fields, name) | {"format_version": version + 1}
     return fields
+
+
+def migrate_checkpoint(checkpoint: Fields) -> None:
+    """In place, since Lightning reads the file itself. `migrate` serves for its card."""
+    if checkpoint["rolemask"]["format_version"] >= 3:
+        return
+    for state in checkpoint["callbacks"].values():
+        if "stopped_in_warmup" in state:
+            state.setdefault("shortened", {})
+    if (logits := checkpoint["state_dict"].pop("logits", None)) is not None:
+        # They are the main stage's, whose number is not stored. A stage without any ignores them.
+        for stage in range(100):
+            checkpoint["state_dict"].setdefault(f"weightings.{stage}.logits", logits)
+
+
+def short_name(class_path: str) -> str:
+    """For a path that one of our classes had. A config.yaml has no version, and may hold one."""
+    return _MOVED_2.get(class_path, class_path)
+
+
+def where_stored(file: Path) -> Path:
+    """The file or, if it is not there, the one that did its job in an earlier format."""
+    former = file.with_name(_RENAMED_2.get(file.name, file.name))
+    return file if file.exists() else former
 
 
 def has_unstamped_report(folder: Path) -> bool:
@@ -51,21 +75,54 @@ def _from_1(fields: Fields, name: str) -> Fields:
 
 def _from_2(fields: Fields, name: str) -> Fields:
     """Nothing recorded the code, and a decoder's words each had their tokenizer's prefix."""
+    program = fields["program"]
     if name == "result.json":
         unknown = dict.fromkeys(("same_code", "command", "date", "trained_parameters"))
-        shared = fields.get("pretraining")
-        pretraining = shared | {"tokens": None} if isinstance(shared, dict) else shared
-        if fields["program"] == "domain-mask" and isinstance(
-            details := fields.get("details"), dict
-        ):
-            fields = fields | {"details": details and details | {"words": []}}
-        return fields | unknown | {"code": {}, "pretraining": pretraining}
+        shared, details = fields.get("pretraining"), fields.get("details")
+        return (
+            fields
+            | unknown
+            | {
+                "code": {},
+                "pretraining": shared | {"tokens": None} if isinstance(shared, dict) else shared,
+                "details": details and _DETAILS_2[program] | details
+                if isinstance(details, dict)
+                else details,
+            }
+        )
     if name == "run.json":
         return fields | {"code": {}}
+    if "yardsticks" in fields:
+        return fields | {"baselines": fields["yardsticks"]}
+    if isinstance(blend := fields.get("blend"), dict):
+        return fields | _blend_from_2(blend)
     if isinstance(design := fields.get("design"), dict):
-        own = {"prefixed_words": True} if fields["program"] == "srl-decoder" else {}
-        return fields | {"code": {}, "design": design | own}
+        if program == "srl-decoder":
+            own = (key for key in ("method", "options") if key in design)
+            design = design | {key: _with_short_names(design[key]) for key in own}
+            design |= {"prefixed_words": True}
+        return fields | {"code": {}, "design": design}
     return fields
+
+
+def _blend_from_2(blend: Fields) -> Fields:
+    linear, decision = blend.get("linear", []), dict(blend.get("decision", {}))
+    decision["multi_label"] = decision.pop("several", False)
+    terms = ["terms.json" for member in linear if member.get("kind") == "tfidf"]
+    return {
+        "blend": blend | {"decision": decision},
+        "files": ["blend.safetensors", *terms],
+        "models": [f"networks/{number}" for number in range(len(blend.get("tuned", [])))],
+        "backbones": [member for member in linear if "revision" in member],
+    }
+
+
+def _with_short_names(spec: Any) -> Any:
+    if isinstance(spec, list):
+        return list(map(_with_short_names, spec))
+    if isinstance(spec, dict):
+        return spec | {"class_path": _with_short_names(spec.get("class_path"))}
+    return short_name(spec) if isinstance(spec, str) else spec
 
 
 def _settings_from_1(settings: Any, program: str) -> Any:
@@ -165,6 +222,32 @@ _PLUG_INS_1: dict[str, dict[tuple[str, str], Fields]] = {
         | {"share": 0.5, "weight": 1.0},
     },
     "model.weighting": {("meta-tartan", "domain_mask.weightings.MetaWeighting"): _META_1},
+}
+
+FOLD_FILES_2 = ("train.jsonl", "validation.jsonl")
+"""What `train` put into the folder of each fine-tuning."""
+_RENAMED_2 = {"baselines.json": "yardsticks.json"}
+_DETAILS_2: dict[str, Fields] = {
+    "srl-decoder": dict.fromkeys(("mistakes", "by_predicates", "oracle")),
+    "domain-mask": {"confusion": [], "words": []},
+}
+_CLASSES_2 = {
+    "srl_decoder.methods": "Method:base EndOfSentence:eos Average:la PredicateStart:ps "
+    "PredicateAttention:ps-attn",
+    "srl_decoder.options": "Position:position Bidirectional:bidirectional BiLSTM:bilstm "
+    "Prior:prior Frames:frames Repeat:repeat Depth:depth Words:words Window:window "
+    "Morphology:morphology",
+    "domain_mask.strategies": "Strategy:random PseudoLikelihood:plt Surprisal:surprisal "
+    "SurprisalFromZero:surprisal-from-zero WholeWord:whole-word Knowledge:knowledge "
+    "Collocations:pmi",
+    "domain_mask.regimes": "Regime:fine-tuning Tapt:tapt Dapt:dapt MtTartan:mt-tartan "
+    "MetaTartan:meta-tartan Aang:aang StaticAang:aang-static",
+    "domain_mask.weightings": "Weighting:equal MetaWeighting:meta-tartan",
+}
+_MOVED_2 = {
+    f"{module}.{name}": short
+    for module, pairs in _CLASSES_2.items()
+    for name, short in (pair.split(":") for pair in pairs.split())
 }
 
 _MIGRATIONS: dict[int, Callable[[Fields, str], Fields]] = {1: _from_1, 2: _from_2}

@@ -6,13 +6,18 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from rolemask_common.storage import ownership
-from rolemask_common.storage.files import link_or_copy
+from rolemask_common.storage.files import StrPath, link_or_copy
 from rolemask_common.storage.formats import CARD, read_stamped
 
 WEIGHTS = "weights.safetensors"
 ADAPTED = "adapted"
 """The folder of a backbone that was pretrained further."""
-BLEND_WEIGHTS, TERMS, NETWORKS = "blend.safetensors", "terms.json", "networks"
+
+
+def model_folder(folder: StrPath) -> Path:
+    """A model folder itself, or the one inside a run folder."""
+    inner = Path(folder, "model")
+    return inner if (inner / CARD).is_file() else Path(folder)
 
 
 def own_files(folder: Path, program: str) -> list[Path]:
@@ -23,16 +28,13 @@ def own_files(folder: Path, program: str) -> list[Path]:
 
 
 def _named_by(folder: Path, program: str) -> Iterator[Path]:
+    """A card may list its `files`, and the `models` that lie inside its folder."""
     card = read_stamped(folder / CARD, program)
-    if not (blend := card.get("blend")):
-        names = {WEIGHTS, *card.get("files", [])}
-        yield from (path for path in folder.iterdir() if path.name in names)
-        yield from ownership.files_in(folder / ADAPTED) if ADAPTED in card else []
-        return
-    yield folder / BLEND_WEIGHTS
-    yield from (folder / TERMS for member in blend["linear"] if member["kind"] == "tfidf")
-    for number in range(len(blend["tuned"])):
-        yield from own_files(folder / NETWORKS / str(number), program)
+    yield from (path for path in folder.iterdir() if path.name in card.get("files", [WEIGHTS]))
+    yield from ownership.files_in(folder / ADAPTED) if ADAPTED in card else []
+    for inner in sorted(path.parent for path in folder.glob(f"*/*/{CARD}")):
+        if inner.relative_to(folder).as_posix() in card.get("models", []):
+            yield from own_files(inner, program)
 
 
 def claim_model(folder: Path, program: str) -> None:

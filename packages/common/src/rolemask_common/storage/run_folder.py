@@ -9,11 +9,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from rolemask_common.specs import are_alike
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.formats import read_stamped, write_stamped
 from rolemask_common.storage.model_files import claim_model, own_files
-from rolemask_common.storage.specs import are_alike
 
 _FILES = (
     *("result.json", "last.ckpt", "failure.json", "config.yaml", "counts.json"),

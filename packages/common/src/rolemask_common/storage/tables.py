@@ -12,8 +12,8 @@ from rolemask_common.storage import delimited, files
 from rolemask_common.storage.columns import (
     Dialect,
     Header,
+    InputRow,
     Lines,
-    Row,
     find_header,
     no_columns,
     unsplit_row,
@@ -28,7 +28,7 @@ _OBJECT = re.compile(r'\s*\{\s*("[^"]*"\s*:|\}?\s*$)')
 _ARRAY = re.compile(r'\s*\[\s*(\{\s*("|$)|".*"\s*[,\]]?\s*$|$)')
 
 
-class Text(NamedTuple):
+class InputText(NamedTuple):
     """`kept` has the other columns that were asked for. A bad row has an `error`."""
 
     text: str
@@ -44,7 +44,9 @@ def suffix(path: StrPath) -> str:
     return Path(str(path).lower().removesuffix(".gz")).suffix
 
 
-def read_rows(path: StrPath, columns: Sequence[str], dialect: Dialect = _PLAIN) -> Iterator[Row]:
+def read_rows(
+    path: StrPath, columns: Sequence[str], dialect: Dialect = _PLAIN
+) -> Iterator[InputRow]:
     """These columns of a table. A bad row comes with its error, and the reading goes on."""
     if suffix(path) == ".xlsx":
         return _at_least_one(_from_workbook(path, columns, dialect), path)
@@ -57,7 +59,7 @@ def read_texts(
     dialect: Dialect = _PLAIN,
     keep: Sequence[str] = (),
     limit: int = files.MAX_LINE,
-) -> Iterator[Text]:
+) -> Iterator[InputText]:
     """A table's text column; or, from a file that is no table, the lines that are not blank.
 
     The first is read at once, so that a missing or empty file is seen before a model loads.
@@ -72,7 +74,7 @@ def read_texts(
     plain = (
         unsplit_row(line, number, location(path, number), fault)
         if (fault := _fault(line, number, path, dialect))
-        else Row([line], number, location(path, number))
+        else InputRow([line], number, location(path, number))
         for number, line in lines
         if line.strip()
     )
@@ -87,7 +89,7 @@ def _is_table(first: str, lines: Lines) -> tuple[Lines, bool]:
     return lines, bool(is_json) or delimited.has_text_header(first, following)
 
 
-def checked(texts: Iterable[Text]) -> Iterator[Text]:
+def checked(texts: Iterable[InputText]) -> Iterator[InputText]:
     """End at the first bad row."""
     for text in texts:
         if text.error:
@@ -115,14 +117,14 @@ def given_texts(texts: Iterable[object], name: str = "text") -> list[str]:
     return found
 
 
-def _text(row: Row, keep: Sequence[str], limit: int) -> Text:
+def _text(row: InputRow, keep: Sequence[str], limit: int) -> InputText:
     kept = dict(zip(keep, row.cells[1:], strict=False))
     if row.error:
-        return Text("", row.line, row.origin, kept, row.error, row.every)
+        return InputText("", row.line, row.origin, kept, row.error, row.every)
     text = row.cells[0]
     fault = text_fault(text) or files.line_fault(str(text), "utf-8", limit)
     error = fault and f"{row.origin}: {fault}"
-    return Text(str(text), row.line, row.origin, kept, error, row.every)
+    return InputText(str(text), row.line, row.origin, kept, error, row.every)
 
 
 def _open(path: StrPath, dialect: Dialect) -> tuple[tuple[int, str], Lines]:
@@ -150,7 +152,7 @@ def _fault(line: str, number: int, path: StrPath, dialect: Dialect) -> str | Non
 
 def _rows(
     first: tuple[int, str], lines: Lines, path: StrPath, columns: Sequence[str], dialect: Dialect
-) -> Iterator[Row]:
+) -> Iterator[InputRow]:
     opening, is_json = first[1].lstrip(), suffix(path) in (".json", ".jsonl", ".ndjson")
     if _ARRAY.match(opening) or (is_json and opening[0] == "["):
         rows = _from_array(lines, first[0], path, columns, dialect)
@@ -162,7 +164,7 @@ def _rows(
     return _at_least_one(rows, path)
 
 
-def _at_least_one(rows: Iterator[Row], path: StrPath) -> Iterator[Row]:
+def _at_least_one(rows: Iterator[InputRow], path: StrPath) -> Iterator[InputRow]:
     if (first := next(rows, None)) is None:
         raise UserError(f"{source_name(path)}: there are no rows under the header")
     return chain([first], rows)
@@ -170,7 +172,7 @@ def _at_least_one(rows: Iterator[Row], path: StrPath) -> Iterator[Row]:
 
 def _from_array(
     lines: Lines, start: int, path: StrPath, columns: Sequence[str], dialect: Dialect
-) -> Iterator[Row]:
+) -> Iterator[InputRow]:
     def sound() -> Lines:
         for number, line in lines:
             if fault := files.line_fault(line, dialect.encoding, _line_limit(path)):
@@ -186,7 +188,7 @@ def _from_array(
 
 def _from_line(
     line: str, number: int, path: StrPath, columns: Sequence[str], dialect: Dialect
-) -> Row:
+) -> InputRow:
     origin = location(path, number)
     if fault := _fault(line, number, path, dialect):
         return unsplit_row(line, number, origin, fault)
@@ -196,17 +198,19 @@ def _from_line(
         return unsplit_row(line, number, origin, str(error))
 
 
-def _from_object(fields: object, columns: Sequence[str], line: int, origin: str) -> Row:
+def _from_object(fields: object, columns: Sequence[str], line: int, origin: str) -> InputRow:
     cells = fields if isinstance(fields, dict) else {}
     if (header := Header.among(list(cells), columns, origin)) is None:
         folded = {fold(name): value for name, value in cells.items()}
         found = [folded.get(fold(column)) for column in columns]
-        return Row(found, line, origin, no_columns(origin, columns, list(cells) or fields), cells)
+        return InputRow(
+            found, line, origin, no_columns(origin, columns, list(cells) or fields), cells
+        )
     values = list(cells.values())
-    return Row([values[index] for index in header.wanted], line, origin, every=cells)
+    return InputRow([values[index] for index in header.wanted], line, origin, every=cells)
 
 
-def _from_workbook(path: StrPath, columns: Sequence[str], dialect: Dialect) -> Iterator[Row]:
+def _from_workbook(path: StrPath, columns: Sequence[str], dialect: Dialect) -> Iterator[InputRow]:
     tables, failures = [], []
     for title, rows in read_sheets(path):
         try:

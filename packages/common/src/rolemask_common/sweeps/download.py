@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from rolemask_common.config.files import shipped
 from rolemask_common.errors import note
-from rolemask_common.modeling.network import find_again, model_folder
+from rolemask_common.modeling.network import find_again
 from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.modeling.sentence_encoders import fetch_sentence_files
-from rolemask_common.storage.config_files import shipped
 from rolemask_common.storage.formats import CARD, read_stamped
-from rolemask_common.storage.model_files import ADAPTED
+from rolemask_common.storage.model_files import ADAPTED, model_folder
 from rolemask_common.sweeps.experiment import Experiment, find
 from rolemask_common.sweeps.plan import read_corpora
 
@@ -34,12 +34,10 @@ def download(options: argparse.Namespace) -> None:
 
 
 def _named_in(folder: Path, program: str) -> Iterator[dict[str, str]]:
-    """A model's backbone, or those of all the members of a blend."""
+    """The pretrained models that it, and any models inside it, are built on."""
     for card in (read_stamped(path, program) for path in sorted(folder.rglob(CARD))):
-        if ADAPTED in card:
-            continue
-        members = card.get("blend", {}).get("linear", [])
-        yield from (one for one in (card.get("backbone", {}), *members) if "revision" in one)
+        if ADAPTED not in card:
+            yield from card["backbones"] if "backbones" in card else [card["backbone"]]
 
 
 def _is_hub_name(name: str) -> bool:

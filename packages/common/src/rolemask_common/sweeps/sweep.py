@@ -18,7 +18,6 @@ from rolemask_common.reporting.report import claim_report, write_report
 from rolemask_common.reporting.results import (
     SWEEP_FILE,
     TUNING_FILE,
-    YARDSTICKS_FILE,
     Results,
     collect,
 )
@@ -79,7 +78,7 @@ class Sweep:
         program, output = self.options.program.name, self.output
         data = (condition.configuration.pipeline.data for condition in self.conditions)
         reads = {file for one in data for file in one.inputs}
-        for name in (SWEEP_FILE, TUNING_FILE, YARDSTICKS_FILE):
+        for name in (SWEEP_FILE, TUNING_FILE):
             ownership.claim(output, [name], ownership.is_stamped(output / name, program), reads)
         claim_report(output, program, reads)
         if target := self.options.keep_model:

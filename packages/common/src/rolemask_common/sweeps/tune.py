@@ -92,11 +92,11 @@ def _candidates(final: Sweep) -> list[_Candidate]:
 
 
 def _check_comparable(candidates: list[_Candidate], runs: list[list[Planned]]) -> None:
-    yardsticks: dict[str, str] = {}
+    judged_on: dict[str, str] = {}
     for candidate, (run, *_) in zip(candidates, runs, strict=True):
         texts = list(map(run.corpus.as_json, run.corpus.splits["validation"]))
         own = digest([texts, candidate.point.get("model.metric")])
-        if yardsticks.setdefault(candidate.of.label, own) != own:
+        if judged_on.setdefault(candidate.of.label, own) != own:
             raise UserError(
                 "the grid changes the validation split or the metric, so its scores cannot be "
                 "compared. Put that option into the conditions"

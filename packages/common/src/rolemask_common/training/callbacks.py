@@ -13,9 +13,9 @@ from lightning.pytorch.loggers import Logger
 from torch import Tensor
 
 from rolemask_common.errors import OutOfTimeError
+from rolemask_common.lightning_internals import callbacks_of, set_max_epochs
 from rolemask_common.progress import progress
 from rolemask_common.storage.files import atomic_write
-from rolemask_common.training.lightning_internals import callbacks_of
 from rolemask_common.training.task import SKIPPED, SomeTask, Task
 
 _STEPS_PER_READ = 50
@@ -165,7 +165,7 @@ class BestEpoch(Callback):
     def _shorten_timetable(self, trainer: Trainer) -> None:
         timetable = task_of(trainer).timetable
         timetable.shortened.update(self.shortened)
-        trainer.fit_loop.max_epochs = timetable.epochs
+        set_max_epochs(trainer, timetable.epochs)
 
     def on_train_epoch_end(self, trainer: Trainer, *_: object) -> None:
         task = task_of(trainer)
@@ -185,7 +185,7 @@ class BestEpoch(Callback):
         state = checkpoint["callbacks"][self.state_key]
         trainer.should_stop = state["stopped"]
         # Now, because the loader asks for the epoch's stage before training starts.
-        self.shortened = state.get("shortened", {})
+        self.shortened = state["shortened"]
         if self.shortened:
             self._shorten_timetable(trainer)
 

@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rolemask_common.config.files import split_configs
 from rolemask_common.errors import UserError, note
+from rolemask_common.lightning_internals import launch_ranks
 from rolemask_common.modeling.checkpoints import network_from
 from rolemask_common.modeling.network import Network
 from rolemask_common.plugins import no_code_from
 from rolemask_common.program import Program
-from rolemask_common.storage.config_files import split_configs
 from rolemask_common.storage.files import json_line
 from rolemask_common.storage.formats import CARD
 from rolemask_common.storage.run_folder import RunFolder, outermost
@@ -20,7 +21,7 @@ from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.corpus import ChangedDataError, splits_of_run
 from rolemask_common.training.pipeline import SomeCorpus
 from rolemask_common.training.runs import Run
-from rolemask_common.training.starting import Notes, launch_ranks, passing_on_signals, start
+from rolemask_common.training.starting import Notes, passing_on_signals, start
 
 
 def run_command(program: Program, command: str, arguments: list[str]) -> None:

@@ -20,14 +20,15 @@ from lightning.pytorch.cli import ArgsType, LightningArgumentParser, LightningCL
 from lightning.pytorch.strategies import DDPStrategy
 
 from rolemask_common import plugins
+from rolemask_common.config.command_line import CommandLine
+from rolemask_common.config.files import SECTIONS, locate
 from rolemask_common.errors import UserError, require_positive
+from rolemask_common.lightning_internals import without_requeue_checkpoints
 from rolemask_common.modeling import cluster, hardware
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.program import Program
 from rolemask_common.provenance import code
-from rolemask_common.storage.command_line import CommandLine
-from rolemask_common.storage.config_files import SECTIONS, locate
-from rolemask_common.storage.specs import arguments_by_name, with_whole_paths
+from rolemask_common.specs import arguments_by_name, with_whole_paths
 from rolemask_common.training import refusals
 from rolemask_common.training.callbacks import Deadline
 from rolemask_common.training.pipeline import SomePipeline
@@ -262,18 +263,18 @@ class Configuration(LightningCLI):
                 os.environ["OMP_NUM_THREADS"] = str(max(1, hardware.cores() // devices))
                 torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
         options["callbacks"] = [*self._deadline, *_listed(options.get("callbacks"))]
-        layout = cluster.layout(nodes, devices, self.runtime.device)
+        placed = cluster.place(nodes, devices, self.runtime.device)
         arguments: dict[str, Any] = {
             **_TRAINER_DEFAULTS,
             "accelerator": self.runtime.device.type,
             "precision": self.runtime.precision,
-            "devices": layout.devices,
-            "num_nodes": layout.nodes,
-            "plugins": [*_listed(self.config_init.trainer.plugins), layout.environment],
+            "devices": placed.devices,
+            "num_nodes": placed.nodes,
+            "plugins": [*_listed(self.config_init.trainer.plugins), placed.environment],
             **options,
         }
         try:
-            return cluster.without_requeue_checkpoints(Trainer(**arguments))
+            return without_requeue_checkpoints(Trainer(**arguments))
         except (MisconfigurationException, ValueError) as error:
             raise UserError(str(error)) from error
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
 
+from rolemask_common.config.files import read_yaml
 from rolemask_common.errors import UserError
 from rolemask_common.reporting.run_result import DataSummary
-from rolemask_common.storage.config_files import read_yaml
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.training.settings import SPLITS, DataSettings
 
 
-class Item(Protocol):
+class WithOwnKeys(Protocol):
     @property
     def extra(self) -> Mapping[str, Any]:
         """The keys or columns of the user's own."""
@@ -25,7 +25,7 @@ class ChangedDataError(UserError):
     pass
 
 
-ItemT = TypeVar("ItemT", bound=Item)
+ItemT = TypeVar("ItemT", bound=WithOwnKeys)
 SettingsT = TypeVar("SettingsT", bound=DataSettings)
 
 

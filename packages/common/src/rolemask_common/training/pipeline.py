@@ -13,7 +13,7 @@ from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.network import Network
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.reporting.run_result import Scores, SharedPretraining
-from rolemask_common.storage.specs import Spec
+from rolemask_common.specs import Spec
 from rolemask_common.training.corpus import Corpus
 from rolemask_common.training.data import Context, Data
 from rolemask_common.training.schedule import Period, Timetable
@@ -102,24 +102,23 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
     def plug_ins(self) -> dict[str, Spec | list[Spec]]:
         """The options that name classes, each with all its arguments."""
 
-    @abstractmethod
     def input_hashes(self, corpus: CorpusT) -> dict[str, str]:
         """Hashes of what the settings only name, such as a term list."""
+        return {}
 
     def check(self, corpus: CorpusT, runtime: Runtime) -> None:
         """Refuse what cannot work, before any work."""
         self.check_memory(corpus, runtime)
         self.backbone().check_vocabulary()
 
-    @abstractmethod
     def check_memory(self, corpus: CorpusT, runtime: Runtime) -> None:
         """Refuse, without loading any weights, a model that cannot fit."""
 
-    @abstractmethod
-    def memory(self, corpus: CorpusT, runtime: Runtime) -> Memory: ...
+    def memory(self, corpus: CorpusT, runtime: Runtime) -> Memory:
+        return Memory(device=1, loading=0)
 
-    @abstractmethod
-    def disk(self, corpus: CorpusT, runtime: Runtime) -> Disk: ...
+    def disk(self, corpus: CorpusT, runtime: Runtime) -> Disk:
+        return Disk(weights=0, cache={})
 
     @abstractmethod
     def recipe(self, corpus: CorpusT, trained: NetworkT | None = None) -> RecipeT:

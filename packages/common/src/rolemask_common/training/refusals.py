@@ -8,6 +8,7 @@ from lightning import Trainer
 from lightning.pytorch import callbacks as lightning
 
 from rolemask_common.errors import UserError
+from rolemask_common.lightning_internals import check_after_validation
 from rolemask_common.training.schedule import Timetable
 
 _OPTIONS = {
@@ -66,8 +67,7 @@ def vet_callbacks(callbacks: Iterable[object], scores: Collection[str]) -> None:
                 f"{name} cannot monitor {callback.monitor}. Choose among {', '.join(logged)}"
             )
         if isinstance(callback, lightning.EarlyStopping):
-            # An epoch may end before the first validation.
-            callback._check_on_train_epoch_end = False
+            check_after_validation(callback)
 
 
 def refuse_stopping_between_stages(callbacks: Iterable[object], stages: int) -> None:

@@ -14,20 +14,21 @@ from lightning import Callback, Trainer
 
 from rolemask_common import tracking
 from rolemask_common.errors import UserError, note
+from rolemask_common.lightning_internals import launch_ranks
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.checkpoints import read_checkpoint, refuse_other_task
-from rolemask_common.modeling.tensor_files import load_tensors
 from rolemask_common.provenance import code
 from rolemask_common.reporting.run_result import RunResult, Scores
 from rolemask_common.storage.files import digest, remove_scratch, write_json_lines, write_text
 from rolemask_common.storage.formats import CARD, read_stamped, stamp, write_stamped
 from rolemask_common.storage.model_files import WEIGHTS
 from rolemask_common.storage.run_folder import RunFolder
+from rolemask_common.storage.tensor_files import load_tensors
 from rolemask_common.training.callbacks import BestEpoch, History, LastEpoch, Progress
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.identity import code_of, edits, identify, input_hashes
-from rolemask_common.training.pipeline import Analysis, Assembly
-from rolemask_common.training.starting import Notes, launch_ranks, passing_on_signals, start
+from rolemask_common.training.pipeline import Analysis, Assembly, SomeCorpus
+from rolemask_common.training.starting import Notes, passing_on_signals, start
 from rolemask_common.training.task import Prediction
 
 
@@ -40,12 +41,14 @@ class Run:
         names: dict[str, str] | None = None,
         already_said: Collection[str] = (),
         started: code.Start | None = None,
+        corpus: SomeCorpus | None = None,
     ) -> None:
+        """A `corpus` takes the place of the data that the configuration names."""
         self.configuration, config = configuration, configuration.config
         self.started = started or code.Start.of(configuration.program.name)
         self.date = datetime.now(UTC).isoformat(timespec="seconds")
         pipeline = configuration.pipeline
-        self.corpus, self.notes = pipeline.read(), Notes(already_said)
+        self.corpus, self.notes = corpus or pipeline.read(), Notes(already_said)
         self.notes.tell(self.corpus.notes)
         pipeline.check(self.corpus, configuration.runtime)
         self.identity = identify(configuration, self.corpus)

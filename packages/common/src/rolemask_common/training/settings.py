@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import ClassVar
 
 from rolemask_common.errors import UserError, require_not_negative, require_positive
@@ -38,8 +39,26 @@ class ModelSettings:
         return {}
 
 
+@dataclass(frozen=True, kw_only=True)
 class DataSettings:
-    """A subclass is a frozen dataclass, whose fields and docstring are the section's options."""
+    """A subclass adds its own options, and says what a corpus may be.
+
+    Args:
+        train: A training file, in place of the corpus.
+        validation: A validation file. Without one, a tenth of the data is held out.
+        test: A test file. Without one, a tenth of the data is held out.
+        encoding: The files' encoding.
+        split_seed: Decides the split. It is not the run's seed, so that all runs share a split.
+        max_train: Use this many sentences or texts for training.
+        max_eval: Use this many of the corpus's for validation, and for the test.
+        batch_size: Labelled examples in a step, over all devices.
+        batch_tokens: Most tokens in one micro-batch. It bounds memory; the step stays the same.
+        cache: Keep what is frozen on disk: layers' output, and token scores.
+        packing: Put several texts in each row of a few fixed shapes. By default, on a GPU.
+        workers: Processes that build batches ahead. By default 1 on a GPU, and 0 on a CPU.
+        folds: For cross-validation, cut all the data into this many parts.
+        fold: The part that is tested, from 0. The next one is for validation.
+    """
 
     incidental: ClassVar[tuple[str, ...]] = (
         *SPLITS,
@@ -56,17 +75,20 @@ class DataSettings:
     """The corpora that go by a name, and not by a file's."""
 
     corpus: str
-    train: str | None
-    validation: str | None
-    test: str | None
-    max_train: int | None
-    max_eval: int | None
-    batch_size: int
-    batch_tokens: int | None
-    packing: bool | None
-    workers: int | None
-    folds: int | None
-    fold: int
+    train: str | None = None
+    validation: str | None = None
+    test: str | None = None
+    encoding: str = "utf-8"
+    split_seed: int = 0
+    max_train: int | None = None
+    max_eval: int | None = None
+    batch_size: int = 32
+    batch_tokens: int | None = None
+    cache: bool = True
+    packing: bool | None = None
+    workers: int | None = None
+    folds: int | None = None
+    fold: int = 0
 
     def __post_init__(self) -> None:
         self._check_folds()

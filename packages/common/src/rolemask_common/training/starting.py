@@ -8,17 +8,11 @@ from lightning import Trainer
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from rolemask_common.errors import Terminated, UserError, note
+from rolemask_common.lightning_internals import set_max_epochs
 from rolemask_common.modeling.network import Network
 from rolemask_common.training import refusals
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.pipeline import Assembly, SomeCorpus, assemble
-
-
-def launch_ranks(trainer: Trainer) -> None:
-    """Early, so that they share the caches' work. They then see the folder as rank 0 left it."""
-    if (strategy := trainer.strategy).launcher:
-        strategy.launcher.launch(strategy.setup_environment, trainer=trainer)
-        strategy.barrier()
 
 
 def start(
@@ -48,7 +42,7 @@ def start(
         timetable, steps = assembly.task.timetable, assembly.data.steps_per_epoch
         refusals.refuse_ending_in_pretraining(timetable, steps, trainer)
     if epochs and epochs > 0:
-        trainer.fit_loop.max_epochs = assembly.task.timetable.epochs
+        set_max_epochs(trainer, assembly.task.timetable.epochs)
     return assembly
 
 

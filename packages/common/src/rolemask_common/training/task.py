@@ -15,13 +15,15 @@ from torch import Tensor, nn
 from torch.amp import GradScaler
 from torch.optim import Optimizer
 
+from rolemask_common import lightning_internals
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.collate import Batch
 from rolemask_common.modeling.network import Network
 from rolemask_common.reporting.run_result import TOKENS
 from rolemask_common.seeds import derive
 from rolemask_common.storage.formats import stamp
-from rolemask_common.training import gradients, lightning_internals
+from rolemask_common.storage.migration import migrate_checkpoint
+from rolemask_common.training import gradients
 from rolemask_common.training.data import Context, StepBatches
 from rolemask_common.training.metrics import ByExample
 from rolemask_common.training.schedule import Period, Schedule, linear_schedule
@@ -144,9 +146,8 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
         torch.manual_seed(derive(self.seed, "dropout", self.global_step, self.global_rank))
         self._tokens = sum(batches.tokens for batches in batch.named.values())
         if self.timetable.main or any(one.validation_steps for one in self.timetable.periods):
-            # Lightning's own interval cannot change from one stage to the next.
             due = self._validates_after(self.global_step + 1)
-            self.trainer.val_check_batch = batch_idx + (1 if due else 2)
+            lightning_internals.validate_after(self.trainer, batch_idx, due)
 
     def _validates_after(self, done: int) -> bool:
         every, steps = (
@@ -254,6 +255,7 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
         return [found | reference if with_gold else found for found, reference in ordered]
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        migrate_checkpoint(checkpoint)
         self._may_owe_validation = lightning_internals.settle_progress(checkpoint)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

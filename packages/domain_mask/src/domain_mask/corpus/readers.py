@@ -2,11 +2,11 @@
 
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from domain_mask.blend.items import MARKER
+from domain_mask.corpus.items import MARKER, Item
 from rolemask_common.errors import UserError, excerpt, note
 from rolemask_common.labels import fold, unify
 from rolemask_common.storage import files, tables
@@ -27,16 +27,27 @@ TASK_TEXT = "task text"
 _PLAIN = Dialect()
 _SEVERAL = "For several labels a text, use train with --label-separator"
 _LIST_MARKS = re.compile(r"[,;|、，\[\]'\"]")
+_YES_AND_NO = {"0", "1", "0.0", "1.0", "0.", "1.", "true", "false"}
 _ENTITY = re.compile(r"<< (.+?) >>|\[\[ (.+?) \]\]")
 
 
 @dataclass(frozen=True)
 class Labelled:
     text: str
-    label: str
+    labels: tuple[str, ...]
+    """Only `train` takes rows with several, or with none."""
     origin: str = field(default="an example", compare=False)
     extra: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
     """The row's other columns."""
+    pair: str | None = None
+
+    @property
+    def label(self) -> str:
+        return self.labels[0]
+
+    @property
+    def item(self) -> Item:
+        return Item(self.text, self.pair)
 
 
 def read_labelled(
@@ -44,20 +55,48 @@ def read_labelled(
     text_column: str = "text",
     label_column: str = "label",
     dialect: Dialect = _PLAIN,
+    pair_column: str | None = None,
+    separator: str | None = None,
 ) -> list[Labelled]:
-    if len(ours := {fold(text_column), fold(label_column)}) < 2:
+    """With a `separator`, a row has any number of labels."""
+    names = [text_column, label_column, *filter(None, [pair_column])]
+    if len(ours := set(map(fold, names))) < len(names):
+        if pair_column:
+            raise UserError("the text, its pair and the label need a column each")
         raise UserError(f"the text and the label cannot both be the column {text_column}")
     examples = []
-    for row in tables.read_rows(path, (text_column, label_column), dialect):
+    for row in tables.read_rows(path, names, dialect):
         if row.error:
             raise UserError(row.error)
-        text, label = row.cells
-        if fault := tables.text_fault(text):
+        text, label, *pair = row.cells
+        if fault := next(filter(None, map(tables.text_fault, (text, *pair))), None):
             raise UserError(f"{row.origin}: {fault}")
+        labels = tuple(_one_label(one, row.origin) for one in _parts(label, separator))
         extra = {name: cell for name, cell in row.every.items() if fold(name) not in ours}
-        examples.append(Labelled(str(text), one_label(label, row.origin), row.origin, extra))
-    _note_lists(examples)
+        examples.append(Labelled(str(text), labels, row.origin, extra, *map(str, pair)))
+    _refuse_vectors(examples) if separator else _note_lists(examples)
     return unify_labels(examples)
+
+
+def _parts(cell: object, separator: str | None) -> Iterator[object]:
+    if isinstance(cell, str) and separator:
+        # pandas writes a list as ['a', 'b'].
+        if re.fullmatch(r"\s*\[.*\]\s*", cell):
+            cell, separator = cell.strip()[1:-1], ","
+        yield from filter(None, (part.strip().strip("'\"") for part in cell.split(separator)))
+    elif separator and (cell is None or isinstance(cell, list)):
+        yield from cell or []
+    else:
+        yield cell
+
+
+def _refuse_vectors(rows: list[Labelled]) -> None:
+    sizes, values = {len(row.labels) for row in rows}, {x for row in rows for x in row.labels}
+    if len(sizes) == 1 < sizes.pop() and set(map(fold, values)) <= _YES_AND_NO:
+        raise UserError(
+            f"{rows[0].origin}: the labels are vectors of 0 and 1, which do not name their "
+            'classes. List the classes that each text has, such as ["food", "price"]'
+        )
 
 
 def _note_lists(examples: list[Labelled]) -> None:
@@ -72,9 +111,14 @@ def _note_lists(examples: list[Labelled]) -> None:
         )
 
 
-def unify_labels(examples: list[Labelled], known: Sequence[str] = ()) -> list[Labelled]:
-    spellings = unify(((e.label, e.origin) for e in examples), known)
-    return [replace(example, label=spellings[example.label]) for example in examples]
+def unify_labels(examples: Sequence[Labelled], known: Sequence[str] = ()) -> list[Labelled]:
+    """With each label in one spelling. If labels are `known`, there may be no other."""
+    spelt = unify(((label, e.origin) for e in examples for label in e.labels), known)
+    found = [replace(e, labels=tuple(sorted({spelt[x] for x in e.labels}))) for e in examples]
+    for example in found if known and not set(spelt.values()) <= set(known) else []:
+        if new := set(example.labels) - set(known):
+            raise UserError(f"{example.origin}: training never saw the class {excerpt(new.pop())}")
+    return found
 
 
 def read_public(name: str, split: str) -> list[Labelled]:
@@ -91,7 +135,10 @@ def read_public(name: str, split: str) -> list[Labelled]:
     with tempfile.TemporaryDirectory() as scratch:
         rows = datasets.Dataset.from_json(str(path), cache_dir=scratch, keep_in_memory=True)
     pairs = zip(rows["text"][:], rows["label"][:], strict=True)
-    return [Labelled(*pair, files.location(path, line)) for line, pair in enumerate(pairs, 1)]
+    return [
+        Labelled(text, (label,), files.location(path, n))
+        for n, (text, label) in enumerate(pairs, 1)
+    ]
 
 
 def read_domain_text(source: str, text_column: str, dialect: Dialect) -> list[str]:
@@ -119,7 +166,7 @@ def read_terms(source: str, encoding: str = "utf-8") -> list[str]:
     return sorted({term.strip() for _, term in lines if term.strip()})
 
 
-def one_label(value: object, origin: str) -> str:
+def _one_label(value: object, origin: str) -> str:
     if value is None or value != value or not str(value).strip():
         raise UserError(f"{origin}: the label is missing")
     if isinstance(value, list | dict):

@@ -2,17 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 
-from domain_mask.blend.items import Item
-from domain_mask.blend.model import Blend, is_blend
-from domain_mask.inference.networks import Tuned
-from domain_mask.model.network import TextNetwork
-from rolemask_common.errors import UserError, note
-from rolemask_common.modeling.hardware import Runtime, pick_device
-from rolemask_common.modeling.network import model_folder
+from domain_mask.auto.blend import Blend
+from domain_mask.corpus.items import Item
+from domain_mask.model.tuned import Tuned
+from rolemask_common.errors import UserError
 from rolemask_common.storage.files import StrPath
-from rolemask_common.storage.formats import CARD
 from rolemask_common.storage.tables import given_texts
 
 
@@ -27,18 +22,14 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class SeveralLabels(Prediction):
+class MultiLabelPrediction(Prediction):
     """`label` is the likeliest one, even where `labels` is empty."""
 
     labels: list[str]
 
 
 class Classifier:
-    def __init__(
-        self, model: TextNetwork | Tuned | Blend, device: str | None = None, windows: bool = True
-    ) -> None:
-        if isinstance(model, TextNetwork):
-            model = Tuned.of(model, Runtime.suited(pick_device(device)))
+    def __init__(self, model: Tuned | Blend, windows: bool = True) -> None:
         self._model, self._windows = model, windows
         self.labels = list(model.labels)
         self.takes_pairs = isinstance(model, Blend) and model.shape.pairs
@@ -57,17 +48,9 @@ class Classifier:
         `backbone` names the pretrained model again if it has moved; a blend may have several. A
         long text is scored over windows. Without `windows` it is cut, except by a blend.
         """
-        own = model_folder(folder)
-        places = [str(backbone)] if isinstance(backbone, str | PathLike) else list(backbone or [])
-        if is_blend(own):
-            if not windows:
-                note(f"{own} is a blend, which reads the whole of every text")
-            return cls(Blend.load(own, Runtime.suited(pick_device(device)), places))
-        if len(places) > 1:
-            raise UserError(f"{own} has one backbone, and {len(places)} are named")
-        if not (own / CARD).exists() and (own / "config.json").is_file():
-            return cls(Tuned.exported(own, pick_device(device)), windows=windows)
-        return cls(TextNetwork.load(folder, next(iter(places), None)), device, windows)
+        from domain_mask.inference.with_torch import open_model
+
+        return cls(open_model(folder, backbone, device, windows), windows)
 
     def __call__(
         self, texts: Sequence[str], pairs: Sequence[str] | None = None
@@ -93,8 +76,10 @@ class Classifier:
         table, found = blend.probabilities(items), list[Prediction]()
         for item, row, chosen in zip(items, table, blend.decision.choose(table), strict=True):
             labels, named = [self.labels[i] for i in chosen.nonzero()[0]], self._named(row.tolist())
-            if blend.decision.several:
-                found.append(SeveralLabels(item.text, self.labels[row.argmax()], named, 0, labels))
+            if blend.decision.multi_label:
+                found.append(
+                    MultiLabelPrediction(item.text, self.labels[row.argmax()], named, 0, labels)
+                )
             else:
                 found.append(Prediction(item.text, labels[0], named, 0))
         return found

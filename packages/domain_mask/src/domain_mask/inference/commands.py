@@ -10,8 +10,8 @@ from rolemask_common.errors import UserError, note, printable
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import json_line
 from rolemask_common.storage.spreadsheets import csv_lines, write_workbook
-from rolemask_common.storage.tables import Text, text_fault
-from rolemask_common.text_commands import Answers, error_result, open_texts
+from rolemask_common.storage.tables import InputText, text_fault
+from rolemask_common.text_commands import AnsweredRows, error_result, open_texts
 
 if TYPE_CHECKING:
     from domain_mask.inference.classifier import Prediction
@@ -22,7 +22,7 @@ _CHUNK_CHARACTERS = 200_000
 ResultT = TypeVar("ResultT", "ScoredText", "Prediction")
 
 
-def _counting_cuts(answers: Answers[ResultT]) -> Iterator[tuple[Text, ResultT | None]]:
+def _counting_cuts(answers: AnsweredRows[ResultT]) -> Iterator[tuple[InputText, ResultT | None]]:
     """Say at the end how many texts were cut."""
     cut, first = 0, ""
     for text, result in answers:
@@ -33,7 +33,7 @@ def _counting_cuts(answers: Answers[ResultT]) -> Iterator[tuple[Text, ResultT | 
         note(f"{cut:,} texts were cut at the length limit. The first: {first}")
 
 
-def _print_json(answers: Answers[ResultT]) -> None:
+def _print_json(answers: AnsweredRows[ResultT]) -> None:
     for text, result in _counting_cuts(answers):
         print(json_line(text.kept | vars(result) if result else error_result(text)), flush=True)
 
@@ -49,7 +49,7 @@ def score(options: argparse.Namespace) -> int:
     given = {name: getattr(options, name) for name in names}
     scorer = Scorer(options.model, strategy=options.strategy, **given)
     characters = None if scorer.needs_whole_corpus else _CHUNK_CHARACTERS
-    answers = Answers(options, texts, lambda some: scorer([t.text for t in some]), characters)
+    answers = AnsweredRows(options, texts, lambda some: scorer([t.text for t in some]), characters)
     scored = (result for _, result in _counting_cuts(answers) if result)
     coloured = (heat_pieces(s.text, s.offsets, s.mask_probs, options.mean) for s in scored)
     if options.format == "html":
@@ -85,12 +85,12 @@ def classify(options: argparse.Namespace) -> int:
     given = {name: getattr(options, name) for name in ("backbone", "device", "windows")}
     classifier = Classifier.load(options.model, **given)
 
-    def predict(some: list[Text]) -> "list[Prediction]":
+    def predict(some: list[InputText]) -> "list[Prediction]":
         seconds = [str(text.kept[pair]) for text in some] if pair else None
         return classifier([text.text for text in some], seconds)
 
     checked = (_with_pair(text, pair) for text in texts) if pair else texts
-    answers = Answers(options, checked, predict, _CHUNK_CHARACTERS, len(classifier.labels))
+    answers = AnsweredRows(options, checked, predict, _CHUNK_CHARACTERS, len(classifier.labels))
     if not as_table:
         _print_json(answers)
         return answers.status
@@ -109,12 +109,12 @@ def classify(options: argparse.Namespace) -> int:
     return answers.status
 
 
-def _with_pair(text: Text, column: str) -> Text:
+def _with_pair(text: InputText, column: str) -> InputText:
     fault = None if text.error else text_fault(text.kept[column])
     return text._replace(error=f"{text.origin}: in {column}, {fault}") if fault else text
 
 
-def _own_cells(text: Text, options: argparse.Namespace) -> Mapping[str, object]:
+def _own_cells(text: InputText, options: argparse.Namespace) -> Mapping[str, object]:
     if options.keep_columns and (text.text or not text.every):
         return {options.text_column or "text": text.text, **text.kept}
     return text.every or {"text": text.text}

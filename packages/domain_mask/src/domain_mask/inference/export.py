@@ -7,14 +7,14 @@ from pathlib import Path
 
 from transformers import AutoModelForSequenceClassification
 
-from domain_mask.blend.model import is_blend
+from domain_mask.auto.blend_files import NETWORKS, is_blend
 from domain_mask.model.network import TextNetwork
 from domain_mask.model.tartan import Head
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.network import backbone_of
 from rolemask_common.modeling.pretrained import save_plain
 from rolemask_common.storage.formats import CARD, read_stamped
-from rolemask_common.storage.model_files import ADAPTED, NETWORKS
+from rolemask_common.storage.model_files import ADAPTED
 from rolemask_common.storage.ownership import replacing
 
 
@@ -72,7 +72,7 @@ def export(network: TextNetwork, folder: Path) -> None:
             parameter.data = state[name]
     dense.load_state_dict(network.head.dense.state_dict())
     output.load_state_dict(network.head.output.state_dict())
-    tokenizer = copy.deepcopy(network.tokenizer.backend)
+    tokenizer = copy.deepcopy(network.pretrained.tokenizer)
     tokenizer.model_max_length = network.tokenizer.max_length
     tokenizer.split_special_tokens = tokenizer.init_kwargs["split_special_tokens"] = True
     with replacing(folder) as scratch:

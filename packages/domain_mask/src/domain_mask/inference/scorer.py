@@ -10,8 +10,7 @@ import torch
 from domain_mask.masks.likelihood import TokenScorer
 from domain_mask.masks.masking import Floats
 from domain_mask.masks.passes import Variant
-from domain_mask.model.tokens import Tokenizer, Tokens, find_model
-from domain_mask.strategies import (
+from domain_mask.methods.strategies import (
     STRATEGIES,
     Knowledge,
     PseudoLikelihood,
@@ -19,9 +18,10 @@ from domain_mask.strategies import (
     check_rate,
     mask_probabilities,
 )
+from domain_mask.model.tokens import Tokenizer, Tokens, find_model
 from rolemask_common import plugins
 from rolemask_common.modeling.hardware import pick_device
-from rolemask_common.storage.specs import Spec
+from rolemask_common.specs import Spec
 from rolemask_common.storage.tables import given_texts
 
 
@@ -58,7 +58,7 @@ class Scorer:
         check_rate(mean)
         found = find_model(model)
         self._mean, self._protect, self._windows = mean, protect, windows
-        self._tokenizer = Tokenizer(found, max_length)
+        self._tokenizer = Tokenizer(found.vocabulary, max_length)
         self._strategy = plugins.build(strategy, Strategy, STRATEGIES)
         if isinstance(self._strategy, PseudoLikelihood):
             if isinstance(strategy, str) and strategy in STRATEGIES:

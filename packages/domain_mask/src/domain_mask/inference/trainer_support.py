@@ -11,14 +11,14 @@ from torch import Tensor
 
 from domain_mask.masks.likelihood import log_probs_from
 from domain_mask.masks.masking import Corrupter
+from domain_mask.methods.strategies import STRATEGIES, MaskableCorpus, Strategy, check_rate
 from domain_mask.model.batch import IGNORED
 from domain_mask.model.tokens import Tokenizer, find_model
-from domain_mask.strategies import STRATEGIES, MaskableCorpus, Strategy, check_rate
 from rolemask_common import plugins
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.collate import length_mask, pad
 from rolemask_common.modeling.hardware import pick_device
-from rolemask_common.storage.specs import Spec
+from rolemask_common.specs import Spec
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -39,7 +39,7 @@ def add_mask_probabilities(
     """A `datasets.Dataset` with the columns input_ids, mask_probs and mask_units added."""
     check_rate(mean)
     found = find_model(model)
-    tokenizer = Tokenizer(found, max_length)
+    tokenizer = Tokenizer(found.vocabulary, max_length)
     texts = tokenizer.each(list(dataset[text_column]))
     if cut := sum(text.cut > 0 for text in texts):
         note(f"{cut:,} of {len(texts):,} texts are cut at {tokenizer.max_length} tokens.")

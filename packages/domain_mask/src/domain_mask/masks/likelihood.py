@@ -14,8 +14,7 @@ from domain_mask.model.batch import MaskedText, masked_batch
 from domain_mask.model.encoder import Encoder
 from domain_mask.model.tokens import Tokens
 from rolemask_common.errors import UserError
-from rolemask_common.modeling.batching import in_chunks
-from rolemask_common.modeling.packing import by_rows
+from rolemask_common.modeling.batching import by_rows, in_chunks
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.modeling.store import Store
 
@@ -50,7 +49,7 @@ class TokenScorer:
             raise UserError(f"variant {variant!r} is none of {', '.join(get_args(Variant))}")
         if spacing is not None and spacing < 2:
             raise UserError(f"spacing must be at least 2 words, not {spacing}")
-        model.check_ids([model.tokenizer.mask_token_id or 0])
+        model.vocabulary.check_ids([model.tokenizer.mask_token_id or 0])
         self.model, self.variant, self.spacing = model, variant, spacing
         self.device = torch.device(device)
         # A CPU is fastest on batches that fit its own cache.

@@ -1,15 +1,16 @@
 """Texts ready for the network, one at a time and padded together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from domain_mask.model.tokens import Tokens
 from rolemask_common.modeling import collate
+from rolemask_common.modeling.batching import round_up
 from rolemask_common.modeling.collate import length_mask, pad, pad_states
-from rolemask_common.modeling.packing import Packing, round_up
+from rolemask_common.modeling.packing import Packing
 
 IGNORED = -100
 """The label that cross-entropy passes over."""
@@ -67,19 +68,24 @@ class TextBatch(collate.Batch):
     """[L, L]: the positions that each one attends to, in every text. By default, all."""
 
 
+def unlabelled_batch(ids: Tensor, mask: Tensor, packed: bool) -> TextBatch:
+    """Each text's first token is wanted."""
+    first = torch.zeros_like(ids[:, :1])
+    numbers = torch.arange(ids.shape[0])
+    packing = Packing.of(mask.numpy().sum(1).tolist()) if packed else None
+    return TextBatch(ids, mask, first, numbers, first[:, 0], numbers, packing=packing)
+
+
 def text_batch(
     examples: Sequence[Example], padding: int, packed: bool, states: list[Tensor] | None = None
 ) -> TextBatch:
-    return TextBatch(
-        ids=pad([example.tokens.ids for example in examples], padding),
-        mask=length_mask([len(example) for example in examples]),
-        positions=torch.zeros(len(examples), 1, dtype=torch.long),
-        wanted=torch.arange(len(examples)),
+    ids = pad([example.tokens.ids for example in examples], padding)
+    return replace(
+        unlabelled_batch(ids, length_mask([len(example) for example in examples]), packed),
         labels=torch.tensor([example.label for example in examples]),
         indices=torch.tensor([example.index for example in examples]),
         examples=examples,
         states=pad_states(states) if states else None,
-        packing=Packing.of(list(map(len, examples))) if packed else None,
     )
 
 

@@ -63,7 +63,7 @@ class TextNetwork(Network):
     def __init__(self, pretrained: Pretrained, **design: Unpack[Design]) -> None:
         super().__init__(pretrained, design)
         self.labels, dropout = design["labels"], design["dropout"]
-        self.tokenizer = Tokenizer(require_family(pretrained), design["max_length"])
+        self.tokenizer = Tokenizer(require_family(pretrained).vocabulary, design["max_length"])
         frozen = count_frozen(pretrained, design["trained_layers"])
         self.encoder = Encoder(pretrained, frozen, dropout)
         self.width = self.encoder.width

@@ -11,9 +11,9 @@ from itertools import pairwise
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.families import ENCODERS
 from rolemask_common.modeling.pretrained import Pretrained, resolve
-from rolemask_common.offsets import Token, encode, special_ends
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.tables import given_texts
+from rolemask_common.vocabulary import Token, Vocabulary
 from rolemask_common.words import segmenter
 
 _WITHOUT_SPACES = re.compile("[\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f]")
@@ -52,15 +52,13 @@ class Tokens:
 
 
 class Tokenizer:
-    def __init__(self, model: Pretrained, max_length: int | None = None) -> None:
+    def __init__(self, vocabulary: Vocabulary, max_length: int | None = None) -> None:
         if max_length is not None and max_length < 3:
             raise UserError(
                 f"a length limit of {max_length} leaves no room between the special tokens"
             )
-        self.model, self.backend = model, model.tokenizer
-        self.max_length = min(max_length or model.max_tokens, model.max_tokens)
-        self._ends = special_ends(self.backend)
-        self.special_ids = set(self.backend.all_special_ids) - {self.backend.unk_token_id}
+        self.vocabulary = vocabulary
+        self.max_length = min(max_length or vocabulary.max_tokens, vocabulary.max_tokens)
 
     def __call__(self, text: str) -> Tokens:
         return self._first(text, self.max_length - 2)
@@ -107,13 +105,14 @@ class Tokenizer:
     def _encode(self, text: str) -> list[Token]:
         return [
             Token(piece, word, span)
-            for token, word, span in encode(self.backend, text)
+            for token, word, span in self.vocabulary.encode(text)
             for piece in self._as_characters(token)
         ]
 
     def _ids(self, tokens: list[Token]) -> tuple[int, ...]:
-        ids = self._ends[0], *(token.id for token in tokens), self._ends[1]
-        self.model.check_ids(ids)
+        first, last = self.vocabulary.ends
+        ids = first, *(token.id for token in tokens), last
+        self.vocabulary.check_ids(ids)
         return ids
 
     def each(self, texts: Sequence[str]) -> list[Tokens]:
@@ -121,13 +120,13 @@ class Tokenizer:
 
     def _as_characters(self, token: int) -> list[int]:
         """A Unigram vocabulary holds its special tokens as pieces, and finds them in any text."""
-        if token not in self.special_ids:
+        if token not in self.vocabulary.special:
             return [token]
-        return self.backend.convert_tokens_to_ids(list(self.backend.convert_ids_to_tokens(token)))
+        return list(map(self.vocabulary.id_of, self.vocabulary.piece(token)))
 
     def pieces(self, tokens: Tokens) -> list[str]:
         """The tokens between the special ones, as the vocabulary spells them."""
-        return self.backend.convert_ids_to_tokens(list(tokens.ids[1:-1]))
+        return list(map(self.vocabulary.piece, tokens.ids[1:-1]))
 
 
 def _from_zero(words: tuple[int, ...]) -> tuple[int, ...]:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from domain_mask.class_report import confusion_of, counts_by_class, never_predicted
 from domain_mask.corpus.readers import TASK_TEXT
 from domain_mask.corpus.splits import same_text
-from domain_mask.search import suspects
-from domain_mask.strategies import MaskableCorpus
+from domain_mask.linear import suspects
+from domain_mask.methods.strategies import MaskableCorpus
+from domain_mask.reports.classes import confusion_of, counts_by_class, never_predicted
 from domain_mask.training.examples import Examples
 from domain_mask.training.mask_summary import summarise
 from domain_mask.training.settings import MaskModelSettings

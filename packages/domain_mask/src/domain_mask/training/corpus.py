@@ -115,11 +115,7 @@ def _drawn(held: Splits, count: int, seed: int, settings: MaskDataSettings) -> S
 
 def with_labels(splits: Splits, labels: list[str]) -> Splits:
     """The splits with each label spelt as in `labels`, which must have them all."""
-    unified = {name: readers.unify_labels(part, labels) for name, part in splits.items()}
-    for part in unified.values():
-        if new := next((example for example in part if example.label not in labels), None):
-            raise UserError(f"{new.origin}: training never saw the class {excerpt(new.label)}")
-    return unified
+    return {name: readers.unify_labels(part, labels) for name, part in splits.items()}
 
 
 def class_weights(

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+from domain_mask.methods.caches import Caches
+from domain_mask.methods.draws import Step, Texts
+from domain_mask.methods.regimes import Stage
 from domain_mask.model.batch import Example, TextBatch
-from domain_mask.regimes import Stage
-from domain_mask.training.caches import Caches
-from domain_mask.training.draws import Step, Texts
 from domain_mask.training.examples import Recipe
 from domain_mask.training.settings import MaskDataSettings
 from rolemask_common.training.data import Context, MicroBatches, Position
@@ -20,7 +20,8 @@ class MaskData(Texts):
         settings: MaskDataSettings,
         context: Context,
     ) -> None:
-        super().__init__(examples, recipe.model, caches, settings, context)
+        sizes = settings.mlm_texts_per_step, settings.meta_batch_size
+        super().__init__(examples, recipe.model, caches, settings, context, *sizes)
         self.stages: Sequence[Stage] = recipe.stages
         if any(stage.weighting.steers_batches for stage in self.stages):
             self.workers = 0

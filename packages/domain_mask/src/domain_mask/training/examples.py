@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from domain_mask.corpus.readers import TASK_TEXT, Labelled
 from domain_mask.corpus.splits import same_text
+from domain_mask.methods.objectives import Objective
+from domain_mask.methods.regimes import Pretraining, Stage
 from domain_mask.model.batch import Example
 from domain_mask.model.network import Design
 from domain_mask.model.tokens import Tokenizer, Tokens
-from domain_mask.objectives import Objective
-from domain_mask.regimes import Pretraining, Stage
 from domain_mask.training.corpus import MaskCorpus, with_labels
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.provenance.sources import is_outside
@@ -36,7 +36,7 @@ class Recipe:
 
     @property
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.model, self.design["max_length"])
+        return Tokenizer(self.model.vocabulary, self.design["max_length"])
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from statistics import fmean
 
-from domain_mask.strategies import MaskableCorpus, words_of
+from domain_mask.methods.strategies import MaskableCorpus, words_of
 
 _SHOWN_TEXTS = 4
 _SHOWN_WORDS = 25

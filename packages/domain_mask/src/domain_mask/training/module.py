@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from domain_mask.methods.objectives import Objective
+from domain_mask.methods.regimes import Stage
+from domain_mask.methods.weightings import Gradients, Loss
 from domain_mask.model.batch import Example, TextBatch
 from domain_mask.model.network import TextNetwork
-from domain_mask.objectives import Objective
-from domain_mask.regimes import Stage
 from domain_mask.training.settings import MaskModelSettings
-from domain_mask.weightings import Gradients, Loss
 from rolemask_common.training.data import Context, MicroBatches, StepBatches
 from rolemask_common.training.metrics import ClassScores
 from rolemask_common.training.task import Evaluated, Prediction, Task
@@ -123,26 +122,8 @@ class MaskModule(Task[TextNetwork, TextBatch]):
             F.cross_entropy(logits, batch.labels, network.class_weights, reduction="sum"),
         )
 
-    @property
-    def _logits_name(self) -> str:
-        """A checkpoint has the main stage's task weights under the plain name `logits`."""
-        return f"weightings.{self.timetable.main}.logits"
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_save_checkpoint(checkpoint)
-        _rename(checkpoint["state_dict"], self._logits_name, "logits")
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_load_checkpoint(checkpoint)
-        _rename(checkpoint["state_dict"], "logits", self._logits_name)
-
 
 def _with_own_columns(prediction: Prediction, example: Example) -> Prediction:
     taken = {*prediction, "gold"}
     own = example.tokens.extra.items()
     return prediction | {f"own_{name}" if name in taken else name: cell for name, cell in own}
-
-
-def _rename(state: dict[str, Tensor], old: str, new: str) -> None:
-    if old in state:
-        state[new] = state.pop(old)

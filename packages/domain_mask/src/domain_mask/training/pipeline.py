@@ -9,19 +9,20 @@ import torch
 
 from domain_mask.corpus.readers import TASK_TEXT
 from domain_mask.masks.likelihood import TokenScorer, log_probs_from, mlm_losses
-from domain_mask.model.network import Design, TextNetwork, count_frozen, count_trained
-from domain_mask.model.tokens import Tokenizer, Tokens, find_model
-from domain_mask.objectives import Objective
-from domain_mask.regimes import REGIMES, Regime
-from domain_mask.strategies import (
+from domain_mask.methods.caches import Caches, FrozenStates
+from domain_mask.methods.objectives import Objective
+from domain_mask.methods.regimes import REGIMES, Regime
+from domain_mask.methods.strategies import (
     STRATEGIES,
     MaskableCorpus,
     PseudoLikelihood,
     Strategy,
     SurprisalFromZero,
 )
+from domain_mask.methods.weightings import WEIGHTINGS, Weighting
+from domain_mask.model.network import Design, TextNetwork, count_frozen, count_trained
+from domain_mask.model.tokens import Tokenizer, Tokens, find_model
 from domain_mask.training.analysis import analyse
-from domain_mask.training.caches import Caches, FrozenStates
 from domain_mask.training.corpus import MaskCorpus, class_weights, read_corpus
 from domain_mask.training.data import MaskData
 from domain_mask.training.examples import Examples, Recipe, encode
@@ -29,7 +30,6 @@ from domain_mask.training.module import MaskModule
 from domain_mask.training.pretraining import Pretrainer
 from domain_mask.training.settings import MaskDataSettings, MaskModelSettings
 from domain_mask.training.stages import build_stages, period_of
-from domain_mask.weightings import WEIGHTINGS, Weighting
 from rolemask_common import plugins
 from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
@@ -37,8 +37,8 @@ from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.reporting.run_result import TOKENS, Scores, SharedPretraining
 from rolemask_common.seeds import derive
+from rolemask_common.specs import Spec
 from rolemask_common.storage.files import digest
-from rolemask_common.storage.specs import Spec
 from rolemask_common.training.data import Context
 from rolemask_common.training.pipeline import Analysis, Disk, Memory, NewTrainer, Pipeline, Tell
 from rolemask_common.training.schedule import Period
@@ -185,7 +185,7 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
         if name == TASK_TEXT:
             return len(corpus.texts[name])
         if name not in self._windows:
-            tokenizer = Tokenizer(self.backbone(), self.model.max_length)
+            tokenizer = Tokenizer(self.backbone().vocabulary, self.model.max_length)
             self._windows[name] = len(tokenizer.all_of(corpus.texts[name]))
         return self._windows[name]
 

@@ -9,12 +9,12 @@ from typing import Any
 
 from lightning import Callback, Trainer
 
+from domain_mask.methods.caches import Caches
+from domain_mask.methods.objectives import MaskedLanguageModelling
+from domain_mask.methods.regimes import Pretraining, Stage
+from domain_mask.methods.strategies import MaskableCorpus, Strategy
 from domain_mask.model.network import Design, TextNetwork
 from domain_mask.model.tokens import Tokenizer, Tokens
-from domain_mask.objectives import MaskedLanguageModelling
-from domain_mask.regimes import Pretraining, Stage
-from domain_mask.strategies import MaskableCorpus, Strategy
-from domain_mask.training.caches import Caches
 from domain_mask.training.data import MaskData
 from domain_mask.training.examples import Recipe, window_notes
 from domain_mask.training.mask_summary import summarise
@@ -41,11 +41,8 @@ _SETTINGS = (
     *("lr", "weight_decay", "decay_biases_and_norms", "epsilon", "warmup", "clip"),
 )
 _OWN_CODE = (
-    *(
-        f"domain_mask.{name}"
-        for name in ("masks", "model", "training", "objectives", "weightings", "strategies")
-    ),
-    *(f"rolemask_common.{name}" for name in ("modeling", "training", "seeds", "offsets")),
+    *(f"domain_mask.{name}" for name in ("masks", "methods", "model", "training")),
+    *(f"rolemask_common.{name}" for name in ("modeling", "training", "seeds", "vocabulary")),
 )
 """What does the pretraining, so that an edit to it is never met with an old model."""
 
@@ -106,7 +103,7 @@ class Pretrainer:
         new_trainer: NewTrainer,
     ) -> tuple[Pretrained, dict[str, Any]]:
         """The model that the plan goes on from, and its record. The cache may have them already."""
-        tokenizer = Tokenizer(self.backbone, self.settings.max_length)
+        tokenizer = Tokenizer(self.backbone.vocabulary, self.settings.max_length)
 
         @cache
         def corpora() -> dict[str, MaskableCorpus]:

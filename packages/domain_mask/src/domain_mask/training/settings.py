@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from domain_mask.corpus.readers import NAMED
+from domain_mask.methods.strategies import check_rate
 from domain_mask.model.network import HeadKind, Pooling
-from domain_mask.strategies import check_rate
 from rolemask_common.errors import UserError, require_not_negative, require_positive
+from rolemask_common.specs import Spec
 from rolemask_common.storage.columns import Dialect, Quoting
-from rolemask_common.storage.specs import Spec
 from rolemask_common.training.settings import DataSettings, ModelSettings
 
 
@@ -117,28 +117,14 @@ class MaskDataSettings(DataSettings):
 
     Args:
         corpus: acl-arc, scierc, chemprot, banking77, sample, or a file with a table.
-        train: A training file, in place of the corpus.
-        validation: A validation file. Without one, a tenth of a file is held out.
-        test: A test file. Without one, a tenth of a file is held out.
         text_column: The column or key that holds the text.
         label_column: The one that holds the label.
-        encoding: The files' encoding.
         header: Whether tables have one. Without it, columns are numbered from 1.
         quoting: With none, quotes in a table are ordinary characters.
-        split_seed: Decides the split. It is not the run's seed, so that all runs share a split.
-        max_train: Use this many training texts.
-        max_eval: Use this many of the corpus's texts for validation, and for the test.
         task_text: Whether the training texts are an MLM corpus in the TARTAN regimes.
         unlabelled: More MLM corpora, each with its own task weight.
-        batch_size: Labelled texts in a step, over all devices.
         mlm_batch_size: Texts from each MLM corpus in a step. By default, batch_size.
         meta_batch_size: Texts in each of META-TARTAN's two validation batches.
-        batch_tokens: Most tokens in one micro-batch. It bounds memory; the step stays the same.
-        cache: Keep token scores, and any frozen layers' output, on disk.
-        packing: Put several texts in each row of a few fixed shapes. By default, on a GPU.
-        workers: Processes that build batches ahead. By default 1 on a GPU, and 0 on a CPU.
-        folds: For cross-validation, cut all the data into this many parts.
-        fold: The part that is tested, from 0. The next one is for validation.
         labels_per_class: Each seed draws this many training texts of each class, and as many
             again for validation unless the data has a validation split.
         mlm_test_texts: Report the trained model's MLM loss on this many test texts.
@@ -149,28 +135,15 @@ class MaskDataSettings(DataSettings):
     names: ClassVar[Collection[str]] = NAMED
 
     corpus: str = "acl-arc"
-    train: str | None = None
-    validation: str | None = None
-    test: str | None = None
     text_column: str = "text"
     label_column: str = "label"
-    encoding: str = "utf-8"
-    split_seed: int = 0
-    max_train: int | None = None
-    max_eval: int | None = None
     task_text: bool = True
     unlabelled: list[str] | None = None
     batch_size: int = 64
     mlm_batch_size: int | None = None
     meta_batch_size: int = 32
-    batch_tokens: int | None = None
-    cache: bool = True
-    packing: bool | None = None
-    workers: int | None = None
     header: bool = True
     quoting: Quoting | None = None
-    folds: int | None = None
-    fold: int = 0
     labels_per_class: int | None = None
     mlm_test_texts: int | None = None
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from domain_mask.objectives import EndTask, MaskedLanguageModelling, Objective
-from domain_mask.regimes import Regime, Stage
+from domain_mask.methods.objectives import EndTask, MaskedLanguageModelling, Objective
+from domain_mask.methods.regimes import Regime, Stage
+from domain_mask.methods.weightings import WEIGHTINGS, Weighting
 from domain_mask.training.corpus import MaskCorpus
 from domain_mask.training.settings import MaskDataSettings, MaskModelSettings
-from domain_mask.weightings import WEIGHTINGS, Weighting
 from rolemask_common import plugins
 from rolemask_common.errors import UserError
 from rolemask_common.training.schedule import Period

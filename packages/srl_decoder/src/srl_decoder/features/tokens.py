@@ -1,24 +1,18 @@
 """Sentences as token ids, and as the rows of hidden states that the trained layers see."""
 
-import json
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
-from typing import Any
-
-import tokenizers
-from transformers import PreTrainedTokenizerBase
 
 from rolemask_common.errors import UserError
-from rolemask_common.modeling.pretrained import Pretrained
-from rolemask_common.offsets import encode, special_ends
 from rolemask_common.storage.files import digest
+from rolemask_common.vocabulary import Vocabulary
 from rolemask_common.words import Segmenter, Word, compose, segmenter
 from srl_decoder.corpus.records import Span
-from srl_decoder.features.backbone import Plan
+from srl_decoder.features.plan import Plan
 
 MAX_CHARACTERS = 10_000
 MAX_TOKENS = 2048
@@ -78,17 +72,11 @@ class Sentence:
 
 class Tokenizer:
     def __init__(
-        self, model: Pretrained, dictionary: str, plan: Plan, prefixed_words: bool = False
+        self, vocabulary: Vocabulary, dictionary: str, plan: Plan, prefixed_words: bool = False
     ) -> None:
-        self.plan, self.segment = plan, segmenter(dictionary)
-        self.model, self.backend = model, model.tokenizer
-        self._bare = None if plan.encoder or prefixed_words else _without_prefix(self.backend)
-        self.limit = min(MAX_TOKENS, model.max_tokens)
-        start = self.backend.bos_token_id
-        self.opening = (
-            [start] if start is not None and self.backend("a").input_ids[0] == start else []
-        )
-        self._ends = special_ends(self.backend)
+        self.vocabulary, self.plan, self.segment = vocabulary, plan, segmenter(dictionary)
+        self._bare = vocabulary if plan.encoder or prefixed_words else vocabulary.without_prefix()
+        self.limit = min(MAX_TOKENS, vocabulary.max_tokens)
         self._word_ids = lru_cache(100_000)(self._encode_word)
 
     def __call__(self, text: str, origin: str, known: Sequence[Word] = ()) -> Sentence:
@@ -102,22 +90,19 @@ class Tokenizer:
             raise UserError(
                 f"{origin}: a sentence of {length:,} tokens; the limit is {self.limit:,}"
             )
-        self.model.check_ids(sentence.ids)
+        self.vocabulary.check_ids(sentence.ids)
         return replace(sentence, analyses=analyses, causal=not self.plan.encoder)
 
     def _encode_word(self, word: str, opens_text: bool) -> list[int]:
-        if self._bare and not opens_text:
-            ids = self._bare.encode(word, add_special_tokens=False).ids
-        else:
-            ids = self.backend(word, add_special_tokens=False, split_special_tokens=True).input_ids
+        tokens = (self.vocabulary if opens_text else self._bare).encode(word)
         # A word that the tokenizer normalises to nothing still needs a row for its tag.
-        return ids or [self.backend.unk_token_id or 0]
+        return [token.id for token in tokens] or [self.vocabulary.unknown]
 
     def _word_by_word(self, text: str, words: tuple[tuple[int, int], ...]) -> Sentence:
         """Byte-level tokens can straddle two words, so a decoder gets each word on its own."""
         copies = 2 if self.plan.repeat else 1
         spelt = [compose(text[start:end]) for start, end in words]
-        own, opening = [self._word_ids(word, False) for word in spelt], self.opening
+        own, opening = [self._word_ids(word, False) for word in spelt], [*self.vocabulary.opening]
         if (first := self._word_ids(spelt[0], True))[1:] == own[0]:
             # A prefix that is a token of its own is no part of the first word.
             opening = [*opening, first[0]]
@@ -135,8 +120,8 @@ class Tokenizer:
 
     def _at_once(self, text: str, words: tuple[tuple[int, int], ...]) -> Sentence:
         """An encoder gets the sentence as it was pretrained; a word is the tokens that touch it."""
-        tokens = encode(self.backend, text)
-        ids = (self._ends[0], *(token.id for token in tokens), self._ends[1])
+        tokens, ends = self.vocabulary.encode(text), self.vocabulary.ends
+        ids = (ends[0], *(token.id for token in tokens), ends[1])
         offsets = [(0, 0), *(token.span for token in tokens)]
         pools, first, closing = [(0, 1)], 1, len(ids) - 1
         for start, end in words:
@@ -149,30 +134,6 @@ class Tokenizer:
         pools.append((closing, closing + 1))
         row_words = (SPECIAL, *range(len(words)), SPECIAL)
         return Sentence(words, ids, tuple(pools), row_words, range(1, len(words) + 1))
-
-
-def _without_prefix(tokenizer: PreTrainedTokenizerBase) -> tokenizers.Tokenizer | None:
-    """A copy that does not open a text with `▁` or a space. None if the tokenizer never does."""
-    whole = json.loads(tokenizer.backend_tokenizer.to_str())
-    steps = {name: _unprefixed(whole[name]) for name in ("normalizer", "pre_tokenizer")}
-    if all(whole[name] == step for name, step in steps.items()):
-        return None
-    bare = tokenizers.Tokenizer.from_str(
-        json.dumps(whole | steps | {"truncation": None, "padding": None})
-    )
-    bare.encode_special_tokens = True
-    return bare
-
-
-def _unprefixed(step: Any) -> Any:
-    if isinstance(step, list):
-        return list(map(_unprefixed, step))
-    if not isinstance(step, dict):
-        return step
-    if step.get("type") == "Prepend":
-        return {"type": "Sequence", "normalizers": []}
-    off = {"prepend_scheme": "never", "add_prefix_space": False}
-    return {name: off.get(name, _unprefixed(value)) for name, value in step.items()}
 
 
 def check_length(text: str, origin: str) -> None:

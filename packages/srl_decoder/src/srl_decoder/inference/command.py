@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from rolemask_common.errors import UserError, printable
 from rolemask_common.storage.files import json_line
-from rolemask_common.storage.tables import Text
-from rolemask_common.text_commands import Answers, error_result, open_texts
+from rolemask_common.storage.tables import InputText
+from rolemask_common.text_commands import AnsweredRows, error_result, open_texts
 from srl_decoder.corpus.readers import read_records, with_predicates
 from srl_decoder.corpus.records import Record
 
@@ -29,13 +29,13 @@ def label(options: argparse.Namespace) -> int:
     from srl_decoder.inference.labeller import CHUNK_CHARACTERS, Labeller
     from srl_decoder.inference.sentences import Request
 
-    def request(text: Text) -> Request:
+    def request(text: InputText) -> Request:
         own = given[text.line - 1].predicate if given else None
         return Request(text.text, text.origin, text.line, [own] if own else None, text.kept)
 
     names = ("backbone", "device", "roles", "int8")
     labeller = Labeller.load(options.model, **{name: getattr(options, name) for name in names})
-    answers = Answers(
+    answers = AnsweredRows(
         options, texts, lambda some: labeller.answer(list(map(request, some))), CHUNK_CHARACTERS
     )
     page: list[list[Record]] = []
@@ -55,12 +55,12 @@ def label(options: argparse.Namespace) -> int:
     return answers.status
 
 
-def _as_texts(records: list[Record], options: argparse.Namespace) -> Iterator[Text]:
+def _as_texts(records: list[Record], options: argparse.Namespace) -> Iterator[InputText]:
     """A record's `line` is then its number."""
     if options.text_column or options.keep_columns or options.no_header:
         raise UserError("--given-predicates reads records, which have no columns to name")
     return (
-        Text(
+        InputText(
             record.text,
             number,
             record.origin,

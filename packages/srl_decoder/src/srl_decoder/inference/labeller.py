@@ -1,69 +1,52 @@
 """Labelling raw text with a trained model."""
 
-import os
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal, get_args
+from dataclasses import replace
+from typing import Literal, NamedTuple, get_args
 
-from torch import Tensor
+import numpy as np
 
+from rolemask_common.arrays import pad_states
 from rolemask_common.errors import UserError
-from rolemask_common.modeling import hardware
 from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.tables import given_texts
 from srl_decoder.corpus.records import Record, Span
-from srl_decoder.features.batch import Example
-from srl_decoder.features.frozen import FrozenLayers, View
+from srl_decoder.features.examples import Example, Rows
+from srl_decoder.features.proposals import Proposal, choose
+from srl_decoder.features.states import View, encode, rows_of, word_states
 from srl_decoder.features.tokens import Sentence
 from srl_decoder.inference import display
-from srl_decoder.inference import int8 as integers
-from srl_decoder.inference.finder import Proposal
-from srl_decoder.inference.parts import SHIPPED, Parts
+from srl_decoder.inference.parts import Parts
 from srl_decoder.inference.sentences import Offsets, RawSentence, Request, Wanted, read_sentences
 from srl_decoder.propbank.convert import KNOWN_FUNCTIONS, convert
 from srl_decoder.propbank.model import PropBank
-from srl_decoder.tagger import Tagger
-from srl_decoder.text.predicates import find_predicates
+from srl_decoder.text.predicates import Candidate, find_predicates
 
 Roles = Literal["own", "propbank"]
 
 CHUNK_CHARACTERS = 8000
 
 
-@dataclass
-class _Prepared:
+States = dict[str, np.ndarray]
+"""By the key of their view."""
+
+
+class _Read(NamedTuple):
     """A sentence that needs the model. With a proposal, its predicates are still to be chosen."""
 
+    text: int
     raw: RawSentence
     tokens: Sentence
-    proposal: Proposal | None
+    predicates: list[Wanted] | Proposal
 
 
 class Labeller:
     """Finds the predicates of Japanese texts, and their arguments. Threads may share one."""
 
-    def __init__(
-        self,
-        parts: Parts | Tagger,
-        device: str | None = None,
-        roles: Roles = "own",
-        int8: bool = True,
-    ) -> None:
-        self._parts = parts if isinstance(parts, Parts) else Parts(parts)
-        self._options = (device, roles, int8)
-        self._runtime = hardware.Runtime.suited(hardware.pick_device(device))
-        self._tagger = self._parts.tagger.to(self._runtime.device).eval()
-        self._propbank = _propbank(self._parts, roles)
-        self._frozen = FrozenLayers(
-            self._tagger.pretrained, self._tagger.recipe.plan, self._runtime
-        )
-        # Loading now keeps a failure of the backbone apart from the errors of single texts.
-        layers = self._frozen.layers
-        if int8 and self._parts.int8 and integers.is_available(self._runtime.device):
-            integers.quantise(layers, self._parts.int8)
+    def __init__(self, parts: Parts, roles: Roles = "own") -> None:
+        self._parts, self._roles, self._propbank = parts, roles, _propbank(parts, roles)
         self._lock = threading.Lock()
 
     @classmethod
@@ -77,7 +60,9 @@ class Labeller:
         int8: bool = True,
     ) -> "Labeller":
         """Open a model folder, or the one that ships. `backbone` names a backbone that moved."""
-        return cls(Parts.load(folder, backbone), device, roles, int8)
+        from srl_decoder.inference.with_torch import open_parts
+
+        return cls(open_parts(folder, backbone, device, int8), roles)
 
     def __call__(
         self, texts: Sequence[str], predicates: Sequence[Offsets | None] | None = None
@@ -113,114 +98,95 @@ class Labeller:
         ]
 
     def answer(self, requests: Sequence[Request]) -> list[list[Record] | UserError]:
-        """Each text's records, or the error that it has."""
+        """Each text's records, or the error that it has. This is the whole way of a text."""
+        parts = self._parts
         with self._lock:
-            prepared = list(map(self._prepare, requests))
-            sentences = [one for own in prepared if isinstance(own, list) for one in own]
-            labelled = iter(self._label(sentences, self._choose_predicates(sentences)))
-        return [
-            _in_order([pair for _ in own for pair in next(labelled)])
-            if isinstance(own, list)
-            else own
-            for own in prepared
-        ]
+            read = [self._read(number, request) for number, request in enumerate(requests)]
+            sentences = [one for own in read if isinstance(own, list) for one in own]
+            undecided = (one for one in sentences if isinstance(one.predicates, Proposal))
+            whole = [View.whole(one.tokens) for one in undecided]
+            states = encode(whole, parts.encoder, parts.batching)
+            pairs = self._with_predicates(sentences, states)
+            examples = [parts.example(0, one.raw.record(own), one.tokens) for one, own in pairs]
+            unseen = [view for view in map(View.of, examples) if view.key not in states]
+            records = self._tag(examples, states | encode(unseen, parts.encoder, parts.batching))
+            found: list[list[Record]] = [[] for _ in requests]
+            # The user's own predicates keep the user's order.
+            tagged = sorted(zip(pairs, records, strict=True), key=lambda one: one[0][1].given or ())
+            for (sentence, predicate), record in tagged:
+                if self._propbank:
+                    record = convert(record, sentence.raw.words, self._propbank)
+                found[sentence.text].append(sentence.raw.in_text(record, predicate))
+        return [own if isinstance(own, UserError) else found[n] for n, own in enumerate(read)]
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A pickle holds what was trained. The backbone is loaded again from its own files."""
-        state = {name: tensor.cpu() for name, tensor in self._tagger.trained_state().items()}
-        others = {name: value for name, value in vars(self._parts).items() if name != "tagger"}
-        return _unpickle, (self._tagger.card(), state, others, self._options)
+        return type(self), (self._parts, self._roles)
 
-    def _prepare(self, request: Request) -> list[_Prepared] | UserError:
-        tokenizer, prepared = self._tagger.recipe.tokenizer, []
+    def _read(self, number: int, request: Request) -> list[_Read] | UserError:
+        tokenizer, found = self._parts.tokenizer, []
+        predicates: list[Wanted] | Proposal
         try:
             for raw in read_sentences(request, tokenizer.segment):
-                proposal = None
-                if request.predicates is None and self._parts.finder:
-                    proposal = Proposal.of(raw.words)
-                elif request.predicates is None:
-                    raw.wanted = [
-                        Wanted(c.span(raw.words), c.kind) for c in find_predicates(raw.words)
-                    ]
-                if raw.wanted or (proposal and proposal.candidates):
+                if request.predicates is not None:
+                    predicates = raw.given
+                elif not self._parts.finder:
+                    predicates = _wanted(find_predicates(raw.words), raw)
+                elif not (predicates := Proposal.of(raw.words)).candidates:
+                    continue
+                if predicates:
                     tokens = tokenizer(raw.text, request.origin, raw.words)
-                    prepared.append(_Prepared(raw, tokens, proposal))
+                    found.append(_Read(number, raw, tokens, predicates))
         except UserError as error:
             return error
-        return prepared
+        return found
 
-    def _choose_predicates(self, sentences: list[_Prepared]) -> dict[str, Tensor]:
-        """Settle the proposals, and give the states that were computed for that."""
-        undecided = [(one, one.proposal) for one in sentences if one.proposal]
-        if not (self._parts.finder and undecided):
-            return {}
-        states = self._frozen.of_sentences(one.tokens for one, _ in undecided)
-        rows = [word_states(one.tokens, states) for one, _ in undecided]
-        choices = self._parts.finder.choose([proposal for _, proposal in undecided], rows)
-        for (one, _), chosen in zip(undecided, choices, strict=True):
-            one.raw.wanted = [Wanted(c.span(one.raw.words), c.kind) for c in chosen]
-        return states
-
-    def _label(
-        self, sentences: list[_Prepared], known: dict[str, Tensor]
-    ) -> list[list[tuple[Wanted, Record]]]:
-        examples = [
-            self._tagger.recipe.example(0, one.raw.record(wanted), one.tokens)
-            for one in sentences
-            for wanted in one.raw.wanted
+    def _with_predicates(
+        self, sentences: list[_Read], states: States
+    ) -> list[tuple[_Read, Wanted]]:
+        undecided = [
+            (s.tokens, s.predicates) for s in sentences if isinstance(s.predicates, Proposal)
         ]
-        records = iter(self._predict(examples, self._frozen(examples, known)))
+        rows = [word_states(tokens, states[View.whole(tokens).key]) for tokens, _ in undecided]
+        finder, proposals = self._parts.finder, [proposal for _, proposal in undecided]
+        chosen = iter(choose(finder, proposals, rows) if finder else [])
         return [
-            [(wanted, self._finish(one.raw, wanted, next(records))) for wanted in one.raw.wanted]
+            (one, predicate)
             for one in sentences
+            for predicate in (
+                one.predicates
+                if isinstance(one.predicates, list)
+                else _wanted(next(chosen), one.raw)
+            )
         ]
 
-    def _finish(self, raw: RawSentence, wanted: Wanted, record: Record) -> Record:
-        if self._propbank:
-            record = convert(record, raw.words, self._propbank)
-        return raw.in_text(record, wanted)
-
-    def _predict(self, examples: list[Example], states: list[Tensor]) -> list[Record]:
-        found: dict[int, Record] = {}
-        runtime, recipe = self._runtime, self._tagger.recipe
-        budget = 2 * runtime.batch_tokens
-        for part in runtime.micro_batches(range(len(examples)), lambda i: len(examples[i]), budget):
-            own = [examples[i] for i in part]
-            batch = recipe.batch(own, [states[i] for i in part], runtime.packing)
-            with runtime.autocast():
-                records = self._tagger.predict(
-                    batch.to(runtime.device), confidence=True, threshold=self._parts.threshold
-                )
-            found.update(zip(part, records, strict=True))
-        return [found[index] for index in range(len(examples))]
+    def _tag(self, examples: list[Example], states: States) -> list[Record]:
+        parts, found = self._parts, dict[int, Record]()
+        numbers, budget = range(len(examples)), 2 * parts.batching.tokens
+        for batch in parts.batching(numbers, lambda number: len(examples[number]), budget):
+            own = [examples[number] for number in batch]
+            rows = Rows.of(own, parts.example.plan)
+            padded = pad_states([states[View.of(one).key][rows_of(one)] for one in own])
+            emissions, fields = parts.tagger(padded, rows, own)
+            records = parts.decoder.records(
+                own, emissions, rows.mask, rows.inside, confidence=True, threshold=parts.threshold
+            )
+            for number, record, more in zip(batch, records, fields, strict=True):
+                found[number] = replace(record, **more)
+        return [found[number] for number in numbers]
 
 
-def word_states(sentence: Sentence, states: dict[str, Tensor]) -> Tensor:
-    """[words, hidden], from what `FrozenLayers.of_sentences` gave."""
-    return states[View.whole(sentence).key][sentence.tagged.start : sentence.tagged.stop]
-
-
-def _in_order(pairs: list[tuple[Wanted, Record]]) -> list[Record]:
-    """The user's own predicates keep the user's order."""
-    return [record for _, record in sorted(pairs, key=lambda pair: pair[0].given or ())]
+def _wanted(candidates: list[Candidate], sentence: RawSentence) -> list[Wanted]:
+    return [Wanted(candidate.span(sentence.words), candidate.kind) for candidate in candidates]
 
 
 def _propbank(parts: Parts, roles: Roles) -> PropBank | None:
     if roles not in get_args(Roles):
         raise UserError(f"roles must be own or propbank, not {roles!r}")
-    own = parts.tagger.recipe.roles
+    own = {tag[2:] for tag in parts.decoder.tags[1:]}
     if roles == "own" or all(role.startswith("Arg") for role in own):
         return None
-    if unknown := sorted(set(own) - KNOWN_FUNCTIONS):
+    if unknown := sorted(own - KNOWN_FUNCTIONS):
         raise UserError(
             f"PropBank roles are made from Keyaki's functions, and this model has {unknown[0]}"
         )
-    return PropBank.load(parts.propbank_folder or SHIPPED)
-
-
-def _unpickle(
-    card: dict[str, Any], state: dict[str, Tensor], others: dict[str, Any], options: tuple[Any, ...]
-) -> Labeller:
-    tagger = Tagger.from_card(card, Path(os.devnull))
-    tagger.load_trained(state, "a pickled labeller")
-    return Labeller(Parts(tagger, **others), *options)
+    return PropBank.load(parts.propbank_folder)

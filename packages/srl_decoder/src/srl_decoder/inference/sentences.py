@@ -1,7 +1,7 @@
 """A text as the sentences that the model reads, and its records as the user gets them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from rolemask_common.errors import UserError
@@ -33,7 +33,7 @@ class Wanted(NamedTuple):
     given: tuple[int, Span] | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class RawSentence:
     """`text` and `words` are of the normalised copy, in which the sentence stands at `span`."""
 
@@ -42,7 +42,8 @@ class RawSentence:
     span: Span
     text: str
     words: list[Word]
-    wanted: list[Wanted] = field(default_factory=list)
+    given: list[Wanted]
+    """The user's own predicates."""
 
     def record(self, wanted: Wanted) -> Record:
         inflected = inflection(self.text, self.words, wanted.span)._asdict()

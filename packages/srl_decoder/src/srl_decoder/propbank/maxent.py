@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import softmax
+
+from rolemask_common.arrays import softmax
 
 Features = Sequence[str]
 
@@ -47,7 +48,7 @@ class Maxent:
             for batch in np.array_split(random.permutation(len(rows)), len(rows) // _BATCH + 1):
                 kept = [hashed[i][random.random(len(hashed[i])) >= drop] for i in batch]
                 cells, used = model._active(kept)
-                error = softmax(model._scores(cells, used, len(batch)) / (1 - drop), axis=1)
+                error = softmax(model._scores(cells, used, len(batch)) / (1 - drop))
                 error[np.arange(len(batch)), wanted[batch]] -= 1
                 gradient = np.bincount(used, error.ravel()[cells], len(pairs))
                 squares += gradient**2
@@ -58,7 +59,7 @@ class Maxent:
 
     def probabilities(self, rows: Sequence[Features]) -> np.ndarray:
         """[rows, classes]"""
-        return softmax(self._scores(*self._active([_hashes(row) for row in rows]), len(rows)), 1)
+        return softmax(self._scores(*self._active([_hashes(row) for row in rows]), len(rows)))
 
     def _active(self, rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """For each weight that a row uses: its cell of [rows, classes], and its index."""

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
-import torch
 
-from rolemask_common.modeling.tensor_files import load_tensors, save_tensors
+from rolemask_common.storage.tensor_files import load_tensors, save_tensors
 from srl_decoder.propbank.clause import Clause
 from srl_decoder.propbank.maxent import Maxent
 
@@ -64,18 +63,14 @@ class PropBank:
         parts: dict[str, Maxent] = {name: getattr(self, name) for name in _PARTS}
         arrays = {f"{n}.{a}": getattr(part, a) for n, part in parts.items() for a in _ARRAYS}
         names = {n: part.names for n, part in parts.items()} | {"frame_names": self.frame_names}
-        save_tensors(
-            folder / FILE,
-            {name: torch.from_numpy(array) for name, array in arrays.items()},
-            names=json.dumps(names, ensure_ascii=False),
-        )
+        save_tensors(folder / FILE, arrays, names=json.dumps(names, ensure_ascii=False))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        tensors, metadata = load_tensors(folder / FILE)
+        tensors, metadata = load_tensors(folder / FILE, "numpy")
         names = json.loads(metadata["names"])
         frames, roles, named, usual = (
-            Maxent(names[part], *(tensors[f"{part}.{array}"].numpy().copy() for array in _ARRAYS))
+            Maxent(names[part], *(tensors[f"{part}.{array}"] for array in _ARRAYS))
             for part in _PARTS
         )
         return cls(frames, roles, named, usual, names["frame_names"])

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
+from rolemask_common.modeling.collate import pad_states
 from rolemask_common.training.data import Context, Data, MicroBatches, Position
-from srl_decoder.features.batch import Batch, Example
-from srl_decoder.features.frozen import FrozenLayers
-from srl_decoder.recipe import Recipe
+from srl_decoder.features.examples import Example
+from srl_decoder.model.batch import Batch
+from srl_decoder.model.frozen import FrozenLayers
+from srl_decoder.model.recipe import Recipe
 from srl_decoder.training.settings import SrlDataSettings
 
 
@@ -25,7 +27,8 @@ class SrlData(Data[Example, Batch]):
             self.workers = 0
 
     def collate(self, examples: Sequence[Example]) -> Batch:
-        return self.recipe.batch(examples, self.frozen(examples), self.context.runtime.packing)
+        states = pad_states(self.frozen(examples))
+        return self.recipe.batch(examples, states, self.context.runtime.packing)
 
     def to_device(self, batch: Batch) -> Batch:
         batch = super().to_device(batch)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from srl_decoder.corpus.readers import unify_roles
-from srl_decoder.features.batch import Example
-from srl_decoder.recipe import Recipe
+from srl_decoder.features.examples import Example
+from srl_decoder.model.recipe import Recipe
 from srl_decoder.training.corpus import SrlCorpus
 
 

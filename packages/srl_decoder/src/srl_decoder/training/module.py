@@ -8,8 +8,8 @@ from rolemask_common.training.metrics import SpanScores
 from rolemask_common.training.task import Evaluated, Prediction, Task
 from srl_decoder.corpus import evaluation
 from srl_decoder.corpus.records import Record
-from srl_decoder.features.batch import Batch
-from srl_decoder.tagger import Tagger
+from srl_decoder.model.batch import Batch
+from srl_decoder.model.tagger import Tagger
 from srl_decoder.training.muon import MuonAdamW
 from srl_decoder.training.settings import SrlModelSettings
 

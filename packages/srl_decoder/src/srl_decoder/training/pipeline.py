@@ -6,15 +6,16 @@ from typing import Any
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.reporting.scores import Counts, span_scores
-from rolemask_common.storage.specs import Spec
+from rolemask_common.specs import Spec
 from rolemask_common.training.data import Context
 from rolemask_common.training.pipeline import Analysis, Disk, Memory, Pipeline
 from rolemask_common.training.settings import SPLITS
 from rolemask_common.training.task import Prediction
 from rolemask_common.words import segmenter
-from srl_decoder.features.frozen import FrozenLayers, View
-from srl_decoder.recipe import Recipe, resolve_parts
-from srl_decoder.tagger import Tagger, count_trained
+from srl_decoder.features.states import View
+from srl_decoder.model.frozen import FrozenLayers
+from srl_decoder.model.recipe import Recipe, resolve_parts
+from srl_decoder.model.tagger import Tagger, count_trained
 from srl_decoder.training.analysis import analyse
 from srl_decoder.training.corpus import SrlCorpus, read_corpus
 from srl_decoder.training.data import SrlData

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import ClassVar
 
 from rolemask_common.errors import UserError, require_positive
-from rolemask_common.storage.specs import Spec
+from rolemask_common.specs import Spec
 from rolemask_common.training.settings import DataSettings, ModelSettings
 from rolemask_common.words import DEFAULT_DICTIONARY
 from srl_decoder.corpus.readers import NAMED
 from srl_decoder.corpus.splits import SplitBy
-from srl_decoder.options import BiLSTM
-from srl_decoder.recipe import build_parts
+from srl_decoder.model.options import BiLSTM
+from srl_decoder.model.recipe import build_parts
 
 
 @dataclass(frozen=True)
@@ -75,43 +75,15 @@ class SrlDataSettings(DataSettings):
 
     Args:
         corpus: keyaki, keyaki-copulas, thesaurus, sample, or a file or folder. It is split 8:1:1.
-        train: A training file, in place of the corpus.
-        validation: A validation file. Without one, a tenth of the corpus is held out.
-        test: A test file. Without one, a tenth of the corpus is held out.
-        encoding: The files' encoding.
         split_by: sentence keeps a sentence's records together; record is the paper's split.
         max_words: Use only the corpus's sentences of at most this many words.
-        max_train: Use this many sentences for training.
-        max_eval: Use this many of the corpus's sentences for validation, and for the test.
-        batch_size: Records in a step, over all devices.
-        batch_tokens: Most tokens in one micro-batch. It bounds memory; the step stays the same.
-        cache: Keep the frozen layers' output on disk, instead of running them for each batch.
-        packing: Put several texts in each row of a few fixed shapes. By default, on a GPU.
-        workers: Processes that build batches ahead. By default 1 on a GPU, and 0 on a CPU.
-        split_seed: Decides the split. It is not the run's seed, so that all runs share a split.
-        folds: For cross-validation, cut all the data into this many parts.
-        fold: The part that is tested, from 0. The next one is for validation.
     """
 
     names: ClassVar[Collection[str]] = NAMED
 
     corpus: str = "keyaki"
-    train: str | None = None
-    validation: str | None = None
-    test: str | None = None
-    encoding: str = "utf-8"
     split_by: SplitBy = "sentence"
     max_words: int | None = None
-    max_train: int | None = None
-    max_eval: int | None = None
-    batch_size: int = 32
-    batch_tokens: int | None = None
-    cache: bool = True
-    packing: bool | None = None
-    workers: int | None = None
-    split_seed: int = 0
-    folds: int | None = None
-    fold: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,0 +1,130 @@
+"""A blend's model folder, whose networks are opened in torch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from domain_mask.auto.blend import Blend, LinearMember, TunedMember
+from domain_mask.corpus.items import Shape
+from domain_mask.linear.decision import Decision
+from domain_mask.linear.embedding_in_torch import TorchEmbedder
+from domain_mask.linear.tfidf import Tfidf
+from domain_mask.model.network import TextNetwork
+from domain_mask.model.tuned import Tuned
+from domain_mask.model.tuned_in_torch import tuned_of
+from rolemask_common.errors import UserError
+from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.modeling.pretrained import resolve
+from rolemask_common.storage.files import digest, read_json, write_json
+from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
+from rolemask_common.storage.model_files import copy_model, writing_model
+from rolemask_common.storage.tensor_files import load_tensors, save_tensors
+
+WEIGHTS, TERMS, NETWORKS = "blend.safetensors", "terms.json", "networks"
+
+_PROGRAM = TextNetwork.program
+
+
+@dataclass
+class StoredNetwork:
+    """Calling it loads it. `about` names it for people."""
+
+    folder: Path
+    about: str
+    runtime: Runtime
+    moved_to: str | None = None
+
+    def __call__(self) -> Tuned:
+        return tuned_of(TextNetwork.load(self.folder, self.moved_to), self.runtime)
+
+
+def save_blend(blend: Blend, folder: Path, held_out: Mapping[str, object]) -> None:
+    """`held_out` has the `metric`, and the scores of the `blend` and its tuned `members`."""
+    arrays, tuned = {"bias": blend.bias}, []
+    linear: list[dict[str, object]] = []
+    with writing_model(folder, _PROGRAM) as scratch:
+        for number, one in enumerate(blend.linear):
+            arrays[f"weights.{number}"] = one.weights
+            if isinstance(features := one.features, Tfidf):
+                write_json(scratch / TERMS, features.terms)
+                arrays |= features.arrays
+                linear.append({"kind": "tfidf", "checksum": digest(features.terms)})
+            else:
+                assert isinstance(features, TorchEmbedder)
+                linear.append(features.about)
+        save_tensors(scratch / WEIGHTS, {name: a.astype(np.float32) for name, a in arrays.items()})
+        files = sorted(path.name for path in scratch.iterdir())
+        models = [f"{NETWORKS}/{number}" for number in range(len(blend.tuned))]
+        for name, member in zip(models, blend.tuned, strict=True):
+            assert isinstance(member.load, StoredNetwork)
+            copy_model(member.load.folder, scratch / name, _PROGRAM, link=True)
+            tuned.append({"weight": member.weight, "about": member.load.about})
+        about = {"labels": blend.labels, "shape": asdict(blend.shape), "linear": linear}
+        about |= {"decision": asdict(blend.decision), "tuned": tuned, "held_out": held_out}
+        encoders = [own for own in linear if own["kind"] == "encoder"]
+        card = {"blend": about, "files": files, "models": models, "backbones": encoders}
+        write_stamped(scratch / CARD, _PROGRAM, card)
+
+
+def load_blend(folder: Path, runtime: Runtime, places: Sequence[str] = ()) -> Blend:
+    """`places` are the new names of backbones that have moved."""
+    about = read_stamped(folder / CARD, _PROGRAM, ["blend"])["blend"]
+    arrays, _ = load_tensors(folder / WEIGHTS, "numpy")
+    try:
+        shape = Shape(**about["shape"])
+        networks = [folder / NETWORKS / str(number) for number in range(len(about["tuned"]))]
+        backbones = [read_stamped(network / CARD, _PROGRAM)["backbone"] for network in networks]
+        encoders = [own for own in about["linear"] if own["kind"] == "encoder"]
+        moved = _new_places({one["name"]: one["revision"] for one in encoders + backbones}, places)
+        linear = [
+            LinearMember(
+                TorchEmbedder.described(own, shape, runtime, moved.get(own["name"]))
+                if own in encoders
+                else _tfidf(own["checksum"], folder / TERMS, arrays, shape),
+                arrays[f"weights.{number}"],
+            )
+            for number, own in enumerate(about["linear"])
+        ]
+        tuned = [
+            TunedMember(
+                StoredNetwork(path, own["about"], runtime, moved.get(of["name"])), own["weight"]
+            )
+            for path, own, of in zip(networks, about["tuned"], backbones, strict=True)
+        ]
+        decision = Decision(**about["decision"])
+        return Blend(about["labels"], shape, decision, arrays["bias"], linear, tuned)
+    except (KeyError, TypeError) as error:
+        raise UserError(f"{folder}: the model's description is damaged ({error})") from error
+
+
+def is_blend(folder: Path) -> bool:
+    return (folder / CARD).is_file() and "blend" in read_stamped(folder / CARD, _PROGRAM)
+
+
+def _tfidf(checksum: str | None, file: Path, arrays: dict[str, np.ndarray], shape: Shape) -> Tfidf:
+    tfidf = Tfidf.stored(shape, read_json(file), arrays)
+    sizes_differ = any(len(tfidf.terms[view]) != len(idf) for view, idf in tfidf.idf.items())
+    if sizes_differ or checksum not in (None, digest(tfidf.terms)):
+        raise UserError(f"{file}: damaged, or not the terms that the weights were fitted on")
+    return tfidf
+
+
+def _new_places(revisions: dict[str, str], places: Sequence[str]) -> dict[str, str]:
+    """Each place goes to the backbones with the same files, or else to the only one it can be."""
+    moved: dict[str, str] = {}
+    unmatched = []
+    for place in places:
+        revision = resolve(place).revision
+        same = [name for name, own in revisions.items() if own == revision]
+        moved |= dict.fromkeys(same, place)
+        unmatched += [] if same else [place]
+    left = [name for name in revisions if name not in moved]
+    gone = [name for name in left if Path(name).is_absolute() and not Path(name).is_dir()] or left
+    if unmatched and not len(unmatched) == len(gone) == 1:
+        raise UserError(
+            f"--backbone {unmatched[0]}: its files are not those of any backbone of this blend "
+            f"({', '.join(revisions) or 'it has none'})"
+        )
+    return moved | dict(zip(gone, unmatched, strict=False))

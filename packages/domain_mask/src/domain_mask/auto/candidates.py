@@ -1,0 +1,64 @@
+"""The candidates that are finished, as `train`'s folder keeps them."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from rolemask_common.storage.files import atomic_write, digest
+from rolemask_common.storage.formats import check_stamp, stamp
+from rolemask_common.storage.tensor_files import load_tensors, save_tensors
+
+_PROGRAM = "domain-mask"
+
+
+@dataclass
+class Candidate:
+    """`arrays` has the held-out `scores`, and a linear head's `weights` and `bias`.
+
+    `about` has its `kind`, which is tfidf, encoder or tuned, and what it takes to build it again.
+    """
+
+    name: str
+    about: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+    seconds: float = 0
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.arrays["scores"]
+
+    @property
+    def rows(self) -> np.ndarray:
+        """Those that it has a held-out prediction for."""
+        return np.flatnonzero(~np.isnan(self.scores[:, 0]))
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.about["kind"] == "tuned"
+
+    def save(self, folder: Path) -> None:
+        fields = {"name": self.name, "about": self.about, "seconds": self.seconds}
+        with atomic_write(folder / f"{digest(self.name)}.safetensors") as scratch:
+            tensors = {name: array.astype(np.float32) for name, array in self.arrays.items()}
+            save_tensors(scratch, tensors, candidate=json.dumps(stamp(_PROGRAM) | fields))
+
+    @classmethod
+    def load(cls, path: Path) -> Self | None:
+        """None for one that cannot be built again, and so has to be tried anew."""
+        tensors, metadata = load_tensors(path, "numpy")
+        fields = check_stamp(json.loads(metadata.get("candidate", "0")), _PROGRAM, path)
+        arrays = {name: tensor.astype(float) for name, tensor in tensors.items()}
+        return fields["about"] and cls(fields["name"], fields["about"], arrays, fields["seconds"])
+
+
+def load_candidates(folder: Path) -> dict[str, Candidate]:
+    """In the order in which they were finished."""
+    paths = sorted(candidate_files(folder), key=lambda path: path.stat().st_mtime_ns)
+    return {one.name: one for one in map(Candidate.load, paths) if one}
+
+
+def candidate_files(folder: Path) -> list[Path]:
+    return list(folder.glob(f"{'[0-9a-f]' * 32}.safetensors"))

@@ -1,1 +1,0 @@
-"""The classifier that `train` leaves: TF-IDF, frozen encoders and tuned networks, summed."""

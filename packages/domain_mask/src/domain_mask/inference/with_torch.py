@@ -1,0 +1,31 @@
+"""Opening any classifier's folder, with its networks in torch."""
+
+from collections.abc import Sequence
+from os import PathLike
+
+from domain_mask.auto.blend import Blend
+from domain_mask.auto.blend_files import is_blend, load_blend
+from domain_mask.model.network import TextNetwork
+from domain_mask.model.tuned import Tuned
+from domain_mask.model.tuned_in_torch import exported, tuned_of
+from rolemask_common.errors import UserError, note
+from rolemask_common.modeling.hardware import Runtime, pick_device
+from rolemask_common.storage.files import StrPath
+from rolemask_common.storage.formats import CARD
+from rolemask_common.storage.model_files import model_folder
+
+
+def open_model(
+    folder: StrPath, backbone: str | Sequence[str] | None, device: str | None, windows: bool
+) -> Tuned | Blend:
+    own, runtime = model_folder(folder), Runtime.suited(pick_device(device))
+    places = [str(backbone)] if isinstance(backbone, str | PathLike) else list(backbone or [])
+    if is_blend(own):
+        if not windows:
+            note(f"{own} is a blend, which reads the whole of every text")
+        return load_blend(own, runtime, places)
+    if len(places) > 1:
+        raise UserError(f"{own} has one backbone, and {len(places)} are named")
+    if not (own / CARD).exists() and (own / "config.json").is_file():
+        return exported(own, runtime.device)
+    return tuned_of(TextNetwork.load(folder, next(iter(places), None)), runtime)

@@ -1,0 +1,28 @@
+"""How logits become probabilities, and those become labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rolemask_common.arrays import sigmoid, softmax
+
+
+@dataclass
+class Decision:
+    """With several labels a text, each has its own probability.
+
+    One label: the largest probability / `cutoffs` wins. Several: those that reach their cutoff.
+    """
+
+    multi_label: bool
+    cutoffs: list[float]
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return sigmoid(logits) if self.multi_label else softmax(logits)
+
+    def choose(self, probabilities: np.ndarray) -> np.ndarray:
+        """[texts, labels], true where a label is given."""
+        ratios = probabilities / np.array(self.cutoffs)
+        if self.multi_label:
+            return ratios >= 1
+        return ratios.argmax(1)[:, None] == np.arange(len(self.cutoffs))

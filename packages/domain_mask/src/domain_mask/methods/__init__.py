@@ -1,0 +1,1 @@
+"""What can be varied in training: masking strategies, objectives, weightings and regimes."""

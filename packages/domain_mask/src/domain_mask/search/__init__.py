@@ -1,1 +1,0 @@
-"""`train`: the best classifier that the time allows."""

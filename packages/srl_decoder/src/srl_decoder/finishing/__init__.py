@@ -1,1 +1,0 @@
-"""What `finish` adds to a trained labeller."""

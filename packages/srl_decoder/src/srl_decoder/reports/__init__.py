@@ -1,0 +1,1 @@
+"""The role labeller's part of a report."""
