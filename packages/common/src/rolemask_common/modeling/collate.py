@@ -30,6 +30,11 @@ def as_array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().to("cpu", torch.promote_types(tensor.dtype, torch.float32)).numpy()
 
 
+def normalised(states: Tensor) -> Tensor:
+    """A layer norm with no parameters. ONNX needs its width as a plain number."""
+    return torch.layer_norm(states, [int(states.shape[-1])])
+
+
 def take(states: Tensor, positions: Tensor) -> Tensor:
     """states [batch, length, hidden] at positions [batch, n] → [batch, n, hidden]."""
     return states.gather(1, positions[..., None].expand(-1, -1, states.shape[-1]))

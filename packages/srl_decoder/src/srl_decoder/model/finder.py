@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from rolemask_common.modeling.collate import normalised
 from srl_decoder.features.proposals import TRAITS
 
 _SIZE = 128
@@ -26,13 +27,13 @@ class Finder(nn.Module):
             nn.init.normal_(table.weight, std=0.3)
 
     def forward(self, states: Tensor, codes: Tensor, real: Tensor, candidates: Tensor) -> Tensor:
-        states = F.dropout(F.layer_norm(states, states.shape[-1:]), 0.2, self.training)
+        states = F.dropout(normalised(states), 0.2, self.training)
         hidden = self.entry(torch.cat([states, self.codes(codes % _BUCKETS).flatten(2)], -1))
         for layer in self.context:
-            inputs = F.dropout(F.layer_norm(hidden, [_SIZE]), 0.1, self.training) * real[..., None]
+            inputs = F.dropout(normalised(hidden), 0.1, self.training) * real[..., None]
             hidden = hidden + F.gelu(layer(inputs.transpose(1, 2)).transpose(1, 2))
         row, first, last, traits = candidates.unbind(1)
-        hidden = F.layer_norm(hidden, [_SIZE])
+        hidden = normalised(hidden)
         ends = self.ends(torch.cat([hidden[row, first], hidden[row, last]], -1))
         return self.output(F.gelu(ends + self.traits(traits)))[:, 0]
 

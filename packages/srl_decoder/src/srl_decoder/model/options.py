@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rolemask_common.errors import UserError
-from rolemask_common.modeling.collate import take
+from rolemask_common.modeling.collate import normalised, take
 from srl_decoder.features.examples import Example
 from srl_decoder.features.plan import Plan
 from srl_decoder.model.batch import Batch
@@ -209,8 +209,7 @@ class BiLSTM(Option):
 
     def outputs(self, hidden: Tensor, batch: Batch) -> Tensor:
         # A transformer's states share one large direction, which would saturate the gates.
-        centred = hidden - sentence_mean(hidden, batch)
-        return F.layer_norm(centred, hidden.shape[-1:])
+        return normalised(hidden - sentence_mean(hidden, batch))
 
     def features(self, features: Tensor, batch: Batch) -> Tensor:
         # Reversing each row within its length keeps padding out, and is faster than packing.
@@ -218,7 +217,7 @@ class BiLSTM(Option):
         flip = (batch.mask.sum(1, keepdim=True) - 1 - steps).where(batch.mask, steps)
         features = self.entry(F.dropout(features, self.input_dropout, self.training))
         for right, left in zip(self.rightward, self.leftward, strict=True):
-            inputs = F.layer_norm(features, features.shape[-1:]) if self.norm else features
+            inputs = normalised(features) if self.norm else features
             inputs = F.dropout(inputs, self.dropout, self.training)
             outputs = torch.cat(
                 [_run(right, inputs), take(_run(left, take(inputs, flip)), flip)], -1
