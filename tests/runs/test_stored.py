@@ -7,6 +7,7 @@ import pytest
 
 import tiny
 from domain_mask import Classifier, UserError
+from domain_mask.reports.baselines import read_baselines
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.storage.formats import read_stamped
 from srl_decoder import read_records
@@ -151,3 +152,23 @@ def test_a_sweep_of_format_3_opens_with_the_source_that_it_kept(srl, models, tmp
     start = ["predict", "--config", run / "config.yaml", "--backbone", models["llama"]]
     assert srl.lines(*start) == predictions(run)
     assert "by genre, on other" in srl("report", sweep, "--by=genre", "--output", tmp_path / "out")
+
+
+def test_a_blend_and_baselines_of_format_3_open():
+    folder = TESTS / "stored/3"
+    expected = read_json(folder / "blend/expected.json")
+    (found,) = Classifier.load(folder / "blend")(expected["texts"])
+    assert found.probabilities == pytest.approx(expected["probabilities"][0], abs=1e-5)
+    assert [line["name"] for line in read_baselines(folder)["baselines"]] == ["TF-IDF", "frozen"]
+
+
+def test_a_class_path_of_an_earlier_release_still_names_its_class(srl, mask, models, tmp_path):
+    old = {"class_path": "srl_decoder.methods.PredicateStart", "init_args": {"token": "last"}}
+    srl.fit(tmp_path, models["llama"], f"--model.method={json.dumps(old)}")
+    card = read_json(tmp_path / "model/rolemask.json")
+    assert card["design"]["method"] == old | {"class_path": "ps"}
+    card["design"]["method"] = old
+    (tmp_path / "model/rolemask.json").write_text(json.dumps(card | {"format_version": 1}))
+    assert srl.lines("predict", "--config", tmp_path / "config.yaml") == predictions(tmp_path)
+    pipeline = mask.configure(models["bert"], "--model.regime=domain_mask.regimes.Tapt").pipeline
+    assert pipeline.plug_ins()["model.regime"]["class_path"] == "tapt"

@@ -13,7 +13,7 @@ import torch
 from srl_decoder import Labeller, read_records
 from srl_decoder.cli import main
 from srl_decoder.model import int8
-from support import read_json, write_lines
+from support import read_json, read_lines, write_lines
 
 TEXTS = ["母は駅で新聞を買った。", "東京タワー", "雨だ。猫が魚を食べなかった。"]
 
@@ -143,6 +143,7 @@ def test_a_pipes_line_is_answered_before_the_next_is_sent(srl, model):
 def test_records_keep_their_given_predicates(srl, model, tmp_path):
     gold = write_lines(tmp_path / "gold.jsonl", srl.lines("convert", "sample")[:20])
     found = srl.lines("label", gold, "--model", model, "--given-predicates")
+    assert [r["predicate"] for r in found] == [r["predicate"] for r in read_lines(gold)]
     scores = json.loads(
         srl("evaluate", gold, write_lines(tmp_path / "found.jsonl", found), "--json")
     )

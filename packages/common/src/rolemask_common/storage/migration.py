@@ -78,18 +78,12 @@ def _from_2(fields: Fields, name: str) -> Fields:
     program = fields["program"]
     if name == "result.json":
         unknown = dict.fromkeys(("same_code", "command", "date", "trained_parameters"))
-        shared, details = fields.get("pretraining"), fields.get("details")
-        return (
-            fields
-            | unknown
-            | {
-                "code": {},
-                "pretraining": shared | {"tokens": None} if isinstance(shared, dict) else shared,
-                "details": details and _DETAILS_2[program] | details
-                if isinstance(details, dict)
-                else details,
-            }
-        )
+        fields = fields | unknown | {"code": {}}
+        if isinstance(shared := fields.get("pretraining"), dict):
+            fields["pretraining"] = shared | {"tokens": None}
+        if (details := fields.get("details")) and isinstance(details, dict):
+            fields["details"] = _DETAILS_2[program] | details
+        return fields
     if name == "run.json":
         return fields | {"code": {}}
     if "yardsticks" in fields:

@@ -6,12 +6,13 @@ from typing import Any
 from rolemask_common.reporting.results import Baseline, Results
 from rolemask_common.storage.formats import read_stamped
 from rolemask_common.storage.migration import where_stored
+from rolemask_common.storage.ownership import is_stamped
 
 FILE = "baselines.json"
 
 
 def read_baselines(folder: Path) -> dict[str, Any]:
-    if not (file := where_stored(folder / FILE)).exists():
+    if not is_stamped(file := where_stored(folder / FILE), "domain-mask"):
         return {"made_for": None, "baselines": []}
     return read_stamped(file, "domain-mask", ["made_for", "baselines"])
 
