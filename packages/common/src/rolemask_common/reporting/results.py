@@ -293,7 +293,7 @@ def _differences(a: RunResult, b: RunResult) -> list[str]:
         for run in (a, b)
     )
     settings = [name for name in first if not are_alike(first[name], second.get(name, first[name]))]
-    changed = code.differences(a.same_code or a.code, b.same_code or b.code)
+    changed = code.differences(a.counts_as_made_by, b.counts_as_made_by)
     return settings + ["rolemask's code" if key == code.ROLEMASK else key for key in changed]
 
 

@@ -115,6 +115,11 @@ class RunResult:
         return result
 
     @property
+    def counts_as_made_by(self) -> dict[str, str]:
+        """The code that the user vouched for, or else the code that ran."""
+        return self.same_code or self.code
+
+    @property
     def tokens(self) -> int | None:
         """Those that training passed through the network, if every step's were counted."""
         steps = self.history["steps"]

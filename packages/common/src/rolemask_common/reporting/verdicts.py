@@ -118,9 +118,7 @@ def caveats(results: Results, verdicts: list[Verdict]) -> list[str]:
             f"Warning: these runs differ in precision ({'; '.join(dict.fromkeys(each))}), which "
             "can move a score. Give them all one --trainer.precision."
         )
-    versions = {
-        (run.same_code or run.code).get(ROLEMASK) for row in judged for run in row.runs.values()
-    }
+    versions = {run.counts_as_made_by.get(ROLEMASK) for row in judged for run in row.runs.values()}
     if len(versions) > 1:
         lines.append("Warning: the conditions were not all made by one version of rolemask.")
     return lines

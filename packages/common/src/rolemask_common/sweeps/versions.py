@@ -62,8 +62,9 @@ def take_as_same(row: list[Planned], started: code.Start) -> None:
     """Record the user's word that today's code gives what a condition's stored runs gave."""
     classes, count = row[0].condition.configuration.plug_ins, 0
     for folder in _stored_beside(row[0]):
-        today = {code.ROLEMASK: started.rolemask} | code.as_of_today(folder.code(), classes)
-        if today != folder.code() and (claim := folder.claim_for_sweep()):
+        stored = folder.code()
+        today = {code.ROLEMASK: started.rolemask} | code.as_of_today(stored, classes)
+        if today != stored and (claim := folder.claim_for_sweep()):
             with claim:
                 _restamp(folder, today)
             count += 1
