@@ -5,10 +5,10 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
-from domain_mask.inference.result_table import result_table
 from rolemask_common.errors import UserError, note, printable
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import json_line
+from rolemask_common.storage.result_table import result_table
 from rolemask_common.storage.spreadsheets import csv_lines, write_workbook
 from rolemask_common.storage.tables import InputText, text_fault
 from rolemask_common.text_commands import AnsweredRows, error_result, open_texts

@@ -1,4 +1,4 @@
-"""classify's results as a table: the user's own columns, and then ours."""
+"""A command's results as a table: the user's own columns, and then ours."""
 
 import json
 import tempfile
