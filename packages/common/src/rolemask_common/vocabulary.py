@@ -45,6 +45,8 @@ class Vocabulary:
     ) -> Vocabulary:
         # This call also leaves the backend without truncation or padding.
         added, start = tokenizer("").input_ids, tokenizer.bos_token_id
+        # Qwen2's tokenizer makes up an unknown token if its files name none.
+        unknown = tokenizer.unk_token_id or 0
         return cls(
             name,
             getattr(tokenizer, "backend_tokenizer", tokenizer),
@@ -55,7 +57,7 @@ class Vocabulary:
             else (tokenizer.cls_token_id, tokenizer.sep_token_id),
             opening=(start,) if tokenizer("a").input_ids[0] == start else (),
             padding=tokenizer.pad_token_id or 0,
-            unknown=tokenizer.unk_token_id or 0,
+            unknown=unknown if unknown < embedded else 0,
             special=frozenset(tokenizer.all_special_ids) - {tokenizer.unk_token_id},
         )
 

@@ -66,7 +66,7 @@ class Pretrained:
         ids = set(range(self.config.vocab_size, len(tokenizer)))
         if self.model_type in FAMILIES and self.family.causal:
             special = {n for n, token in tokenizer.added_tokens_decoder.items() if token.special}
-            ids -= special - {tokenizer.bos_token_id, tokenizer.unk_token_id}
+            ids -= special - {tokenizer.bos_token_id}
         self.vocabulary.check_ids(ids)
 
     @cached_property
