@@ -83,19 +83,21 @@ def test_the_users_own_predicates(model):
         labeller(["走る"], [[(1, 5)]])
 
 
-def test_a_sentence_past_the_limit_is_refused_and_the_lines_before_it_are_kept(
-    srl, model, tmp_path
-):
-    for text, cause in (
-        ("猫。" * 30_000, "longer than 50,000"),
-        ("あ" * 20_000, "20,000 characters"),
-        ("猫が走り、" * 200, "the limit is 514"),
-    ):
-        (tmp_path / "long.txt").write_text(f"猫が走る。\n{text}\n", encoding="utf-8")
-        message = srl.refuses("label", tmp_path / "long.txt", "--model", model)
-        assert "line 2" in message
-        assert cause in message
-        assert len(srl.out.splitlines()) == 1
+def test_a_line_past_the_limit_is_refused_and_the_lines_before_it_are_kept(srl, model, tmp_path):
+    (tmp_path / "long.txt").write_text(f"猫が走る。\n{'猫。' * 30_000}\n", encoding="utf-8")
+    message = srl.refuses("label", tmp_path / "long.txt", "--model", model)
+    assert "line 2" in message and "longer than 50,000" in message
+    assert len(srl.out.splitlines()) == 1
+
+
+def test_a_sentence_past_the_limit_is_split_after_a_clause(srl, model, tmp_path):
+    text = "猫が走り、" * 120
+    (tmp_path / "long.txt").write_text(f"{text}\n{'ア' * 700}\n犬が鳴いた。\n", encoding="utf-8")
+    *first, no_clause, last = srl.lines("label", tmp_path / "long.txt", "--model", model)
+    assert "line 1: a sentence of over 514 tokens is read in" in srl.err
+    assert [record["predicate"]["start"] for record in first] == list(range(2, len(text), 5))
+    assert all(record["sentence"]["end"] % 5 == 0 for record in first)
+    assert (no_clause["predicate"], last["lemma"]) == (None, "鳴く")
 
 
 def test_a_backbone_that_has_moved_can_be_named_again(srl, models, tmp_path):

@@ -114,14 +114,14 @@ def test_tables_are_read_and_columns_kept(srl, model, tmp_path, name):
 
 def test_on_error_skip_answers_every_row(srl, model, tmp_path):
     good = json.dumps({"id": 1, "text": TEXTS[0]})
-    long = [json.dumps({"id": 2, "text": text}) for text in ("猫が走り、" * 300, "猫。" * 30_000)]
-    lines = [good, *long, "{broken", '{"id": 5, "text": null}', "x" * 1_100_000, "\udcff", good]
+    long = json.dumps({"id": 2, "text": "猫。" * 30_000})
+    lines = [good, long, "{broken", '{"id": 5, "text": null}', "x" * 1_100_000, "\udcff", good]
     file = tmp_path / "a.jsonl"
     file.write_text("\n".join(lines), errors="surrogateescape")
     assert srl.status("label", file, "--model", model, "--on-error=skip", "--keep-columns=id") == 1
     results = list(map(json.loads, srl.out.splitlines()))
-    assert [result["line"] for result in results] == list(range(1, 9))
-    assert ["error" in result for result in results] == [False, *[True] * 6, False]
+    assert [result["line"] for result in results] == list(range(1, 8))
+    assert ["error" in result for result in results] == [False, *[True] * 5, False]
     assert results[1]["id"] == 2
 
 

@@ -10,11 +10,12 @@ from sklearn.linear_model import LogisticRegression
 
 from rolemask_common.words import segmenter
 from srl_decoder import Argument, Record, Span
+from srl_decoder.events.roles import with_event_roles
 from srl_decoder.inference.parts import SHIPPED
 from srl_decoder.propbank.convert import convert
 from srl_decoder.propbank.maxent import Maxent
 from srl_decoder.propbank.model import PropBank
-from srl_decoder.text.grammar import inflection
+from srl_decoder.text.inflection import Inflections
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,9 @@ def converted(marked, model):
     (verb,) = (argument for argument in arguments if argument.role == "V")
     words, predicate = segmenter()(text), Span(verb.start, verb.end)
     record = Record(text, predicate, tuple(a for a in arguments if a is not verb))
-    return convert(replace(record, **inflection(text, words, predicate)._asdict()), words, model)
+    inflections = Inflections(text, words)
+    record = replace(record, **inflections(predicate)._asdict())
+    return convert(with_event_roles(record, words, inflections.marks(predicate)), words, model)
 
 
 @pytest.mark.parametrize(

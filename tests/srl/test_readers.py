@@ -294,7 +294,6 @@ def test_bracketed_roles_of_conll_2012(tmp_path):
 
 
 def test_other_formats_are_refused_by_name(srl, tmp_path):
-    assert "KNP format" in srl.refuses("convert", INPUTS / "other-format.knp")
     (tmp_path / "a.conllu").write_text("# text = 犬\n1\t犬\t犬\tNOUN\t_\t_\t0\troot\t_\t_\n")
     assert "CoNLL-U" in srl.refuses("convert", tmp_path / "a.conllu")
 

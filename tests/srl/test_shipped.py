@@ -34,7 +34,7 @@ def test_its_weights_fit_a_backbone_of_the_real_width(srl, models, tmp_path):
     tiny.tokenizer("xlm-roberta").save_pretrained(tmp_path)
     labeller = Labeller.load(backbone=str(tmp_path), int8=False, roles="propbank")
     ((record,),) = labeller(["姉は医者です。"], [[(4, 6)]])
-    assert (record.lemma, record.frame) == ("です", "895")
+    assert (record.lemma, record.frame) == ("だ", "895")
 
 
 @pytest.fixture(scope="module")

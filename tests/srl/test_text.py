@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from rolemask_common.words import segmenter
 from srl_decoder import Span
 from srl_decoder.inference.sentences import Request, read_sentences
-from srl_decoder.text.grammar import inflection, phrase
+from srl_decoder.text.grammar import phrase
+from srl_decoder.text.inflection import Inflections
 from srl_decoder.text.normalise import normalise
 from srl_decoder.text.predicates import find_predicates, propose_predicates
 from srl_decoder.text.sentences import split_sentences
@@ -46,7 +47,7 @@ def test_predicates_by_rule(text, expected):
 def test_raw_text_by_the_rules_alone(case):
     sentences = list(read_sentences(Request(case["text"], "", 1), segmenter()))
     starts = [
-        one.normalised.starts[one.span.start + found.span(one.words).start]
+        one.copy.starts[found.span(one.words).start]
         for one in sentences
         for found in find_predicates(one.words)
     ]
@@ -100,8 +101,8 @@ def test_any_text_maps_back_in_order_and_is_proposed_for(pieces):
         candidates = propose_predicates(one.words, by_rules) if one.words else []
         assert set(by_rules) <= set(candidates)
         for span in (candidate.span(one.words) for candidate in candidates):
-            assert inflection(one.text, one.words, span).lemma
-            assert phrase(one.text, one.words, Span(0, span.end)).head.end <= span.end
+            assert one.inflections(span).normal_form
+            assert phrase(one.copy.text, one.words, Span(0, span.end)).head.end <= span.end
 
 
 @pytest.mark.parametrize(
@@ -112,11 +113,11 @@ def test_any_text_maps_back_in_order_and_is_proposed_for(pieces):
         ("薬を飲みませんでした。", "飲む negated active past"),
         ("薬を飲んだ。", "飲む - active past"),
         ("薬を飲んだら帰る。", "飲む - active non-past"),
-        ("薬を飲まずに寝た。", "飲む negated active non-past"),
+        ("薬を飲まずに寝た。", "飲む negated active past"),
         ("薬を飲んでいなかった。", "飲む negated active past"),
         ("薬を飲んではいない。", "飲む negated active non-past"),
         ("薬を飲みたくない。", "飲む negated active non-past"),
-        ("薬を飲んで、寝なかった。", "飲む - active non-past"),
+        ("薬を飲んで、寝なかった。", "飲む - active past"),
         ("薬を飲まなければならなかった。", "飲む - active past"),
         ("薬を飲まなくてはいけない。", "飲む - active non-past"),
         ("薬を飲まざるを得ない。", "飲む - active non-past"),
@@ -130,13 +131,13 @@ def test_any_text_maps_back_in_order_and_is_proposed_for(pieces):
         ("彼は学生ではなかった。", "だ negated active past"),
         ("彼は学生じゃありません。", "だ negated active non-past"),
         ("彼は学生だった。", "だ - active past"),
-        ("姉は医者でした。", "です - active past"),
+        ("姉は医者でした。", "だ - active past"),
         ("町は静かではない。", "静か negated active non-past"),
     ],
 )
 def test_lemma_negation_voice_and_tense(text, expected):
     words, spans = predicates(text)
-    lemma, negated, voice, tense = inflection(text, words, spans[0])
+    lemma, _, negated, voice, tense, _ = Inflections(text, words)(spans[0])
     assert f"{lemma} {'negated' if negated else '-'} {voice} {tense}" == expected
 
 

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from rolemask_common.commands import Commands, add_encoding_option, add_model_options
 from rolemask_common.errors import UserError, note, printable
 from rolemask_common.program import Program
+from rolemask_common.reporting.scores import Counts
 from rolemask_common.storage.files import json_line
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.text_commands import add_text_options
 from rolemask_common.words import DEFAULT_DICTIONARY, segmenter
-from srl_decoder.corpus import conll, evaluation
-from srl_decoder.corpus.readers import read_records, unify_roles, with_predicates
+from srl_decoder.corpus import cases, conll, evaluation
+from srl_decoder.corpus.readers import read_records, read_splits, unify_roles, with_predicates
 from srl_decoder.corpus.records import Record
-from srl_decoder.corpus.splits import split_records
 from srl_decoder.inference import command
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     convert.add_argument(
         "--split",
         choices=("train", "validation", "test"),
-        help="only this split: a run's own, or else that of the split by sentence",
+        help="only this split: a run's or a corpus's own, or else that of the split by sentence",
     )
     convert.add_argument("--dictionary", default=DEFAULT_DICTIONARY, help="for conll's words")
 
@@ -84,7 +84,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     label.add_argument(
         "--model", metavar="DIR", help="a model folder (default: the one that ships)"
     )
-    label.add_argument("--format", choices=("records", "text", "html"), default="records")
+    label.add_argument("--format", choices=("records", "text", "html", "csv"), default="records")
     label.add_argument(
         "--roles",
         choices=("own", "propbank"),
@@ -97,6 +97,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     label.add_argument(
         "--no-int8", dest="int8", action="store_false", help="never use 8-bit integers on a CPU"
     )
+    label.add_argument(
+        "--no-omitted", dest="omitted", action="store_false", help="look for no unsaid arguments"
+    )
     add_model_options(label)
 
     summary = "add a predicate finder, int8 and PropBank roles to a labeller, and halve its size"
@@ -108,6 +111,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     finish.add_argument(
         "--no-propbank", dest="propbank", action="store_false", help="use the one that ships"
     )
+
+    summary = "train the search for omitted arguments, and add it to a labeller"
+    omitted = commands.add("fit-omitted", summary, _fit_omitted)
+    omitted.add_argument("--model", type=Path, metavar="DIR", help="default: the one that ships")
+    omitted.add_argument("--output", type=Path, metavar="DIR", required=True)
+    omitted.add_argument(
+        "--corpus", nargs="+", default=["wac", "keyaki-events"], help="names, or KNP files"
+    )
+    omitted.add_argument("--epochs", type=int, choices=range(1, 101), metavar="N", default=6)
+    omitted.add_argument("--seed", type=int, default=0)
 
     for parser in (convert, evaluate):
         add_encoding_option(parser)
@@ -122,8 +135,9 @@ def _records(options: argparse.Namespace) -> list[Record]:
         from srl_decoder.training.settings import SrlDataSettings
 
         return split_of_run(run, options.split, SrlDataSettings, read_corpus)
-    records = read_records(options.path, options.encoding)
-    return split_records(records, "sentence")[options.split] if options.split else records
+    if options.split:
+        return read_splits(options.path, options.encoding)[options.split]
+    return read_records(options.path, options.encoding)
 
 
 def _convert(options: argparse.Namespace) -> None:
@@ -149,12 +163,18 @@ def _evaluate(options: argparse.Namespace) -> None:
     )
     if not gold:
         raise UserError(f"{options.gold}: no record has a predicate")
+    if all(map(cases.has_slots, gold)):
+        _print_scores(cases.score_slots(gold, predicted), {}, options.json)
+        return
     predicted = unify_roles(predicted, [a.role for record in gold for a in record.arguments])
     pairs = (evaluation.pair_found if options.raw else evaluation.pair_records)(gold, predicted)
     kept = [
         (g, p) for g, p in pairs if g or not (options.copulas_apart and p and p.kind == "copula")
     ]
     scores = evaluation.score_pairs(kept)
+    if judged := evaluation.judged_arguments(kept):
+        scores["calibration_error"] = evaluation.calibration_error(judged)
+    scores |= cases.score_persons(kept)
     if options.copulas_apart:
         scores["copulas_apart"] = len(pairs) - len(kept)
     alone = {
@@ -168,15 +188,27 @@ def _evaluate(options: argparse.Namespace) -> None:
                 f"The first: {records[0].origin}"
             )
     roles = evaluation.breakdown(kept, lambda _, argument: argument.role)
-    if options.json:
+    _print_scores(scores, roles, options.json)
+
+
+def _print_scores(scores: dict[str, float], roles: dict[str, Counts], as_json: bool) -> None:
+    if as_json:
         by_role = {role: {**counts._asdict(), "f1": counts.f1} for role, counts in roles.items()}
         print(json_line(scores | {"by_role": by_role}))
         return
     for name, value in (scores | {f"f1 of {role}": c.f1 for role, c in roles.items()}).items():
-        print(printable(f"{name:<22}{value:>8{'.2f' if isinstance(value, float) else ''}}"))
+        digits = 3 if name.endswith("error") else 2 if isinstance(value, float) else 0
+        print(printable(f"{name:<26}{value:>8.{digits}f}"))
 
 
 def _finish(options: argparse.Namespace) -> None:
     from srl_decoder.training.finish import finish
 
     print(json.dumps(finish(options.model, options.corpus, options.propbank), indent=1))
+
+
+def _fit_omitted(options: argparse.Namespace) -> None:
+    from srl_decoder.training.fit_omitted import fit_omitted
+
+    settings = options.corpus, options.epochs, options.seed
+    print(json.dumps(fit_omitted(options.model, options.output, *settings), indent=1))

@@ -102,6 +102,9 @@ class Piece:
     hint: str = ""
     tag: str = ""
     bold: bool = False
+    anchor: str = ""
+    """A name for this place in the page, which another piece's `link` may give."""
+    link: str = ""
 
     @property
     def colour(self) -> tuple[int, int, int]:

@@ -32,14 +32,15 @@ def fetch_corpus(name: str) -> list[Path]:
     return paths
 
 
-def fetch(path: str, sha256: str, url: str) -> Path:
+def fetch(path: str, sha256: str | None, url: str) -> Path:
+    """With no checksum, the caller checks the file's contents."""
     mirror = os.environ.get("ROLEMASK_DATA")
     if mirror and (mirrored := Path(mirror, path)).is_file():
-        if file_digest(mirrored) != sha256:
+        if sha256 not in (None, file_digest(mirrored)):
             raise UserError(f"{mirrored}: its checksum is not that of the published file")
         return mirrored
     target = cache_root() / "downloads" / path
-    if target.is_file() and file_digest(target) == sha256:
+    if target.is_file() and sha256 in (None, file_digest(target)):
         return target
 
     try:
@@ -51,14 +52,14 @@ def fetch(path: str, sha256: str, url: str) -> Path:
     return target
 
 
-def _download(url: str, sha256: str, target: Path) -> None:
+def _download(url: str, sha256: str | None, target: Path) -> None:
     import pooch
     import requests
 
     pooch.get_logger().setLevel("WARNING")
     for attempt in range(1, ATTEMPTS + 1):
         try:
-            pooch.retrieve(url, f"sha256:{sha256}", fname=target.name, path=target.parent)
+            pooch.retrieve(url, sha256, fname=target.name, path=target.parent)
             return
         except requests.RequestException as error:
             cause, advice, wait = _diagnose(error, attempt)

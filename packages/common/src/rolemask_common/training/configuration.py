@@ -50,6 +50,14 @@ _NOT_SETTINGS = re.compile(
 )
 
 
+def quieten_lightning() -> None:
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", category=PossibleUserWarning)
+    warnings.filterwarnings("ignore", "predict returned None")
+    warnings.filterwarnings("ignore", module=r"lightning\.pytorch\.utilities\._pytree")
+
+
 class Configuration(LightningCLI):
     """Parses a configuration and builds its pipeline. No weights or data are touched yet."""
 
@@ -59,13 +67,9 @@ class Configuration(LightningCLI):
         self, program: Program, command: str, arguments: Sequence[str] | dict[str, object]
     ) -> None:
         self.program, self.command = program, command
-        for name in ("lightning.pytorch", "lightning.fabric"):
-            logging.getLogger(name).setLevel(logging.WARNING)
+        quieten_lightning()
         # Texts are tokenised one at a time, and a loader's worker would warn about the threads.
         os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
-        warnings.filterwarnings("ignore", category=PossibleUserWarning)
-        warnings.filterwarnings("ignore", "predict returned None")
-        warnings.filterwarnings("ignore", module=r"lightning\.pytorch\.utilities\._pytree")
         super().__init__(
             save_config_callback=None,
             trainer_defaults=_TRAINER_DEFAULTS,

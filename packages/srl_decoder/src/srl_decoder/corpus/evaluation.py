@@ -9,6 +9,10 @@ from rolemask_common.reporting.scores import Counts, span_scores
 from srl_decoder.corpus.records import Argument, Record
 
 Pair = tuple[Record | None, Record | None]
+Judged = tuple[float, bool]
+"""An answer's confidence, and whether it is right."""
+
+_BINS = 10
 
 
 def _whole_arguments(record: Record | None) -> set[tuple[Argument, ...]]:
@@ -86,6 +90,23 @@ def score_pairs(pairs: Sequence[Pair]) -> dict[str, float]:
     if any(predicted for _, predicted in frames):
         scores["frame_accuracy"] = 100 * sum(g == p for g, p in frames) / len(frames)
     return scores
+
+
+def judged_arguments(pairs: Iterable[Pair]) -> list[Judged]:
+    return [
+        (argument.confidence, gold is not None and argument in gold.arguments)
+        for gold, predicted in pairs
+        for argument in (predicted.arguments if predicted else ())
+        if argument.confidence is not None
+    ]
+
+
+def calibration_error(judged: Sequence[Judged]) -> float:
+    """The mean gap between confidence and accuracy, over ten bins of equal width."""
+    gaps = defaultdict[int, float](float)
+    for confidence, right in judged:
+        gaps[min(int(confidence * _BINS), _BINS - 1)] += confidence - right
+    return sum(map(abs, gaps.values())) / len(judged)
 
 
 def breakdown(

@@ -7,7 +7,7 @@ from functools import cache
 
 from rolemask_common.errors import UserError, excerpt
 from rolemask_common.storage.files import StrPath, location
-from srl_decoder.corpus.records import COPULA, Argument, Record, Span, make_record
+from srl_decoder.corpus.records import COPULA, Argument, Omitted, Record, Span, make_record
 
 FUNCTIONS = frozenset({"SBJ", "SBJ2", "OB1", "OB2", "LGS", "TMP", "LOC", "MSR", "ADV"})
 HEAD_NOUNS = frozenset({"N", "NPR", "PRO", "NML", "NUMCLP"})
@@ -26,6 +26,10 @@ class Node:
     label: str = ""
     leaf: str = ""
     children: list["Node"] = field(default_factory=list)
+    role: str | None = None
+    """One that a transform gave it, in place of the treebank's."""
+    omitted: tuple[Omitted, ...] | None = None
+    """What a transform found that its clause leaves unsaid."""
 
     @property
     def filled(self) -> bool:
@@ -45,20 +49,27 @@ def _parts(label: str) -> tuple[str, ...]:
 
 
 def read_trees(
-    lines: Iterable[tuple[int, str]], path: StrPath, copulas: bool = False
+    lines: Iterable[tuple[int, str]],
+    path: StrPath,
+    copulas: bool = False,
+    transform: Callable[[Node, str], None] | None = None,
 ) -> Iterator[Record]:
     """With `copulas`, each tree's clauses with a copula follow its other ones."""
     for tree, text, origin in _trees(lines, path):
+        if transform:
+            transform(tree, text)
         name = next(
             (child.leaf.split(";")[0] for child in tree.children if child.label == "ID"), ""
         )
         clauses = [(*clause, None) for clause in _clauses(tree, [], _predicate)]
         with_copula = _clauses(tree, [], _copula) if copulas else []
-        for number, (predicate, arguments, kind) in enumerate(
+        for number, (predicate, arguments, omitted, kind) in enumerate(
             [*clauses, *((*clause, COPULA) for clause in with_copula)], 1
         ):
             record_id = f"{name}#{number}" if name else None
-            yield make_record(text, predicate, arguments, origin, id=record_id, kind=kind)
+            yield make_record(
+                text, predicate, arguments, origin, id=record_id, kind=kind, omitted=omitted
+            )
 
 
 def _trees(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[tuple[Node, str, str]]:
@@ -95,19 +106,23 @@ def _trees(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[tuple[No
 
 def _clauses(
     node: Node, later_sisters: list[Node], find: Callable[[list[Node]], Span | None]
-) -> Iterator[tuple[Span, list[Argument]]]:
+) -> Iterator[tuple[Span, list[Argument], tuple[Omitted, ...] | None]]:
     if node.label.startswith("IP-") and (predicate := find(node.children)):
         complement = _complement(node.children) if find is _copula else None
         arguments = [
             Argument(child.start, child.end, role)
-            for child, following in zip(node.children, [*node.children[1:], None], strict=True)
-            if child.filled
-            and (role := COMPLEMENT if child is complement else _role(child, following))
+            for child, own in with_roles(node)
+            if child.filled and (role := COMPLEMENT if child is complement else own)
         ]
-        yield predicate, arguments + _relativised(node, later_sisters)
+        yield predicate, arguments + _relativised(node, later_sisters), node.omitted
     for index, child in enumerate(node.children):
         if child.children:
             yield from _clauses(child, node.children[index + 1 :], find)
+
+
+def with_roles(clause: Node) -> list[tuple[Node, str | None]]:
+    pairs = zip(clause.children, [*clause.children[1:], None], strict=False)
+    return [(child, child.role or _role(child, following)) for child, following in pairs]
 
 
 def _complement(children: list[Node]) -> Node | None:
@@ -119,7 +134,7 @@ def _copula(children: list[Node]) -> Span | None:
     complement = _complement(children)
     if complement is None or _predicate(children):
         return None
-    auxiliaries = (c for c in children if c.is_a("AX") and c.filled and c.start >= complement.end)
+    auxiliaries = (c for c in children if c.is_a("AX") and c.filled and c.end >= complement.end)
     return next((Span(child.start, child.end) for child in auxiliaries), None)
 
 

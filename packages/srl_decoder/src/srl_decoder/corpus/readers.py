@@ -11,37 +11,49 @@ from rolemask_common.errors import UserError, excerpt, note
 from rolemask_common.labels import unify
 from rolemask_common.storage import files
 from rolemask_common.storage.downloads import fetch_corpus
-from srl_decoder.corpus import brackets, conll, keyaki, npcmj, thesaurus
+from srl_decoder.corpus import brackets, conll, keyaki, knp, npcmj, thesaurus, wac
+from srl_decoder.corpus.keyaki_events import whole_events
 from srl_decoder.corpus.records import Record, from_json
+from srl_decoder.corpus.splits import split_records
 
 SAMPLE = Path(__file__).parents[1] / "sample.jsonl"
 NAMED = {
     "keyaki": "Keyaki",
     "keyaki-copulas": "Keyaki with copulas",
+    "keyaki-events": "Keyaki as whole events",
+    "wac": "the Wikipedia Annotated Corpus",
     "thesaurus": "the Predicate Thesaurus",
     "sample": "the model-labelled sample",
 }
-SUFFIXES = (".psd", ".json", ".jsonl", ".conll", ".gold_conll", ".v4_gold_conll")
+SUFFIXES = (".psd", ".json", ".jsonl", ".conll", ".gold_conll", ".v4_gold_conll", ".knp")
 
 _COMMENT_LINES = 1000
 _CONVERT = "Convert it to records or to BIO columns first"
 
 
 def read_records(source: files.StrPath, encoding: str = "utf-8") -> list[Record]:
-    """Read records, NPCMJ-PT, Keyaki's trees or CoNLL columns; or one of the NAMED corpora."""
+    """Read records, NPCMJ-PT, Keyaki's trees, KNP or CoNLL columns; or a NAMED corpus."""
     if source == "thesaurus":
         return [entry.record for entry in thesaurus.read_entries()]
+    if source == "wac":
+        return [record for part in wac.read_splits().values() for record in part]
     if source in NAMED:
         paths, encoding = [SAMPLE] if source == "sample" else fetch_corpus("keyaki"), "utf-8"
     elif os.path.isdir(source):
         paths = _files_in(Path(source))
     else:
         paths = [Path(source)]
-    copulas = source == "keyaki-copulas"
-    records = [record for path in paths for record in _read_file(path, encoding, copulas)]
+    records = [record for path in paths for record in _read_file(path, encoding, str(source))]
     if not records:
         raise UserError(f"{files.source_name(source)}: there are no records in it")
     return unify_roles(records)
+
+
+def read_splits(source: str, encoding: str = "utf-8") -> dict[str, list[Record]]:
+    """A corpus's own, or else those by sentence."""
+    if source == "wac":
+        return wac.read_splits()
+    return split_records(read_records(source, encoding), "sentence")
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -80,7 +92,7 @@ def unify_roles(records: list[Record], known: Sequence[str] = ()) -> list[Record
     ]
 
 
-def _read_file(path: Path, encoding: str, copulas: bool) -> Iterable[Record]:
+def _read_file(path: Path, encoding: str, source: str) -> Iterable[Record]:
     # Only a JSON array may stand on one very long line.
     first, lines = files.from_first_filled(path, encoding, files.MAX_DOCUMENT)
     opening = first[1].strip()
@@ -92,27 +104,30 @@ def _read_file(path: Path, encoding: str, copulas: bool) -> Iterable[Record]:
         lines, ahead = tee(lines)
         rows = (line for _, line in islice(ahead, _COMMENT_LINES) if not line.startswith("#"))
         row = next(filter(str.strip, rows), "")
+        if knp.is_knp(opening, row):
+            return knp.read_knp(lines, path)
         _refuse_by_name(opening, row, files.location(path, first[0]))
         if not conll.is_row(row) and opening[0] != "(" and brackets.is_row(row):
             return brackets.read_brackets(lines, path)
         if conll.is_row(opening) or opening[0] == "#":
             return conll.read_columns(lines, path)
     if opening[0] == "(":
-        return keyaki.read_trees(lines, path, copulas)
+        transform = whole_events if source == "keyaki-events" else None
+        return keyaki.read_trees(
+            lines, path, source == "keyaki-copulas" or bool(transform), transform
+        )
     if opening[0] == "{":
         files.refuse_one_object(first, lines, path)
         return _from_objects(files.json_lines(lines, path))
     raise UserError(
         f"{files.location(path, first[0])}: {excerpt(opening)} opens none of the formats: "
-        "JSON Lines, a JSON array, bracketed trees, or CoNLL columns"
+        "JSON Lines, a JSON array, bracketed trees, KNP, or CoNLL columns"
     )
 
 
 def _refuse_by_name(opening: str, row: str, origin: str) -> None:
     """`row` is the first line that is no comment."""
     cells = row.split("\t")
-    if opening.startswith("# S-ID") or re.match(r"\* (\d+ )?-?\d+[DPAI]\b", row):
-        raise UserError(f"{origin}: this is KNP format, which is not read. {_CONVERT}")
     if opening.startswith("# global.columns"):
         raise UserError(f"{origin}: this is CoNLL-U Plus, which is not read. {_CONVERT}")
     if len(cells) >= 14 and cells[0] == "1" and cells[12] in ("Y", "_"):

@@ -8,6 +8,8 @@ from typing import Any
 from rolemask_common.errors import UserError, excerpt
 
 COPULA = "copula"
+CASES = ("ガ", "ヲ", "ニ")
+REFERENTS = ("writer", "reader", "someone", "something")
 
 
 @dataclass(frozen=True, order=True)
@@ -29,11 +31,40 @@ class Argument(Span):
     particle: str | None = field(default=None, compare=False)
     named_role: str | None = field(default=None, compare=False)
     function: str | None = field(default=None, compare=False)
+    event_role: str | None = field(default=None, compare=False)
+    """Its column in the event table."""
 
     def to_json(self) -> dict[str, object]:
         fields = _present(vars(self))
         # A described argument without a particle says so.
         return fields | {"particle": self.particle} if self.head else fields
+
+
+@dataclass(frozen=True)
+class Omitted:
+    """An argument that its clause leaves unsaid: a place in the text, or one of the REFERENTS.
+
+    A corpus may give neither, when it marks only that something is left out.
+    """
+
+    case: str
+    role: str
+    confidence: float | None = None
+    start: int | None = None
+    end: int | None = None
+    text: str | None = None
+    head: Span | None = None
+    referent: str | None = None
+    named_role: str | None = None
+    function: str | None = None
+    event_role: str | None = None
+
+    @property
+    def span(self) -> Span | None:
+        return None if self.start is None or self.end is None else Span(self.start, self.end)
+
+    def to_json(self) -> dict[str, object]:
+        return _present(vars(self))
 
 
 @dataclass(frozen=True)
@@ -56,6 +87,11 @@ class Record:
     frame_name: str | None = field(default=None, compare=False)
     extra: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """The keys of the user's own."""
+    normal_form: str | None = field(default=None, compare=False)
+    modality: list[str] | None = field(default=None, compare=False)
+    frame_confidence: float | None = field(default=None, compare=False)
+    omitted: tuple[Omitted, ...] | None = field(default=None, compare=False)
+    """None where nothing looked for them."""
 
     def to_json(self) -> dict[str, object]:
         fields = {
@@ -66,14 +102,18 @@ class Record:
             "kind": self.kind,
             **_present({name: getattr(self, name) for name in _RECORD_DETAILS}),
             "arguments": [argument.to_json() for argument in self.arguments],
+            "omitted": None if self.omitted is None else [one.to_json() for one in self.omitted],
         }
         ours = {k: v for k, v in fields.items() if v is not None or k == "predicate"}
         return ours | {key: value for key, value in self.extra.items() if key not in ours}
 
 
-_RECORD_DETAILS = {"frame_name": str, "line": int, "sentence": Span, "lemma": str}
-_RECORD_DETAILS |= {"negated": bool, "voice": str, "tense": str}
-_ARGUMENT_DETAILS = {"text": str, "head": Span, "particle": str, "named_role": str, "function": str}
+_RECORD_DETAILS = {"frame_name": str, "frame_confidence": float, "line": int, "sentence": Span}
+_RECORD_DETAILS |= {"lemma": str, "normal_form": str, "negated": bool, "voice": str, "tense": str}
+_RECORD_DETAILS |= {"modality": list}
+_ROLE_DETAILS = {"text": str, "head": Span, "named_role": str, "function": str, "event_role": str}
+_ARGUMENT_DETAILS = _ROLE_DETAILS | {"particle": str}
+_OMITTED_DETAILS = _ROLE_DETAILS | {"confidence": float, "start": int, "end": int, "referent": str}
 
 
 def _present(fields: dict[str, object]) -> dict[str, object]:
@@ -160,9 +200,19 @@ def from_json(fields: object, origin: str) -> Record:
         for span in get(fields, "arguments", list, origin)
     ]
     names = {key: get_name(fields, key, origin) for key in ("id", "frame", "kind")}
-    known = names | _details(fields, _RECORD_DETAILS)
+    known = names | _details(fields, _RECORD_DETAILS) | _omitted(fields, origin)
     extra = other_keys(fields, {"text", "predicate", "arguments", *known})
     return make_record(text, predicate, arguments, origin, extra=extra, **known)
+
+
+def _omitted(fields: Any, origin: str) -> dict[str, Any]:
+    """Nothing if the record has no such key, or one of the user's own."""
+    found = fields.get("omitted")
+    if not isinstance(found, list) or not all(isinstance(o, dict) and "case" in o for o in found):
+        return {}
+    names = [[get(one, key, str, origin) for key in ("case", "role")] for one in found]
+    pairs = zip(names, found, strict=True)
+    return {"omitted": tuple(Omitted(c, r, **_details(o, _OMITTED_DETAILS)) for (c, r), o in pairs)}
 
 
 def other_keys(fields: Any, known: Collection[str]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A labeller's three networks, as functions of arrays. All that is around them needs only NumPy."""
+"""A labeller's networks, as functions of arrays. All that is around them needs only NumPy."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
@@ -36,3 +36,8 @@ class TaggerNetwork(Protocol):
 
         Only a user's own plug-ins read the `examples`.
         """
+
+
+class OmittedNetwork(Protocol):
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
+        """The arrays of `passages.Inputs` → logits [N, cases, the outside answers + C nouns]."""

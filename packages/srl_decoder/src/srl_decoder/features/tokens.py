@@ -19,6 +19,10 @@ MAX_TOKENS = 2048
 SPECIAL = -1
 
 
+class TooLongError(UserError):
+    pass
+
+
 @dataclass(frozen=True)
 class Sentence:
     """A row is one id or, with `pools`, the mean over a range of ids."""
@@ -87,7 +91,7 @@ class Tokenizer:
             self._at_once(text, words) if self.plan.encoder else self._word_by_word(text, words)
         )
         if (length := max(len(sentence.ids), len(sentence.row_words))) > self.limit:
-            raise UserError(
+            raise TooLongError(
                 f"{origin}: a sentence of {length:,} tokens; the limit is {self.limit:,}"
             )
         self.vocabulary.check_ids(sentence.ids)
@@ -136,15 +140,11 @@ class Tokenizer:
         return Sentence(words, ids, tuple(pools), row_words, range(1, len(words) + 1))
 
 
-def check_length(text: str, origin: str) -> None:
+def split_words(segment: Segmenter, text: str, origin: str) -> tuple[Word, ...]:
     if len(text) > MAX_CHARACTERS:
         raise UserError(
             f"{origin}: a sentence of {len(text):,} characters; the limit is {MAX_CHARACTERS:,}"
         )
-
-
-def split_words(segment: Segmenter, text: str, origin: str) -> tuple[Word, ...]:
-    check_length(text, origin)
     if not (words := tuple(segment(text))):
         raise UserError(f"{origin}: the text has no words")
     return words

@@ -1,20 +1,25 @@
 """The label command."""
 
 import argparse
+import sys
 from collections.abc import Iterator
+from itertools import chain
 
-from rolemask_common.errors import UserError, printable
+from rolemask_common.errors import UserError, note, printable
 from rolemask_common.storage.files import json_line
+from rolemask_common.storage.result_table import result_table
+from rolemask_common.storage.spreadsheets import csv_lines
 from rolemask_common.storage.tables import InputText
 from rolemask_common.text_commands import AnsweredRows, error_result, open_texts
 from srl_decoder.corpus.readers import read_records, with_predicates
 from srl_decoder.corpus.records import Record
+from srl_decoder.events.table import COLUMNS, event_row
 
 # Each of a line's records repeats the line, so the output grows with the square of its length.
 MAX_LINE = 50_000
 
 _FIELDS = {"predicate", "arguments", "frame", "frame_name", "kind", "line", "sentence", "lemma"}
-_FIELDS |= {"negated", "voice", "tense"}
+_FIELDS |= {"negated", "voice", "tense", "normal_form", "modality", "omitted", "frame_confidence"}
 
 
 def label(options: argparse.Namespace) -> int:
@@ -33,11 +38,14 @@ def label(options: argparse.Namespace) -> int:
         own = given[text.line - 1].predicate if given else None
         return Request(text.text, text.origin, text.line, [own] if own else None, text.kept)
 
-    names = ("backbone", "device", "roles", "int8")
+    names = ("backbone", "device", "roles", "int8", "omitted")
     labeller = Labeller.load(options.model, **{name: getattr(options, name) for name in names})
     answers = AnsweredRows(
         options, texts, lambda some: labeller.answer(list(map(request, some))), CHUNK_CHARACTERS
     )
+    if options.format == "csv":
+        _print_events(answers)
+        return answers.status
     page: list[list[Record]] = []
     skipped: list[str] = []
     for text, found in answers:
@@ -53,6 +61,27 @@ def label(options: argparse.Namespace) -> int:
     if options.format == "html":
         print(display.as_html(page, skipped), end="")
     return answers.status
+
+
+def _print_events(answers: AnsweredRows[list[Record]]) -> None:
+    eventless = []
+    with result_table(COLUMNS[1:]) as table:
+        try:
+            for text, records in answers:
+                own = {"line": text.line, **text.kept}
+                for record in records or []:
+                    table.add(own, {k: v for k, v in event_row(record).items() if k != "line"})
+                if text.error:
+                    table.add(own, {"error": text.error})
+                elif not records:
+                    eventless.append(text.origin)
+        finally:
+            # A mistake must not cost the rows before it.
+            rows = iter(table)
+            for line in csv_lines(chain([next(rows, COLUMNS)], rows)):
+                print(printable(line) if sys.stdout.isatty() else line)
+    if eventless:
+        note(f"{len(eventless):,} texts have no event, and so no row. The first: {eventless[0]}")
 
 
 def _as_texts(records: list[Record], options: argparse.Namespace) -> Iterator[InputText]:

@@ -6,9 +6,21 @@ from rich.cells import cell_len, set_cell_size
 
 from rolemask_common.errors import printable
 from rolemask_common.reporting.document import Document, Part, Piece, Sentences, Text
-from srl_decoder.corpus.records import Argument, Record, Span
+from srl_decoder.corpus.records import Argument, Omitted, Record, Span
+from srl_decoder.events.table import named
 
-_RECORD_COLUMNS = ("lemma", "kind", "negated", "voice", "tense", "frame", "frame_name")
+_UNSAID = -0.15
+"""The pale colour of an omitted argument."""
+_RECORD_COLUMNS: tuple[str, ...] = (
+    "lemma",
+    "kind",
+    "negated",
+    "voice",
+    "tense",
+    "frame",
+    "frame_name",
+)
+_RECORD_COLUMNS += ("frame_confidence", "normal_form")
 _ARGUMENT_COLUMNS = (
     "role",
     "named_role",
@@ -31,11 +43,14 @@ def as_text(records: list[Record]) -> str:
         lines.append(
             f"  {record.text[record.predicate.start : record.predicate.end]}{_about(record)}"
         )
-        roles = [" ".join(filter(None, (a.role, a.named_role))) for a in record.arguments]
+        said: list[tuple[Argument | Omitted, str]]
+        said = [(a, record.text[a.start : a.end]) for a in record.arguments]
+        said += [(one, f"[{one.text}]" if one.text else named(one)) for one in record.omitted or ()]
+        roles = [" ".join(filter(None, (one.role, one.named_role))) for one, _ in said]
         width = max(map(cell_len, roles), default=0)
         lines += [
-            f"    {set_cell_size(role, width)}  {a.confidence:.2f}  {record.text[a.start : a.end]}"
-            for role, a in zip(roles, record.arguments, strict=True)
+            f"    {set_cell_size(role, width)}  {one.confidence:.2f}  {text}"
+            for role, (one, text) in zip(roles, said, strict=True)
         ]
     return printable("\n".join(lines))
 
@@ -44,6 +59,7 @@ def _about(record: Record) -> str:
     """What is worth saying of a predicate. Active, non-past and not negated go without saying."""
     marks = [record.voice, record.tense, "negated" if record.negated else None]
     said = [record.lemma, *(mark for mark in marks if mark not in ("active", "non-past"))]
+    said += record.modality or []
     said.append(" ".join(filter(None, (record.frame, record.frame_name))))
     return f" ({', '.join(filter(None, said))})" if any(said) else ""
 
@@ -60,6 +76,7 @@ def rows(record: Record) -> Iterator[dict[str, object]]:
         "predicate": characters(record.predicate),
         "predicate_start": record.predicate and record.predicate.start,
         **{name: getattr(record, name) for name in _RECORD_COLUMNS},
+        "modality": ", ".join(record.modality or ()),
     }
     for argument in record.arguments or [None]:
         own = {name: argument and getattr(argument, name) for name in _ARGUMENT_COLUMNS}
@@ -68,25 +85,50 @@ def rows(record: Record) -> Iterator[dict[str, object]]:
 
 def as_html(texts: list[list[Record]], skipped: list[str]) -> str:
     """Each text's records, and the errors of the lines that have none."""
-    lines = [line for records in texts for line in _lines(records)]
-    text = "A line for each predicate. Under an argument stand its role and its confidence."
+    lines = [line for n, records in enumerate(texts) for line in _lines(records, f"text-{n + 1}")]
+    text = (
+        "A line for each event. Under an argument stand its role and its confidence. What the "
+        "clause leaves unsaid is in brackets, and links to where the text says it."
+    )
     parts: list[Part] = (
         [Text(f"Lines that were skipped: {len(skipped):,}", skipped)] if skipped else []
     )
     return Document("Semantic roles", [*parts, Sentences("", lines, text)]).html()
 
 
-def _lines(records: list[Record]) -> Iterator[list[Piece]]:
+def _lines(records: list[Record], name: str) -> Iterator[list[Piece]]:
     """Each record shows its own sentence. A sentence that has no record stands plain."""
-    text, shown = records[0].text, 0
-    for record in sorted((r for r in records if r.sentence), key=lambda r: r.sentence or ()):
+    text, shown, lines = records[0].text, 0, list[tuple[int, list[Piece]]]()
+    found = sorted((r for r in records if r.sentence), key=lambda r: r.sentence or ())
+    for record in found:
         assert record.sentence
         if (between := text[shown : record.sentence.start]).strip():
-            yield [Piece(between)]
-        yield _pieces(record, record.sentence)
+            lines.append((shown, [Piece(between)]))
+        lines.append((record.sentence.start, _pieces(record, record.sentence)))
+        lines[-1][1].extend(_unsaid(one, name) for one in record.omitted or ())
         shown = record.sentence.end
     if text[shown:].strip():
-        yield [Piece(text[shown:])]
+        lines.append((shown, [Piece(text[shown:])]))
+    heads = sorted({one.head.start for r in found for one in r.omitted or () if one.head})
+    for start, pieces in lines:
+        yield list(_with_anchors(pieces, start, heads, name))
+
+
+def _unsaid(omitted: Omitted, name: str) -> Piece:
+    tag = f"{omitted.role} {omitted.confidence:.2f}"
+    if omitted.head:
+        return Piece(f"[{omitted.text}]", _UNSAID, tag=tag, link=f"{name}-{omitted.head.start}")
+    return Piece(named(omitted), _UNSAID, tag=tag)
+
+
+def _with_anchors(pieces: list[Piece], start: int, heads: list[int], name: str) -> Iterator[Piece]:
+    """Each of the `heads` is taken away by the first line that shows it."""
+    for piece in pieces:
+        end = start if piece.heat == _UNSAID else start + len(piece.text)
+        while heads and heads[0] < end:
+            yield Piece("", anchor=f"{name}-{heads.pop(0)}")
+        yield piece
+        start = end
 
 
 def _pieces(record: Record, sentence: Span) -> list[Piece]:

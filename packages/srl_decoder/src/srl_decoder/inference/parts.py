@@ -1,9 +1,12 @@
 """All that a labeller is made of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from rolemask_common.modeling.batching import Batching
+from srl_decoder.events.omitted import Search
+from srl_decoder.features.calibration import Calibration
 from srl_decoder.features.decoder import Decoder
 from srl_decoder.features.examples import ExampleMaker
 from srl_decoder.features.seams import EncoderNetwork, FinderNetwork, TaggerNetwork
@@ -25,3 +28,10 @@ class Parts:
     threshold: float | None = None
     """The probability that an argument must exceed. Without one, the best path decides."""
     propbank_folder: Path = SHIPPED
+    calibration: Calibration = field(default_factory=Calibration)
+    search: Search | None = None
+    """For omitted arguments."""
+
+    @cached_property
+    def roles(self) -> set[str]:
+        return {tag[2:] for tag in self.decoder.tags[1:]}

@@ -1,16 +1,23 @@
 """A text as the sentences that the model reads, and its records as the user gets them."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
-from rolemask_common.errors import UserError
+from rolemask_common.errors import UserError, note
 from rolemask_common.words import Segmenter, Word
 from srl_decoder.corpus.records import Record, Span, make_record
-from srl_decoder.features.tokens import check_length
-from srl_decoder.text.grammar import inflection, phrase
-from srl_decoder.text.normalise import Normalised, SpanT, normalise
-from srl_decoder.text.sentences import split_sentences
+from srl_decoder.events.predicates import Predicate
+from srl_decoder.features.tokens import MAX_CHARACTERS, Sentence, Tokenizer, TooLongError
+from srl_decoder.text.gaps import close_gaps
+from srl_decoder.text.grammar import phrase
+from srl_decoder.text.inflection import Inflections
+from srl_decoder.text.normalise import Normalised, normalise
+from srl_decoder.text.predicates import final_noun
+from srl_decoder.text.sentences import clause_boundary, split_sentences
 
 Offsets = Sequence[Span | tuple[int, int]]
 
@@ -25,82 +32,89 @@ class Request(NamedTuple):
     extra: Mapping[str, object] = {}
 
 
-class Wanted(NamedTuple):
-    """A predicate in its sentence. `given` is the user's own span in the text, with its place."""
-
-    span: Span
-    kind: str | None = None
-    given: tuple[int, Span] | None = None
-
-
 @dataclass(frozen=True)
 class RawSentence:
-    """`text` and `words` are of the normalised copy, in which the sentence stands at `span`."""
+    """`words` are those of the normalised `copy`."""
 
     request: Request
-    normalised: Normalised
-    span: Span
-    text: str
+    copy: Normalised
     words: list[Word]
-    given: list[Wanted]
-    """The user's own predicates."""
 
-    def record(self, wanted: Wanted) -> Record:
-        inflected = inflection(self.text, self.words, wanted.span)._asdict()
+    @cached_property
+    def inflections(self) -> Inflections:
+        return Inflections(self.copy.text, self.words)
+
+    def record(self, predicate: Span, kind: str | None = None) -> Record:
         return Record(
-            self.text,
-            wanted.span,
-            kind=wanted.kind,
+            self.copy.text,
+            predicate,
+            kind=kind,
             origin=self.request.origin,
             extra=self.request.extra,
-            **inflected,
+            **self.inflections(predicate)._asdict(),
         )
 
-    def in_text(self, record: Record, wanted: Wanted) -> Record:
+    def in_text(self, record: Record, predicate: Predicate) -> Record:
         """A labelled record of this sentence, with offsets into the text as it was given."""
-        text, arguments = self.request.text, []
+        text, copy, arguments = self.request.text, self.copy, []
         for argument in record.arguments:
-            found, own = phrase(self.text, self.words, argument), self._back(argument)
-            head, characters = self._back(found.head), text[own.start : own.end]
+            found, own = phrase(copy.text, self.words, argument), copy.back(argument)
+            head, characters = copy.back(found.head), text[own.start : own.end]
             arguments.append(replace(own, text=characters, head=head, particle=found.particle))
         return replace(
             record,
             text=text,
-            predicate=wanted.given[1] if wanted.given else self._back(wanted.span),
+            predicate=predicate.given[1] if predicate.given else copy.back(predicate.span),
             arguments=tuple(arguments),
             line=self.request.line,
-            sentence=self.normalised.back(self.span),
+            sentence=copy.back(Span(0, len(copy.text))),
         )
-
-    def _back(self, span: SpanT) -> SpanT:
-        return self.normalised.back(_shifted(span, self.span.start))
 
 
 def read_sentences(request: Request, segment: Segmenter) -> Iterator[RawSentence]:
-    """Every sentence or, if the predicates are given, those that have one."""
-    normalised = normalise(request.text)
-    spans = list(split_sentences(normalised.text, segment))
-    given = _place(request, normalised, spans)
-    for span in spans if request.predicates is None else given:
-        text = normalised.text[span.start : span.end]
-        check_length(text, request.origin)
-        yield RawSentence(request, normalised, span, text, segment(text), given.get(span, []))
+    whole = close_gaps(normalise(request.text), segment)
+    for span in split_sentences(whole.text, segment):
+        copy = whole.only(range(span.start, span.end))
+        words = segment(copy.text)
+        if request.predicates is None and (noun := final_noun(words)):
+            copy = copy.with_unsaid("だ", Span(noun.start, noun.end))
+            words = segment(copy.text)
+        if words:
+            yield RawSentence(request, copy, words)
 
 
-def _place(request: Request, normalised: Normalised, spans: list[Span]) -> dict[Span, list[Wanted]]:
-    """The user's own predicates, by the sentence that each starts in."""
-    placed: dict[Span, list[Wanted]] = {}
+def tokenised(sentence: RawSentence, tokenizer: Tokenizer) -> list[tuple[RawSentence, Sentence]]:
+    """The sentence with its tokens or, if it is past the model's limit, its parts with theirs."""
+    parts = list(_fitting(sentence, tokenizer))
+    if len(parts) > 1:
+        note(
+            f"{sentence.request.origin}: a sentence of over {tokenizer.limit:,} tokens is read "
+            f"in {len(parts):,} parts"
+        )
+    return parts
+
+
+def _fitting(whole: RawSentence, tokenizer: Tokenizer) -> Iterator[tuple[RawSentence, Sentence]]:
+    text = whole.copy.text
+    if len(text) <= MAX_CHARACTERS:
+        with suppress(TooLongError):
+            yield whole, tokenizer(text, whole.request.origin, whole.words)
+            return
+    cut = clause_boundary(text, whole.words)
+    for copy in map(whole.copy.only, (range(cut), range(cut, len(text)))):
+        if words := tokenizer.segment(copy.text):
+            yield from _fitting(RawSentence(whole.request, copy, words), tokenizer)
+
+
+def given_predicates(request: Request, sentences: Sequence[RawSentence]) -> list[list[Predicate]]:
+    """For each sentence, the user's own predicates that start in it."""
+    placed: list[list[Predicate]] = [[] for _ in sentences]
     for number, offsets in enumerate(request.predicates or []):
         given = Span(*offsets) if isinstance(offsets, Sequence) else offsets
         make_record(request.text, given, [], request.origin)
-        if not spans:
+        if not sentences:
             raise UserError(f"{request.origin}: the text has no words")
-        span = normalised.forth(given)
-        sentence = next((s for s in spans if span.start < s.end), spans[-1])
-        wanted = Wanted(_shifted(span, -sentence.start), given=(number, given))
-        placed.setdefault(sentence, []).append(wanted)
+        at = bisect_right(sentences[:-1], given.start, key=lambda one: one.copy.ends[-1])
+        span = sentences[at].copy.forth(given)
+        placed[at].append(Predicate(span, None, (span,), given=(number, given)))
     return placed
-
-
-def _shifted(span: SpanT, offset: int) -> SpanT:
-    return replace(span, start=span.start + offset, end=span.end + offset)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -17,16 +17,22 @@ from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.formats import CARD, read_stamped
 from rolemask_common.storage.model_files import model_folder
 from rolemask_common.storage.tensor_files import load_tensors
+from srl_decoder.events.omitted import Search
+from srl_decoder.features.calibration import Calibration
 from srl_decoder.features.examples import Example, Rows
 from srl_decoder.inference.parts import SHIPPED, Parts
 from srl_decoder.model import int8 as integers
 from srl_decoder.model.finder import Finder
 from srl_decoder.model.frozen import FrozenLayers
+from srl_decoder.model.omitted import Resolver
 from srl_decoder.model.options import Fields
 from srl_decoder.model.tagger import Tagger
 from srl_decoder.propbank import model as propbank
 
+NetworkT = TypeVar("NetworkT", bound=torch.nn.Module)
+
 FINDER, INT8 = "predicates.safetensors", "int8.safetensors"
+OMITTED = "omitted.safetensors"
 
 
 @dataclass
@@ -39,6 +45,8 @@ class Finishing:
     threshold: float | None = None
     propbank_folder: Path | None = None
     """None stands for the one that ships."""
+    calibration: Calibration = field(default_factory=Calibration)
+    search: Search | None = None
 
 
 class TorchParts(Parts):
@@ -60,6 +68,8 @@ class TorchParts(Parts):
             runtime.micro_batches,
             finishing.threshold,
             finishing.propbank_folder or SHIPPED,
+            finishing.calibration,
+            finishing.search,
         )
 
     @torch.no_grad()
@@ -79,22 +89,31 @@ class TorchParts(Parts):
 
 
 def open_parts(
-    folder: StrPath | None, backbone: str | None, device: str | None, int8: bool
-) -> Parts:
+    folder: StrPath | None, backbone: str | None, device: str | None, int8: bool, omitted: bool
+) -> TorchParts:
     folder = SHIPPED if folder is None else model_folder(folder)
     tagger, card = Tagger.load(folder, backbone), read_stamped(folder / CARD, Tagger.program)
     listed, finishing = card.get("files", []), Finishing(threshold=card.get("threshold"))
+    hidden, lines = tagger.pretrained.config.hidden_size, card.get("calibration", {})
+    finishing.calibration = Calibration(*lines.get("stated", ()))
     if FINDER in listed:
-        finishing.finder = Finder(tagger.pretrained.config.hidden_size).eval()
-        try:
-            finishing.finder.load_state_dict(load_tensors(folder / FINDER)[0])
-        except RuntimeError:
-            raise UserError(f"{folder / FINDER}: it does not fit this backbone") from None
+        finishing.finder = _filled(Finder(hidden), folder / FINDER)
+    if OMITTED in listed and omitted:
+        resolver = _filled(Resolver(hidden), folder / OMITTED)
+        finishing.search = Search(resolver.run, Calibration(*lines["omitted"]))
     if INT8 in listed and int8:
         finishing.int8 = load_tensors(folder / INT8)[0]
     if propbank.FILE in listed and folder != SHIPPED:
         finishing.propbank_folder = folder
     return TorchParts(tagger, finishing, device)
+
+
+def _filled(network: NetworkT, file: Path) -> NetworkT:
+    try:
+        network.load_state_dict(load_tensors(file)[0])
+    except RuntimeError:
+        raise UserError(f"{file}: it does not fit this backbone") from None
+    return network.eval()
 
 
 def _unpickle(card: dict[str, Any], state: dict[str, Tensor], *others: Any) -> Parts:

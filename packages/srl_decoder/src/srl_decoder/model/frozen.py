@@ -1,6 +1,6 @@
 """The frozen layers' output: computed once per sentence, and cached."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -56,7 +56,10 @@ class FrozenLayers:
         hardware.check_fits(self.model.name, self.weight_bytes, self.runtime.device)
 
     def fill(self, examples: Sequence[Example]) -> None:
-        sentences = sorted(by_sentence(map(View.of, examples)), key=lambda views: -len(views[0]))
+        self.fill_views(map(View.of, examples))
+
+    def fill_views(self, wanted: Iterable[View]) -> None:
+        sentences = sorted(by_sentence(wanted), key=lambda views: -len(views[0]))
         chunks = in_chunks(sentences, lambda views: sum(map(len, views)), _SHARD_ROWS)
         views = [[view for views in chunk for view in views] for chunk in chunks]
         self.store.fill(views, self._compute, "Caching the frozen layers", self.row_bytes)

@@ -212,18 +212,20 @@ class BiLSTM(Option):
         return normalised(hidden - sentence_mean(hidden, batch))
 
     def features(self, features: Tensor, batch: Batch) -> Tensor:
-        # Reversing each row within its length keeps padding out, and is faster than packing.
-        steps = torch.arange(features.shape[1], device=features.device)
-        flip = (batch.mask.sum(1, keepdim=True) - 1 - steps).where(batch.mask, steps)
         features = self.entry(F.dropout(features, self.input_dropout, self.training))
         for right, left in zip(self.rightward, self.leftward, strict=True):
             inputs = normalised(features) if self.norm else features
             inputs = F.dropout(inputs, self.dropout, self.training)
-            outputs = torch.cat(
-                [_run(right, inputs), take(_run(left, take(inputs, flip)), flip)], -1
-            )
+            outputs = both_ways(right, left, inputs, batch.mask)
             features = features + outputs if self.residual else outputs
         return features
+
+
+def both_ways(right: nn.Module, left: nn.Module, inputs: Tensor, mask: Tensor) -> Tensor:
+    """Reversing each row within its length keeps padding out, and is faster than packing."""
+    steps = torch.arange(inputs.shape[1], device=inputs.device)
+    flip = (mask.sum(1, keepdim=True) - 1 - steps).where(mask, steps)
+    return torch.cat([_run(right, inputs), take(_run(left, take(inputs, flip)), flip)], -1)
 
 
 def _run(lstm: nn.Module, inputs: Tensor) -> Tensor:

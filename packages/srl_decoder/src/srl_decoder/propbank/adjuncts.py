@@ -3,6 +3,7 @@
 import re
 
 from srl_decoder.text.grammar import Phrase
+from srl_decoder.text.nouns import is_place
 
 NAMES = {
     "TMP": "時間",
@@ -30,11 +31,6 @@ _DEGREES = frozenset(
     "迚も 非常 大変 可成 少し 一寸 もっと 最も 一番 極めて 随分 余り 全く 殆ど 大いに "
     "凄い 実に 大分 やや 稍 十分 沢山 一層 全然 すっかり 極 より 略".split()
 )
-_PLACES = frozenset(
-    "中 上 下 前 外 内 奥 側 横 隣 傍 所 場 場所 地 国 町 村 市 県 都 区 家 部屋 店 駅 "
-    "学校 大学 会社 山 海 川 道 庭 室 館 院 園 寺 城 島 港 屋 地域 地方 世界 会場 会議 "
-    "駅前 台所 畑 森 空".split()
-)
 _CAUSES = frozenset("所為 御陰 陰 理由 原因 影響 故 病気 事故 風邪 地震 災害 雨 結果".split())
 _DOMAINS = frozenset("点 面 分野 意味 範囲 部門".split())
 _MANNERS = frozenset("様 侭 通り 風 声 調子 形 顔 一緒 自分 一人".split())
@@ -56,7 +52,6 @@ def modifier(function: str, text: str, phrase: Phrase, case: str) -> str | None:
         return None
     word, particle = phrase.word, phrase.particle or ""
     head = text[phrase.head.start : phrase.head.end]
-    names = {word.lemma, head[-1:], head[-2:]}
     if word.lemma == "為":
         return (
             "PRP" if particle or text[: word.start].endswith(tuple("るうくぐすつぶむ")) else "CAU"
@@ -78,5 +73,4 @@ def modifier(function: str, text: str, phrase: Phrase, case: str) -> str | None:
         return None
     if word.lemma in _CAUSES or word.lemma in _DOMAINS:
         return "CAU" if word.lemma in _CAUSES else "SCP"
-    is_place = word.detail == "地名" or not _PLACES.isdisjoint(names)
-    return "LOC" if case == "におい" or (case == "で" and is_place) else "MNS"
+    return "LOC" if case == "におい" or (case == "で" and is_place(word)) else "MNS"

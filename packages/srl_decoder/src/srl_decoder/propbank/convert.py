@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
-from rolemask_common.words import Word
+from rolemask_common.words import Word, segmenter
 from srl_decoder.corpus.keyaki import COMPLEMENT, FUNCTIONS
-from srl_decoder.corpus.records import COPULA, Argument, Record
+from srl_decoder.corpus.records import COPULA, Argument, Omitted, Record
 from srl_decoder.propbank import adjuncts
 from srl_decoder.propbank.clause import CaseSlot, Clause, case_of
 from srl_decoder.propbank.model import PropBank
@@ -13,40 +14,52 @@ from srl_decoder.text.grammar import phrase
 
 KNOWN_FUNCTIONS = FUNCTIONS | {COMPLEMENT, "OBL", "THT"}
 
+ArgumentT = TypeVar("ArgumentT", Argument, Omitted)
+
+_CASES = {"subject": "が", "object": "を", "recipient": "に"}
 _COPULA_FRAME = "895"
 _CAUSER = ("ArgA", "使役者")
 _IN_COPULA = {"SBJ": ("Arg1", "対象"), COMPLEMENT: ("Arg2", "補語相当（は）")}
 
 
 def convert(record: Record, words: Sequence[Word], model: PropBank) -> Record:
-    """The record's voice must be known. Its arguments are read as in the active voice."""
+    """Its arguments must have their event roles, which put them into the active voice."""
     assert record.predicate
     text, functions = record.text, {argument.role for argument in record.arguments}
-    is_copula = record.kind == COPULA or record.lemma in ("だ", "です")
-    roles: dict[Argument, tuple[str, str]] = {}
-    slots: dict[Argument, CaseSlot] = {}
-    for argument in record.arguments:
-        found, function = phrase(text, words, argument), argument.role
-        case = _active_case(function, case_of(found.particle), record.voice or "active", functions)
-        if role := adjuncts.modifier(function, text, found, case):
-            roles[argument] = f"ArgM-{role}", adjuncts.NAMES[role]
+    is_copula = record.kind == COPULA or record.lemma == "だ"
+    roles: dict[Argument | Omitted, tuple[str, str]] = {}
+    slots: dict[Argument | Omitted, CaseSlot] = {}
+    for argument in (*record.arguments, *(record.omitted or ())):
+        function, modifier = argument.role, None
+        if isinstance(argument, Omitted):
+            slot = _unsaid_slot(argument)
+        else:
+            found = phrase(text, words, argument)
+            slot = CaseSlot.of(_active_case(argument, case_of(found.particle)), text, found.word)
+            modifier = adjuncts.modifier(function, text, found, slot.case)
+        if modifier:
+            roles[argument] = f"ArgM-{modifier}", adjuncts.NAMES[modifier]
         elif is_copula:
             roles[argument] = _in_copula(function, functions)
-        elif function == "SBJ" and record.voice == "causative":
+        elif argument.event_role == "causer":
             roles[argument] = _CAUSER
         else:
-            slots[argument] = CaseSlot.of(case, text, found.word)
+            slots[argument] = slot
     frame = _COPULA_FRAME
     if not is_copula:
         reading = model.read(Clause.of(text, words, record.predicate, list(slots.values())))
         frame = reading.frame
         roles.update(zip(slots, zip(reading.roles, reading.named_roles, strict=True), strict=True))
-    arguments = tuple(
-        replace(a, role=roles[a][0], named_role=roles[a][1], function=a.role)
-        for a in record.arguments
-    )
+
+    def converted(one: ArgumentT) -> ArgumentT:
+        return replace(one, role=roles[one][0], named_role=roles[one][1], function=one.role)
+
     return replace(
-        record, arguments=arguments, frame=frame, frame_name=model.frame_names.get(frame)
+        record,
+        arguments=tuple(map(converted, record.arguments)),
+        omitted=record.omitted and tuple(map(converted, record.omitted)),
+        frame=frame,
+        frame_name=model.frame_names.get(frame),
     )
 
 
@@ -56,18 +69,17 @@ def _in_copula(function: str, functions: set[str]) -> tuple[str, str]:
     return _IN_COPULA.get(function.removesuffix("2"), ("ArgM-ADV", adjuncts.NAMES["ADV"]))
 
 
-def _active_case(function: str, case: str, voice: str, functions: set[str]) -> str:
+def _active_case(argument: Argument | Omitted, written: str) -> str:
     """The case that an argument would have in the thesaurus, whose examples are active."""
-    if function == "SBJ":
-        return "が" if voice != "passive" else "に" if "OB1" in functions else "を"
-    if function in ("SBJ2", "LGS"):
-        return "が"
-    if function == "OB1":
-        causee = voice == "causative" and functions.isdisjoint({"OB2", "OBL"})
-        return "が" if causee else case if case in ("に", "と") else "を"
-    if function == "OB2":
-        return "が" if voice == "causative" else case if case not in ("", "が") else "に"
-    if function == "THT":
+    if argument.event_role in _CASES:
+        return _CASES[argument.event_role]
+    if argument.role == "THT":
         return "と"
-    agent = voice == "passive" and case == "によ" and "LGS" not in functions
-    return "が" if agent or (voice == "causative" and case == "に") else case
+    return "に" if argument.role == COMPLEMENT and written != "と" else written
+
+
+def _unsaid_slot(omitted: Omitted) -> CaseSlot:
+    case = _active_case(omitted, {"ガ": "が", "ヲ": "を", "ニ": "に"}[omitted.case])
+    if omitted.text is None:
+        return CaseSlot(case)
+    return CaseSlot.of(case, omitted.text, segmenter()(omitted.text)[-1])

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -28,12 +29,21 @@ _COMPATIBLE += "\U0001d400-\U0001d7ff\U0002f800-\U0002fa1f"
 _RADICALS = str.maketrans(
     "⺟⺠⻁⻄⻑⻘⻝⻣⻤⻨⻩⻫⻭⻯⻱⻲⻳", "母民虎西長青食骨鬼麦黄斉歯竜龜亀龟"
 )
+_NOTE = "［＃(?:[^［］]|［＃[^［］]{0,100}］){0,100}］"
+_BASES = f"{_KANJI}{_SELECTORS}ゝゞヽヾ※］＼A-Za-zＡ-Ｚａ-ｚÀ-ÖØ-öø-ſ"
 _PARTS = {
     "address": r"(?:https?://|www\.)[!#-'*-;=?-~]*[A-Za-z0-9/=#_-]"
     r"|(?<![A-Za-z0-9._+-])[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+",
-    "attached": rf"(?<=[{_KANJI}{_SELECTORS}])(?:《[{_KANA}]+》|[（(][{_HIRAGANA}]+[）)])"
-    rf"|<r[tp]>[^<]{{0,50}}</r[tp]>|\ufffa[^\ufffb]{{0,50}}\ufffb|[{_SELECTORS}]",
-    "dropped": rf"[{_INVISIBLE}]|</?(?:ruby|rb)>|［＃[^］]{{0,100}}］|[｜|](?=[^｜|《]{{1,20}}《)",
+    # Aozora writes ※ and a note for a kanji that it cannot print. Only its ruby says what it is.
+    "unprinted": rf"(?<![{_KANJI}])※{_NOTE}《[{_HIRAGANA}]+》",
+    "attached": rf"(?<=[{_BASES}])《[{_KANA}]+》"
+    rf"|(?<=[{_KANJI}{_SELECTORS}])[（(][{_HIRAGANA}]+[）)]"
+    rf"|<r[tp]\b[^<>]{{0,100}}>[^<]{{0,50}}</r[tp]>|\ufffa[^\ufffb]{{0,50}}\ufffb|[{_SELECTORS}]",
+    "dropped": rf"[{_INVISIBLE}]|</?(?:ruby|rb)\b[^<>]{{0,100}}>|{_NOTE}"
+    rf"|[｜|](?=(?:{_NOTE}|[^｜|《［]){{1,20}}《)"
+    # The drawn-out vowel of ひろーい and でーす.
+    rf"|(?<=[ぁ-ゖ{_KANJI}])[ー〜～]+(?=[いくす]|かっ|した)",
+    "repeated": rf"(?<=[ぁ-ヺ{_KANJI}]{{2}})(?:／″?＼|[〱〲]|[〳〴]〵)",
     "marked": rf"(?<=[^{_KANJI}\s])《[{_KANA}]+》",
     "composed": "[ｦ-ﾝぁ-ヾ][ﾞﾟ\u3099\u309a]|[か-ごさ-ぞた-どは-ぽカ-ゴサ-ゾタ-ドハ-ポウ][゛゜]"
     f"|[{_COMPATIBLE}\u2e80-\u2ef3]",
@@ -58,6 +68,21 @@ class Normalised:
         """A span of the original, as a span of the copy. It is empty if nothing of it is left."""
         return Span(bisect_right(self.ends, span.start), bisect_left(self.starts, span.end))
 
+    def only(self, kept: Sequence[int]) -> "Normalised":
+        """With these characters of the copy alone."""
+        starts, ends = [self.starts[i] for i in kept], [self.ends[i] for i in kept]
+        return Normalised(self.original, "".join(self.text[i] for i in kept), starts, ends)
+
+    def with_unsaid(self, character: str, after: Span) -> "Normalised":
+        """With one more character, which stands for the same as the span before it."""
+        at, own = after.end, self.back(after)
+        return Normalised(
+            self.original,
+            self.text[:at] + character + self.text[at:],
+            [*self.starts[:at], own.start, *self.starts[at:]],
+            [*self.ends[:at], own.end, *self.ends[at:]],
+        )
+
 
 def normalise(original: str) -> Normalised:
     """Leave out ruby and invisible characters, and write look-alikes in their usual form."""
@@ -81,14 +106,22 @@ def normalise(original: str) -> Normalised:
         position = match.end()
         if kind in ("attached", "marked") and ends:
             ends[-1] = position
-        elif kind in ("address", "composed"):
-            pieces.append(ADDRESS if kind == "address" else _usual(match[0]))
+        elif kind not in ("attached", "marked", "dropped"):
+            pieces.append(_standing_for(match))
             starts += [match.start()] * len(pieces[-1])
             ends += [position] * len(pieces[-1])
     keep(position, len(original))
     return Normalised(original, "".join(pieces), starts, ends)
 
 
-def _usual(characters: str) -> str:
-    combining = characters.replace("゛", "\u3099").replace("゜", "\u309a")
+def _standing_for(match: re.Match[str]) -> str:
+    if match.lastgroup == "address":
+        return ADDRESS
+    if match.lastgroup == "unprinted":
+        return match[0][match[0].rindex("《") + 1 : -1]
+    if match.lastgroup == "repeated":
+        first, second = match.string[match.start() - 2 : match.start()]
+        voiced = unicodedata.normalize("NFC", first + "\u3099")[0]
+        return (voiced if re.search("[″〲〴]", match[0]) else first) + second
+    combining = match[0].replace("゛", "\u3099").replace("゜", "\u309a")
     return unicodedata.normalize("NFKC", combining.translate(_RADICALS))

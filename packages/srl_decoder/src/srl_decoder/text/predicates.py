@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from rolemask_common.words import Word
 from srl_decoder.corpus.records import COPULA, Span
+from srl_decoder.text.nouns import is_destination
 
 KINDS = ("verb", "adjective", "adjectival-noun", COPULA)
 MAX_WORDS = 4
@@ -13,13 +14,11 @@ _MARGIN = 8
 _LINKS = frozenset({"だ", "です", "なり-断定", "たり-断定", "じゃ", "や", "で", "の", "に", "と"})
 _VOICES = frozenset({"せる", "させる", "しめる", "れる", "られる"})
 _IDIOMS = frozenset({("気", "が"), ("仕方", "が"), ("仕様", "が"), ("途方", "も")})
-_DESTINATIONS = frozenset(
-    "駅 家 自宅 実家 学校 大学 会社 職場 空港 港 病院 店 宿 ホテル 会場 現場 現地 地 頂上 "
-    "山頂 岸 席 床 帰途 部屋 教室 公園".split()
-)
 _AFTER_TE = frozenset({"居る", "有る", "仕舞う", "置く", "見る", "来る", "行く", "欲しい", "参る"})
 _AFTER_TE |= {"呉れる", "貰う", "下さる", "頂く", "上げる", "遣る", "いらっしゃる"}
-_LIGHT = frozenset({"為る", "出来る", "致す", "為さる", "下さる", "頂く", "申し上げる", "願う"})
+LIGHT_VERBS = frozenset(
+    {"為る", "出来る", "致す", "為さる", "下さる", "頂く", "申し上げる", "願う"}
+)
 _IN_PARTICLES = frozenset({"於く", "因る", "対する", "関する"})
 _ADNOMINAL_ADJECTIVES = frozenset({"大きな", "小さな", "同じ", "おかしな", "可笑しな"})
 _DEMONSTRATIVES = frozenset({"こんな", "そんな", "あんな", "どんな"})
@@ -104,7 +103,7 @@ def _judge(padded: list[Word], index: int) -> tuple[int, str | None]:
     earlier, before, word, after, later = padded[index - 2 : index + 3]
     if _is_plainly_a_predicate(padded, index):
         return index, "adjective" if word.lemma == "無し" else "verb"
-    if word.pos == "動詞" and word.lemma in _LIGHT and _takes(before, word):
+    if word.pos == "動詞" and word.lemma in LIGHT_VERBS and _takes(before, word):
         return index - 1, "verb"
     if word.pos == "動詞":
         has_object = any(w.lemma == "を" for w in padded[index - _MARGIN : index])
@@ -133,9 +132,10 @@ def _is_plainly_a_predicate(padded: list[Word], index: int) -> bool:
         return (ends or after.subpos == "読点") and before is not _EDGE
     if word.pos != "動詞" or before.lemma != "に":
         return False
-    if word.lemma == "つく":
+    if word.base in ("つく", "よる") and _is_te(after):
+        # 駅について、 and 郵便局によって、 are how one gets somewhere.
         goes_on = later.subpos == "読点" or later.lemma in ("から", "直ぐ")
-        return _is_te(after) and goes_on and noun.base in _DESTINATIONS
+        return goes_on and is_destination(noun)
     finite = ends or (after.lemma in ("た", "ない", "ず", "ます") and later.pos != "助詞")
     return word.lemma in _IN_PARTICLES and finite
 
@@ -224,3 +224,19 @@ def _is_adjectival_noun(word: Word, after: Word, later: Word) -> bool:
             after.form != "連用形-ニ" or later.lemma in ("成る", "為る")
         )
     return word.pos == "形状詞" and _is_adjectival(word) and after.pos not in ("名詞", "接尾辞")
+
+
+def final_noun(words: Sequence[Word]) -> Word | None:
+    """The noun that ends a statement with no copula, as 古都 does in 京都は日本の古都。
+
+    With no full stop and no subject, it is a title or a name.
+    """
+    said = [word for word in words if word.pos not in ("補助記号", "記号")]
+    if not said or said[-1].pos not in ("名詞", "接尾辞") or said[-1].form not in ("", "*"):
+        return None
+    after = [word.subpos for word in words if word.start >= said[-1].end]
+    has_subject = any(word.pos == "助詞" and word.lemma in ("は", "が", "も") for word in said)
+    if "括弧閉" in after or not (has_subject or "句点" in after):
+        return None
+    found = find_predicates(words)
+    return None if found and words[found[-1].last] == said[-1] else said[-1]

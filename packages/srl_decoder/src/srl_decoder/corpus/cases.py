@@ -1,0 +1,116 @@
+"""Scores for whole events, where an argument may be stated, said elsewhere or never said."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rolemask_common.errors import UserError
+from rolemask_common.reporting.scores import Counts
+from srl_decoder.corpus.evaluation import Judged, Pair, calibration_error
+from srl_decoder.corpus.knp import NOUN
+from srl_decoder.corpus.records import Argument, Omitted, Record, Span
+
+PLACES = ("direct", "elsewhere", "outside")
+
+_CASE_OF = {"SBJ": "ガ", "OB1": "ヲ", "ガ": "ガ", "ヲ": "ヲ"}
+_PERSONS = ("writer", "reader")
+
+
+class Wanted(NamedTuple):
+    """One case of a predicate. `where` is among the PLACES, and any of the others is right."""
+
+    where: str
+    mentions: list[Span]
+    referents: list[str]
+
+    def accepts(self, answer: Argument | Omitted) -> bool:
+        if isinstance(answer, Omitted) and answer.referent:
+            return answer.referent in self.referents
+        end = (answer.head or answer).end or 0
+        return any(mention.start < end <= mention.end for mention in self.mentions)
+
+
+def has_slots(record: Record) -> bool:
+    """Whether it comes from a KNP file."""
+    return record.omitted is not None and isinstance(record.extra.get("cases"), dict)
+
+
+def slots_of(record: Record) -> dict[str, Wanted]:
+    try:
+        return {
+            case: Wanted(one["where"], [Span(*pair) for pair in one["mentions"]], one["referents"])
+            for case, one in record.extra["cases"].items()
+        }
+    except (KeyError, TypeError):
+        raise UserError(f"{record.origin}: its cases are not as convert writes them") from None
+
+
+def answered(
+    gold: Sequence[Record], predicted: Sequence[Record]
+) -> Iterator[tuple[Wanted | None, Argument | Omitted | None]]:
+    """The ガ and the ヲ of each verb, adjective and copula, with the likeliest answer for it."""
+    by_text = defaultdict(list)
+    for record in predicted:
+        by_text[record.text].append(record)
+    for wanted in (record for record in gold if record.kind != NOUN):
+        assert wanted.predicate
+        answers: dict[str, Argument | Omitted] = {}
+        for record in by_text[wanted.text]:
+            if wanted.predicate.start <= record.predicate.start < wanted.predicate.end:
+                own = sorted([*record.arguments, *(record.omitted or ())], key=_confidence)
+                answers |= {case: one for one in own if (case := _case(one))}
+        slots = slots_of(wanted)
+        yield from ((slots.get(case), answers.get(case)) for case in ("ガ", "ヲ"))
+
+
+def score_slots(gold: Sequence[Record], predicted: Sequence[Record]) -> dict[str, float]:
+    pairs = list(answered(gold, predicted))
+    wanted = Counter(slot.where for slot, _ in pairs if slot)
+    right = Counter(slot.where for slot, one in pairs if slot and one and slot.accepts(one))
+    counts = Counts(right.total(), sum(bool(one) for _, one in pairs), wanted.total())
+    scores = {"f1": counts.f1, "precision": counts.precision, "recall": counts.recall}
+    for place in filter(wanted.get, PLACES):
+        scores |= {f"{place}_right": 100 * right[place] / wanted[place], place: wanted[place]}
+    if judged := judged_slots(gold, predicted):
+        scores["omitted_calibration_error"] = calibration_error(judged)
+    return scores
+
+
+def judged_slots(gold: Sequence[Record], predicted: Sequence[Record]) -> list[Judged]:
+    """The omitted arguments among the answers."""
+    return [
+        (one.confidence, bool(slot and slot.accepts(one)))
+        for slot, one in answered(gold, predicted)
+        if isinstance(one, Omitted) and one.confidence is not None
+    ]
+
+
+def score_persons(pairs: Sequence[Pair]) -> dict[str, float]:
+    """For subjects that are the writer or the reader. Nothing, if the gold records have none."""
+    wanted = sum(bool(_person(gold)) for gold, _ in pairs)
+    judged = judged_persons(pairs)
+    counts = Counts(sum(right for _, right in judged), len(judged), wanted)
+    scores = {"writer_reader_precision": counts.precision, "writer_reader_recall": counts.recall}
+    return scores if wanted else {}
+
+
+def judged_persons(pairs: Sequence[Pair]) -> list[Judged]:
+    persons = ((_person(gold), _person(predicted)) for gold, predicted in pairs)
+    return [
+        (found.confidence or 0, bool(wanted and wanted.referent == found.referent))
+        for wanted, found in persons
+        if found
+    ]
+
+
+def _person(record: Record | None) -> Omitted | None:
+    omitted = (record and record.omitted) or ()
+    return next((one for one in omitted if one.case == "ガ" and one.referent in _PERSONS), None)
+
+
+def _case(answer: Argument | Omitted) -> str | None:
+    return _CASE_OF.get(answer.function or answer.role)
+
+
+def _confidence(answer: Argument | Omitted) -> float:
+    return answer.confidence or 0

@@ -1,0 +1,1 @@
+"""From a treebank's clauses to whole events. Nothing here imports torch."""

@@ -1,0 +1,135 @@
+"""The arguments that a clause leaves unsaid, from elsewhere in its text or from outside it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rolemask_common.arrays import softmax
+from rolemask_common.modeling.batching import by_token_count
+from srl_decoder.corpus.records import CASES, REFERENTS, Argument, Omitted, Record, Span
+from srl_decoder.events.passages import OUTSIDE, Passage, Said, inputs_of, windows
+from srl_decoder.features.calibration import Calibration
+from srl_decoder.features.seams import OmittedNetwork
+from srl_decoder.text.grammar import noun_phrase, phrase, words_of
+from srl_decoder.text.normalise import Normalised
+
+_BATCH_WORDS = 2048
+_LEAST = {"ガ": 0.3, "ヲ": 0.4, "ニ": 0.5}
+"""The probability that an answer needs."""
+_DOUBTED = 0.05
+"""Below it, a subject that the tagger took from an earlier clause is left to that clause."""
+
+
+class Labelled(NamedTuple):
+    """A sentence, with a record for each of its predicates."""
+
+    said: Said
+    copy: Normalised
+    records: list[Record]
+
+
+@dataclass(frozen=True)
+class Search:
+    network: OmittedNetwork
+    calibration: Calibration = field(default_factory=Calibration)
+
+    def __call__(self, texts: Sequence[Sequence[Labelled]]) -> None:
+        """Replace each record with one that has `omitted`, whose offsets are into its text."""
+        read = [
+            (text[first:][: len(passage.sentences)], passage)
+            for text in texts
+            for first, passage in windows([sentence.said for sentence in text])
+        ]
+        for batch in by_token_count(read, lambda one: len(one[1]), _BATCH_WORDS):
+            odds = iter(softmax(self.network(*inputs_of([passage for _, passage in batch]))))
+            for sentences, passage in batch:
+                for n, number in passage.asked:
+                    records = sentences[n].records
+                    answers = _Answers(sentences, passage, n, next(odds))
+                    records[number] = self._completed(records[number], answers)
+
+    def _completed(self, record: Record, answers: "_Answers") -> Record:
+        words = answers.sentence.said.inflections.words
+        stated = tuple(a for a in record.arguments if not answers.doubts(a, record))
+        filled = {_case(a.role, phrase(record.text, words, a).particle) for a in stated}
+        omitted = []
+        for case in CASES:
+            answer, probability = answers.best(case, stated)
+            if case not in filled and probability >= _LEAST[case]:
+                found = Omitted(case, _role(case, record), self.calibration(probability))
+                omitted.append(answers.described(found, answer))
+        return replace(record, arguments=stated, omitted=tuple(omitted))
+
+
+def _case(function: str, particle: str | None) -> str | None:
+    if function == "SBJ":
+        return "ガ"
+    if function in ("OB2", "LGS") or (particle or "").startswith(("に", "へ")):
+        return "ニ"
+    return "ヲ" if function == "OB1" else None
+
+
+def _role(case: str, record: Record) -> str:
+    return {"ガ": "SBJ", "ヲ": "OB1"}.get(case, "LGS" if record.voice == "passive" else "OB2")
+
+
+@dataclass(frozen=True)
+class _Answers:
+    """The `odds` [cases, answers] of one predicate in the passage's sentence `number`."""
+
+    sentences: Sequence[Labelled]
+    passage: Passage
+    number: int
+    odds: np.ndarray
+
+    @property
+    def sentence(self) -> Labelled:
+        return self.sentences[self.number]
+
+    def best(self, case: str, stated: Sequence[Argument]) -> tuple[int, float]:
+        """The likeliest answer that names something new. Mentions of one noun count together."""
+        odds = self.odds[CASES.index(case)]
+        taken = {index for a in stated if a.role in ("SBJ", "OB1") for index in self._at_head(a)}
+        totals, first = Counter[str](), dict[str, int]()
+        for index in np.argsort(-odds)[:8].tolist():
+            if index not in taken and (name := self._name(index)):
+                totals[name] += odds.item(index)
+                first.setdefault(name, index)
+        return next(((first[name], total) for name, total in totals.most_common(1)), (0, 0.0))
+
+    def doubts(self, argument: Argument, record: Record) -> bool:
+        """Keyaki gives a shared subject to the last clause, and so the tagger may give it one."""
+        assert record.predicate
+        others = self.sentence.said.predicates
+        crosses = any(argument.end <= p.start < record.predicate.start for p in others)
+        if argument.role != "SBJ" or not crosses or not (own := list(self._at_head(argument))):
+            return False
+        return self.odds[0, own].sum() < _DOUBTED and self.best("ガ", [argument])[1] > 0.5
+
+    def described(self, omitted: Omitted, answer: int) -> Omitted:
+        if answer < len(OUTSIDE):
+            return replace(omitted, referent=OUTSIDE[answer])
+        n, word = self.passage.nouns[answer - len(OUTSIDE)]
+        copy, words = self.sentences[n].copy, self.sentences[n].said.inflections.words
+        whole = noun_phrase(words, word)
+        span, head = copy.back(whole), copy.back(phrase(copy.text, words, whole).head)
+        return replace(omitted, **vars(span), text=copy.original[span.start : span.end], head=head)
+
+    def _name(self, answer: int) -> str | None:
+        if answer < len(OUTSIDE):
+            return OUTSIDE[answer] if OUTSIDE[answer] in REFERENTS else None
+        for n, index in self.passage.nouns[answer - len(OUTSIDE) :][:1]:
+            words = self.sentences[n].said.inflections.words
+            span = noun_phrase(words, index)
+            return self.sentences[n].copy.text[span.start : span.end]
+        return None
+
+    def _at_head(self, argument: Argument) -> Iterator[int]:
+        inflections = self.sentence.said.inflections
+        head = phrase(inflections.text, inflections.words, argument).head
+        own = words_of(inflections.words, Span(head.start, argument.end))
+        nouns = enumerate(self.passage.nouns, len(OUTSIDE))
+        return (index for index, (n, word) in nouns if n == self.number and word in own)

@@ -1,0 +1,180 @@
+"""Some consecutive sentences, as the network that finds omitted arguments reads them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from rolemask_common.arrays import length_mask, pad, pad_states
+from rolemask_common.words import Word
+from srl_decoder.corpus.records import REFERENTS, Span
+from srl_decoder.features.tokens import morphology_codes
+from srl_decoder.text.auxiliaries import MARKS
+from srl_decoder.text.grammar import main_word
+from srl_decoder.text.inflection import Inflections
+
+NONE, UNKNOWN = "none", "unknown"
+OUTSIDE = (NONE, UNKNOWN, *REFERENTS)
+"""The answers that come before the nouns: no such argument, one that the text never names, …"""
+FLAGS = ("opens a sentence", "predicate", "negated", *MARKS)
+DISTANCES, LAYOUTS = 31, 30
+
+_NEW_SENTENCES = _EARLIER_SENTENCES = 4
+_NOMINAL = ("名詞", "代名詞", "接尾辞")
+
+
+@dataclass(frozen=True)
+class Said:
+    """A sentence, with its words' frozen `states` [words, hidden] and its events' predicates."""
+
+    inflections: Inflections
+    states: np.ndarray
+    predicates: Sequence[Span]
+
+    @cached_property
+    def nouns(self) -> list[int]:
+        """The last word of each compound, and the の that makes a noun of a clause."""
+        words = self.inflections.words
+        nominal = [w.pos in _NOMINAL and w.form in ("", "*") for w in words] + [False]
+        return [
+            index
+            for index, word in enumerate(words)
+            if (nominal[index] and not nominal[index + 1]) or _closes_a_name(words, index)
+        ]
+
+    @cached_property
+    def extents(self) -> list[tuple[int, int]]:
+        """Each predicate's main word, and its last auxiliary."""
+        words, chain = self.inflections.words, self.inflections.chain
+        return [(main_word(words, span), chain(span).end - 1) for span in self.predicates]
+
+    @cached_property
+    def flags(self) -> np.ndarray:
+        flags = np.zeros((len(self.states), len(FLAGS)), np.float32)
+        flags[0, 0] = 1
+        for span, (main, last) in zip(self.predicates, self.extents, strict=True):
+            names = ["predicate", *self.inflections.marks(span)]
+            names += ["negated"] * self.inflections.chain(span).negated
+            flags[[[main], [last]], list(map(FLAGS.index, names))] = 1
+        return flags
+
+
+def _closes_a_name(words: Sequence[Word], index: int) -> bool:
+    """A word of another class that a case particle makes a noun of."""
+    word, after = words[index], words[index + 1 : index + 2]
+    cased = any(w.lemma in ("は", "が", "を") and w.subpos != "接続助詞" for w in after)
+    return cased and (word.subpos == "準体助詞" or word.pos in ("形状詞", "記号", "副詞"))
+
+
+class Inputs(NamedTuple):
+    """What an `OmittedNetwork` takes, for B passages of W words and C nouns, and N predicates."""
+
+    states: np.ndarray
+    """[B, W, H]"""
+    codes: np.ndarray
+    """[B, W, 3]"""
+    flags: np.ndarray
+    """[B, W, FLAGS]"""
+    real: np.ndarray
+    """[B, W]"""
+    nouns: np.ndarray
+    """[B, C]: each noun's word."""
+    predicates: np.ndarray
+    """[N, 3]: each one's passage, main word and last word."""
+    distance: np.ndarray
+    """[N, C]: below DISTANCES."""
+    layout: np.ndarray
+    """[N, C]: the sentences and predicates between the two, below LAYOUTS. -1 rules a noun out."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    """The predicates of the sentences from `first_new` on are asked about."""
+
+    sentences: Sequence[Said]
+    first_new: int = 0
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate((len(one.states) for one in self.sentences), initial=0))
+
+    @cached_property
+    def nouns(self) -> list[tuple[int, int]]:
+        """Each one's sentence, and its word there."""
+        return [(n, word) for n, one in enumerate(self.sentences) for word in one.nouns]
+
+    @cached_property
+    def asked(self) -> list[tuple[int, int]]:
+        """Each predicate's sentence, and its number there."""
+        new = list(enumerate(self.sentences))[self.first_new :]
+        return [(n, number) for n, one in new for number in range(len(one.predicates))]
+
+    @cached_property
+    def codes(self) -> list[int]:
+        words = (word for one in self.sentences for word in one.inflections.words)
+        return [code for word in words for code in morphology_codes(word)]
+
+    @cached_property
+    def places(self) -> tuple[np.ndarray, np.ndarray]:
+        """In the passage's words: the nouns [C], and the predicates' extents [N, 2]."""
+        starts, sentences = self._starts, self.sentences
+        nouns = np.array([starts[n] + word for n, word in self.nouns], np.int64)
+        return nouns, np.array([np.add(starts[n], sentences[n].extents[k]) for n, k in self.asked])
+
+    @cached_property
+    def pairs(self) -> np.ndarray:
+        """[2, N, C]: `distance` and `layout`."""
+        nouns, extents = self.places
+        main, last = extents.T[..., None]
+        half, offset = DISTANCES // 2, nouns - main
+        distance = half + np.sign(offset) * np.ceil(2 * np.log2(abs(offset) + 1)).clip(0, half)
+        every = [
+            self._starts[n] + m for n, one in enumerate(self.sentences) for m, _ in one.extents
+        ]
+        between = abs(np.searchsorted(every, nouns) - np.searchsorted(every, main)).clip(0, 5)
+        back = np.array([[n] for n, _ in self.asked]) - np.array([n for n, _ in self.nouns], int)
+        layout = 6 * np.where(offset > 0, 4, back.clip(0, 3)) + between
+        possible = (back >= 0) & ((nouns < main) | (nouns > last))
+        return np.stack([distance, np.where(possible, layout, -1)]).astype(np.int64)
+
+
+def windows(sentences: Sequence[Said]) -> Iterator[tuple[int, Passage]]:
+    """A text in passages, each after the number of its first sentence. None is read thrice."""
+    for new in range(0, len(sentences), _NEW_SENTENCES):
+        first = max(0, new - _EARLIER_SENTENCES)
+        passage = Passage(sentences[first : new + _NEW_SENTENCES], new - first)
+        if passage.asked:
+            yield first, passage
+
+
+def inputs_of(passages: Sequence[Passage]) -> Inputs:
+    real = length_mask(list(map(len, passages)))
+    # One more noun, which is ruled out, keeps the arrays from being empty.
+    nouns = pad([[*passage.places[0], 0] for passage in passages])
+    distance, layout = np.concatenate(
+        [
+            np.pad(
+                p.pairs, [(0, 0), (0, 0), (0, nouns.shape[1] - len(p.nouns))], constant_values=-1
+            )
+            for p in passages
+        ],
+        1,
+    )
+    return Inputs(
+        pad_states(
+            [np.concatenate([s.states - s.states.mean(0) for s in p.sentences]) for p in passages]
+        ),
+        pad([passage.codes for passage in passages]).reshape(*real.shape, -1),
+        pad_states([np.concatenate([one.flags for one in p.sentences]) for p in passages]),
+        real,
+        nouns,
+        np.array([(n, *extent) for n, p in enumerate(passages) for extent in p.places[1]]),
+        distance.clip(0),
+        layout,
+    )

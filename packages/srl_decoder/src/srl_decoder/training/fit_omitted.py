@@ -1,0 +1,90 @@
+"""Adding the search for omitted arguments to a labeller. No test split has a say in it."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from rolemask_common.errors import UserError, note
+from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
+from rolemask_common.storage.model_files import (
+    WEIGHTS,
+    claim_model,
+    model_folder,
+    own_files,
+    writing_model,
+)
+from rolemask_common.storage.tensor_files import save_tensors
+from srl_decoder.corpus import cases
+from srl_decoder.corpus.evaluation import Judged, pair_found
+from srl_decoder.corpus.readers import read_splits, with_predicates
+from srl_decoder.corpus.records import Record
+from srl_decoder.corpus.splits import text_hash
+from srl_decoder.events.omitted import Search
+from srl_decoder.features.calibration import Calibration
+from srl_decoder.inference.labeller import Labeller
+from srl_decoder.inference.parts import SHIPPED
+from srl_decoder.inference.with_torch import OMITTED, TorchParts, open_parts
+from srl_decoder.training import omitted
+from srl_decoder.training.documents import Document, documents_of, everyday_documents
+from srl_decoder.training.targets import marked_passages
+
+_EVERYDAY_COPIES = 4
+
+
+def fit_omitted(
+    model: Path | None, output: Path, corpora: Sequence[str], epochs: int, seed: int
+) -> dict[str, dict[str, float]]:
+    """Write the labeller with its new part, and give each corpus's validation scores."""
+    model = SHIPPED if model is None else model_folder(model)
+    parts = open_parts(model, None, None, int8=False, omitted=False)
+    program = parts.network.program
+    claim_model(output, program)
+    if not parts.example.plan.words or "SBJ" not in parts.roles:
+        raise UserError(
+            f"{model}: this needs a labeller with Keyaki's functions, and with an encoder or the "
+            "words option"
+        )
+    splits = {name: read_splits(name) for name in corpora}
+    marked = [marked_passages(_documents(splits, name), parts) for name in ("train", "validation")]
+    device = parts.frozen.runtime.device.type
+    network = omitted.train(*marked, epochs=epochs, seed=seed, device=device)
+    parts.search = Search(network.run)
+    scores, judged = _validate(parts, {name: own["validation"] for name, own in splits.items()})
+
+    card = read_stamped(model / CARD, program)
+    card["files"] = sorted({*card.get("files", [WEIGHTS]), OMITTED})
+    card["calibration"] = card.get("calibration", {}) | {"omitted": Calibration.fit(judged)}
+    card["scores"] = card.get("scores", {}) | {"omitted": scores}
+    with writing_model(output, program) as scratch:
+        for file in own_files(model, program):
+            shutil.copy(file, scratch)
+        save_tensors(scratch / OMITTED, network.half().state_dict())
+        write_stamped(scratch / CARD, program, card)
+    note(f"The labeller is in {output}")
+    return scores
+
+
+def _documents(splits: dict[str, dict[str, list[Record]]], split: str) -> list[Document]:
+    """A tenth of the everyday passages is for validation. The others are few, and so repeat."""
+    found = [one for own in splits.values() for one in documents_of(with_predicates(own[split]))]
+    for document in everyday_documents():
+        if (text_hash(document[0].text) % 10 == 0) == (split == "validation"):
+            found += [document] * (_EVERYDAY_COPIES if split == "train" else 1)
+    return found
+
+
+def _validate(
+    parts: TorchParts, corpora: dict[str, list[Record]]
+) -> tuple[dict[str, dict[str, float]], list[Judged]]:
+    scores, judged = {}, []
+    for name, gold in corpora.items():
+        texts = list(dict.fromkeys(record.text for record in gold))
+        found = [record for own in Labeller(parts)(texts) for record in own]
+        if gold and all(map(cases.has_slots, gold)):
+            own = cases.score_slots(gold, found)
+            judged += cases.judged_slots(gold, found)
+        else:
+            own = cases.score_persons(pair_found(gold, found))
+            judged += cases.judged_persons(pair_found(gold, found)) if own else []
+        scores[name] = {key: round(value, 3) for key, value in own.items()}
+    return scores, judged
