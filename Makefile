@@ -15,11 +15,11 @@ SWEEP = --runs "$$RUNS" $(if $(SCALE),--scale "$$SCALE") $(if $(SEEDS),--seeds "
 SRL := srl-table1 srl-beyond
 MASK := mask-acl-arc mask-scierc mask-chemprot mask-beyond mask-few-labels
 
-.PHONY: help install demo test test-slow check bench gpu-check srl-labeller $(SRL) $(MASK)
+.PHONY: help install demo test test-slow check bench gpu-check srl-labeller srl-omitted $(SRL) $(MASK)
 
 help:
 	@echo "Start with make demo and make test."
-	@echo "Experiments: $(SRL) srl-labeller $(MASK). Also: install test-slow check bench gpu-check."
+	@echo "Experiments: $(SRL) srl-labeller srl-omitted $(MASK). Also: install test-slow check bench gpu-check."
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -51,7 +51,11 @@ srl-labeller: $(INSTALLED)
 	@$(BIN)/srl-decoder sweep $@ $(SWEEP) --output "$$RUNS/labeller" \
 		--keep-model "$$RUNS/labeller/model" $(ARGS)
 	@$(if $(DATA)$(filter sample,$(SCALE))$(findstring --dry-run,$(ARGS)),true,\
-		$(BIN)/srl-decoder finish "$$RUNS/labeller/model")
+		$(BIN)/srl-decoder finish "$$RUNS/labeller/model" && \
+		$(BIN)/srl-decoder fit-omitted --model "$$RUNS/labeller/model" --output "$$RUNS/labeller/model")
+
+srl-omitted: $(INSTALLED)
+	@$(BIN)/srl-decoder fit-omitted --output "$$RUNS/omitted" $(ARGS)
 
 $(MASK): $(INSTALLED)
 	@$(BIN)/domain-mask sweep $@ $(SWEEP) $(ARGS)

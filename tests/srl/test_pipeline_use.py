@@ -54,7 +54,8 @@ def test_the_cards_threshold_decides_which_arguments_are_given(model, tmp_path):
     assert card["scores"]["validation"]["f1"] >= card["scores"]["validation"]["f1_of_best_path"]
 
     def confidences(threshold):
-        (copy / "rolemask.json").write_text(json.dumps(card | {"threshold": threshold}))
+        uncalibrated = card | {"threshold": threshold, "calibration": {}}
+        (copy / "rolemask.json").write_text(json.dumps(uncalibrated))
         records = (record for own in Labeller.load(copy)(TEXTS) for record in own)
         return sorted(argument.confidence for record in records for argument in record.arguments)
 

@@ -62,6 +62,9 @@ def test_raw_text_by_the_rules_alone(case):
         ["「閉じない。", "次の文。"],
         ["値は3.14だ.", "次へ進む."],
         ["寿司🍣が好きだ😊", "また行く"],
+        ["モーニング娘。が歌った。", "が、客は帰った。", "はい。"],
+        ["楽しかった(笑)", "また行く(^_^;)", "以上"],
+        ["Good!", "また来ます。"],
         ['彼は"休む。帰る"と書いた。', "終わり"],
     ],
 )
@@ -80,11 +83,35 @@ def test_sentences(sentences):
         ("<ruby>漢<rp>(</rp><rt>かん</rt><rp>)</rp></ruby>字", "漢字"),
         ("走(はし)る［＃傍点］", "走る"),
         ("名作は《ひまわり》だ（たぶん）。ＡＢ１", "名作は《ひまわり》だ（たぶん）。ＡＢ１"),
+        ("いすゞ《いすず》とParis《パリ》", "いすゞとParis"),
+        ("草を※［＃「てへん＋劣」、第3水準1-84-77］《むし》る", "草をむしる"),
+        ("鷗※［＃「外」］《おうがい》だ", "鷗※だ"),
+        ("見た［＃「※［＃「目＋爭」］」に傍点］。", "見た。"),
+        ("いろ／＼としみ／″＼", "いろいろとしみじみ"),
+        ('<ruby lang="ja">漢<rt lang="ja-Hira">かん</rt></ruby>字', "漢字"),
+        ("すごーくでーす、らーめん", "すごくです、らーめん"),
         ("a.b@example.jpへ送る", "URLへ送る"),
     ],
 )
 def test_the_normalised_copy(odd, plain):
     assert normalise(odd).text == plain
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ("母は駅で新聞を\n買っ\r\nた。", ["母は駅で新聞を買った。"]),
+        ("姉 が 買っ た 本 を 読む", ["姉が買った本を読む"]),
+        ("行きました 楽しかったです", ["行きました", "楽しかったです"]),
+        (
+            "お知らせ\n明日は休みます\nでも来週は開けます",
+            ["お知らせ", "明日は休みます", "でも来週は開けます"],
+        ),
+    ],
+)
+def test_a_gap_inside_a_clause_is_closed(text, sentences):
+    found = read_sentences(Request(text, "", 1), segmenter())
+    assert [one.copy.text for one in found] == sentences
 
 
 @given(
@@ -149,6 +176,7 @@ def test_lemma_negation_voice_and_tense(text, expected):
         ("この計画については", "計画", "については"),
         ("「月見うどん」が", "うどん", "が"),
         ("昨日", "昨日", None),
+        ("本を読むのが", "読むの", "が"),
         ("雨が降ったから", "降っ", "から"),
     ],
 )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from rolemask_common.errors import UserError
 from rolemask_common.exports import lazy_exports
 from srl_decoder.corpus.readers import read_records
-from srl_decoder.corpus.records import Argument, Record, Span
+from srl_decoder.corpus.records import Argument, Omitted, Record, Span
 
 if TYPE_CHECKING:
     from srl_decoder.inference.labeller import Labeller
@@ -16,6 +16,7 @@ __all__ = [
     "Argument",
     "Labeller",
     "Method",
+    "Omitted",
     "Option",
     "Record",
     "Span",

@@ -93,10 +93,16 @@ class Tagger(Network):
         return found
 
     def decode(
-        self, features: Tensor, emissions: Tensor, *, batch: Batch, threshold: float | None = None
+        self,
+        features: Tensor,
+        emissions: Tensor,
+        *,
+        batch: Batch,
+        threshold: float | None = None,
+        confidence: bool = False,
     ) -> list[Record]:
         arrays = as_array(emissions), batch.mask.cpu().numpy(), batch.inside.cpu().numpy()
-        records = self.crf.decoder().records(batch.examples, *arrays, threshold=threshold)
+        records = self.crf.decoder().records(batch.examples, *arrays, confidence, threshold)
         pairs = zip(records, self.fields(features, batch), strict=True)
         return [replace(record, **own) for record, own in pairs]
 

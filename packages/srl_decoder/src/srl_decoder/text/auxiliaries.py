@@ -39,6 +39,7 @@ _STEPS = {
     "て も (良い | 大丈夫 | 宜しい | 構う NOT)": "permission",
     "せる て GET CAN? ます? ない? ASK": "permission question humble",
     "せる て GET": "humble",
+    "せる て 下さる DO": "request humble",
     "て? GET CAN ます? ない? ASK": "request receiving",
     "て? GET CAN ます? SUPPOSE (?= 幸い | 助かる | 有り難い | 嬉しい)": "request receiving",
     "て (下さる|呉れる) (DO | ます? ない? ASK) | ^ (下さる ます? | 為さる) DO": "request",
@@ -59,7 +60,8 @@ _STEPS = {
     "積り (は|が|も) ISNT | まい": "intention not",
     "だ? MAY (か|？)": "question",
     "MAY | か も (知れる NOT | (?= END)) | に 違い ISNT | そう-様態 (に|も)?": "guess",
-    "(様|みたい|筈|見込み|見通し) IS | ん で は? ない ASK": "guess",
+    "(様|みたい|筈|見込み|見通し) IS | ん で (は? ない ASK | は (？|END))": "guess",
+    "と (見る られる | 思う れる)": "guess",
     "筈 (が|は|も) ISNT": "guess not",
     "そう-伝聞 | らしい | と の 事 | と いう (?= END)": "hearsay",
     "ん? (か|け) | ん? ？": "question",
@@ -112,7 +114,7 @@ def read_chain(words: Sequence[Word], content: int) -> Chain:
     while True:
         index = named[last][0]
         word = words[index]
-        if found := _STEP[_is_stem(word, index == content)].match(rest):
+        if found := _STEP[_is_stem(word, index == content, rest)].match(rest):
             step, marks = found[0], _SAID[str(found.lastgroup)]
         if not (found and step):
             following = words[index + 1 : index + 2]
@@ -143,7 +145,10 @@ def plain_verb(word: Word) -> str | None:
     return plain if made else None
 
 
-def _is_stem(word: Word, is_content: bool) -> bool:
+def _is_stem(word: Word, is_content: bool, rest: str) -> bool:
+    """Before most verbs, an adjective's stem is only an adverb: 美味しく頂く."""
+    if word.pos == "形容詞" and not re.match("(は|も|有る|御座る|ない|為る|成る);", rest):
+        return False
     if word.pos in ("動詞", "形容詞", "助動詞") or word.subpos == "形容詞的":
         return word.form.startswith("連用形")
     return is_content

@@ -33,9 +33,10 @@ def _breaks(gap: re.Match[str], segment: Segmenter) -> bool:
         # Words may all be set apart, so only a polite ending ends a sentence here.
         polite = any(w.lemma in ("です", "ます") for w in alone[-2:])
         return not (finished and polite) or word.pos in ("助詞", "助動詞", "補助記号")
-    if word.start < len(before) or word.pos == "助動詞":
+    # だから and でも open a sentence.
+    if word.start < len(before) or (word.pos == "助動詞" and word.lemma not in ("だ", "です")):
         return True
     if finished or alone[-1].subpos == "句点":
         return False
     unfinished = alone[-1].subpos in ("格助詞", "係助詞", "読点") and "\n" in gap[0]
-    return unfinished or word.pos in ("助詞", "補助記号") or word.subpos == "非自立可能"
+    return unfinished or word.pos in ("助詞", "助動詞", "補助記号") or word.subpos == "非自立可能"

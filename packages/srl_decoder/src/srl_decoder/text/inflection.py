@@ -14,6 +14,8 @@ from srl_decoder.text.predicates import LIGHT_VERBS, Candidate, find_predicates
 
 _HUMBLE = frozenset("致す 申す 申し上げる 参る 伺う 頂く 存ずる 承る 拝見 差し上げる".split())
 _HONORIFIC = frozenset("為さる いらっしゃる 仰る 下さる 召し上がる 御覧".split())
+_ONLY_DENIED = {"つまる": "つまらない", "くだる": "くだらない"}
+"""Adjectives that UniDic takes for a verb and its denial."""
 _TITLES = frozenset("様 先生 社長 部長 課長 教授 陛下".split())
 _NO_PASSIVE = frozenset("居る 来る 寝る 出る 起きる 降りる 生きる".split())
 
@@ -41,10 +43,12 @@ class Inflections:
         lemma = lemmas.lemma(text, own, chain.end > main + 1 and "causative" not in marks)
         if "causative" in marks and (plain := self._short_causative(main)):
             lemma = text[own[0].start : own[-1].start] + plain
+        if is_adjective := own[-1].base in _ONLY_DENIED and chain.negated:
+            lemma = text[own[0].start : own[-1].start] + _ONLY_DENIED[own[-1].base]
         return Inflection(
             lemma,
             lemmas.normal_form(text, own, lemma),
-            chain.negated,
+            chain.negated and not is_adjective,
             "-".join(voice for voice in ("causative", "passive") if voice in marks) or "active",
             "past" if "past" in marks else "non-past",
             [name for name in MODALITIES if name in marks],
@@ -81,7 +85,7 @@ class Inflections:
             words = self.words
             light = main > first and words[main].lemma in LIGHT_VERBS
             # The する of 広くする and 静かにする is the content word.
-            light = light and words[main - 1].pos not in ("形容詞", "助動詞", "助詞")
+            light = light and words[main - 1].pos not in ("形容詞", "助動詞", "助詞", "接頭辞")
             chain = read_chain(words, main - light)
             chain = chain._replace(end=max(chain.end, main + 1))
             self._chains[first, main] = chain._replace(marks=self._settled(first, main, chain))
@@ -91,13 +95,16 @@ class Inflections:
         """The chain's marks, with those of the predicate's own words, and each れる told apart."""
         words, marks = self.words, set(chain.marks)
         names = [word.lemma for word in words[first : main + 1]]
+        following = [word.lemma for word in words[main : main + 2]]
         courteous = names[0] == "御" and len(names) > 1
-        if not _HUMBLE.isdisjoint(names) or (courteous and names[-1] == "為る"):
+        if not _HUMBLE.isdisjoint(names) or (courteous and "為る" in following):
             marks |= set() if "receiving" in marks else {"humble"}
         if not _HONORIFIC.isdisjoint(names) or (courteous and names[-2:] == ["に", "成る"]):
             marks |= set() if "世話" in names else {"honorific"}
         if any(word.lemma in ("です", "ます") for word in words[main : chain.end]):
             marks.add("polite")
+        if words[main].pos == "動詞" and not marks and self._ends_in_te(chain):
+            marks.add("request")
         came_to_be = words[main - 1].lemma == "が" and "past" in marks and not chain.negated
         if names == ["出来る"] and not came_to_be:
             marks.add("ability")
@@ -106,6 +113,11 @@ class Inflections:
         elif "passive" in marks and "causative" not in marks:
             marks = marks - {"passive"} | {self._meaning_of_reru(first, main, chain)}
         return frozenset(marks)
+
+    def _ends_in_te(self, chain: Chain) -> bool:
+        """As 待って！ and 来てね do."""
+        rest = (word.lemma for word in self.words[chain.end :][:4] if word.pos != "補助記号")
+        return "".join(rest) in ("て", "てね", "てよ") and len(self.words) <= chain.end + 4
 
     def _short_causative(self, main: int) -> str | None:
         passive = [word.lemma for word in self.words[main + 1 : main + 2]] == ["れる"]
@@ -143,12 +155,8 @@ class Inflections:
             return False
         joined = after[0].lemma in ("て", "ながら", "つつ", "たり") and after[0].pos == "助詞"
         bare = last.form.startswith("連用形") or last.lemma in ("ず", "に", "で")
-        return (
-            joined
-            or bare
-            or after[0].lemma == "で"
-            or (last.pos == "名詞" and after[0].subpos == "読点")
-        )
+        paused = last.pos == "名詞" and after[0].subpos == "読点"
+        return joined or bare or paused or after[0].lemma in ("で", "だ")
 
     def _may_be_a_fact(self, chain: Chain) -> bool:
         ending = self.words[chain.end - 1].lemma

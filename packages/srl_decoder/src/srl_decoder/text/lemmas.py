@@ -28,6 +28,8 @@ def lemma(text: str, words: Sequence[Word], has_chain: bool) -> str:
     word = words[-1]
     stem = text[words[0].start : word.start]
     written = _written(text, word)
+    if word.pos == "動詞" and [one.lemma for one in words[:-1]] == ["御"]:
+        return written
     if word.pos == "助詞" or word.lemma == "です":
         return stem + "だ"
     if word.pos == "名詞" and word.lemma in ("有り", "無し"):
@@ -45,9 +47,12 @@ def normal_form(text: str, words: Sequence[Word], own_lemma: str) -> str:
 
     A kanji is kept, since UniDic has one lemma for 替える and 変える.
     """
+    if words[0].lemma == "御覧":
+        return "見る"
     if len(words) > 1 and words[0].lemma == "御":
         if not (len(words) == 4 and words[3].lemma == "成る"):
-            own_lemma, words = own_lemma[words[1].start - words[0].start :], words[1:]
+            own_lemma = own_lemma.removeprefix(text[words[0].start : words[1].start])
+            words = words[1:]
         elif words[1].pos == "動詞":
             return _spelt(text, words[1])
         elif words[1].detail.startswith("サ変") and words[1].lemma != "世話":

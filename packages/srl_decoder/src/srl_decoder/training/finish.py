@@ -19,6 +19,7 @@ from srl_decoder.corpus import evaluation, thesaurus
 from srl_decoder.corpus.readers import read_records, unify_roles, with_predicates
 from srl_decoder.corpus.records import Record, Span
 from srl_decoder.corpus.splits import split_records
+from srl_decoder.features.calibration import Calibration
 from srl_decoder.features.examples import Example
 from srl_decoder.features.proposals import Proposal
 from srl_decoder.features.states import View, word_states
@@ -57,7 +58,8 @@ def finish(folder: Path, corpus: str | None, with_propbank: bool) -> dict[str, o
     chooser, held_out = finder.train(_marked(train, cached)), _marked(validation, cached)
     finder.balance(chooser, held_out)
     files = {WEIGHTS: weights, FINDER: _halved(chooser.state_dict())}
-    by_threshold = _f1(tagger, validation, cached, _THRESHOLDS)
+    labelled = _label(tagger, validation, cached, _THRESHOLDS)
+    by_threshold = {one: _f1(pairs) for one, pairs in labelled.items()}
     threshold, exact = max(by_threshold.items(), key=lambda pair: pair[1])
     found = finder.score(chooser, held_out)
     checked = {"f1": exact, "f1_of_best_path": by_threshold[None]}
@@ -75,6 +77,8 @@ def finish(folder: Path, corpus: str | None, with_propbank: bool) -> dict[str, o
             scores["thesaurus"] = _add_propbank(scratch)
         names = sorted(path.name for path in scratch.iterdir())
         card = tagger.card() | {"threshold": threshold, "files": names, "scores": scores}
+        line = Calibration.fit(evaluation.judged_arguments(labelled[threshold]))
+        card["calibration"] = {"stated": line}
         write_stamped(scratch / CARD, tagger.program, card)
     note(f"The finished labeller is in {folder}")
     return scores
@@ -136,12 +140,12 @@ def _marked(examples: Sequence[Example], frozen: FrozenLayers) -> list[finder.Ma
 
 
 @torch.no_grad()
-def _f1(
+def _label(
     tagger: Tagger,
     examples: Sequence[Example],
     frozen: FrozenLayers,
     thresholds: Sequence[float | None],
-) -> dict[float | None, float]:
+) -> dict[float | None, list[tuple[Record, Record]]]:
     states = frozen(examples)
     pairs: dict[float | None, list[tuple[Record, Record]]] = {one: [] for one in thresholds}
     for part in frozen.runtime.micro_batches(range(len(examples)), lambda i: len(examples[i])):
@@ -149,9 +153,13 @@ def _f1(
         batch = tagger.recipe.batch(own, pad_states([states[i] for i in part]), False)
         outputs = tagger(batch)
         for threshold, found in pairs.items():
-            predicted = tagger.decode(*outputs, batch=batch, threshold=threshold)
+            predicted = tagger.decode(*outputs, batch=batch, threshold=threshold, confidence=True)
             found += zip((example.record for example in own), predicted, strict=True)
-    return {one: round(evaluation.score_pairs(found)["f1"], 2) for one, found in pairs.items()}
+    return pairs
+
+
+def _f1(pairs: Sequence[tuple[Record, Record]]) -> float:
+    return round(evaluation.score_pairs(pairs)["f1"], 2)
 
 
 def _try_int8(
@@ -162,7 +170,7 @@ def _try_int8(
     some = list(map(View.whole, _sentences(train).values()))[:_CALIBRATING_SENTENCES]
     statistics = int8.calibrate(frozen.layers, lambda: frozen.of_views(some))
     int8.quantise(frozen.layers, statistics)
-    return statistics, _f1(tagger, validation, frozen, [threshold])[threshold]
+    return statistics, _f1(_label(tagger, validation, frozen, [threshold])[threshold])
 
 
 def _add_propbank(folder: Path) -> dict[str, object]:
