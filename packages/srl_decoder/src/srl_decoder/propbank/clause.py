@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from rolemask_common.words import Word
+from rolemask_common.words import Word, segmenter
 from srl_decoder.corpus.records import Span
 from srl_decoder.text.grammar import main_word, words_of
 
@@ -39,6 +39,7 @@ class Clause:
     lemmas: tuple[str, ...]
     ending: str
     slots: tuple[CaseSlot, ...]
+    normal_form: str = ""
 
     @classmethod
     def of(
@@ -56,17 +57,33 @@ class Clause:
         written = text[own[0].start : own[-1].start] + (own[-1].base or lemmas[-1])
         return cls(written, lemmas, ending, tuple(slots))
 
+    @classmethod
+    def of_normal_form(cls, normal_form: str, slots: Sequence[CaseSlot]) -> Self:
+        """The thesaurus has plain verbs, so ご案内いたします is read as 案内する."""
+        # Without the full stop, かける would be taken for a name.
+        text = f"{normal_form}。"
+        clause = cls.of(text, segmenter()(text), Span(0, len(normal_form)), slots)
+        return replace(clause, normal_form=normal_form)
+
+    @property
+    def is_adjective(self) -> bool:
+        return self.ending.startswith(("形容詞", "だ"))
+
     @cached_property
     def pattern(self) -> str:
         return " ".join(sorted({slot.case for slot in self.slots} - {"が"}))
+
+    @property
+    def identities(self) -> tuple[str, str]:
+        """The features that only this spelling has, and only this lemma."""
+        return f"written {self.written}", f"lemma {self.lemma}"
 
     @cached_property
     def _names(self) -> list[str]:
         """The predicate, from its exact spelling down to what it shares with unknown verbs."""
         kanji = _KANJI.findall("".join(self.lemmas))
         return [
-            f"written {self.written}",
-            f"lemma {self.lemma}",
+            *self.identities,
             f"last {self.lemmas[-1]}",
             f"ending {self.ending}",
             *(f"first {lemma}" for lemma in self.lemmas[:-1][:1]),
@@ -77,6 +94,17 @@ class Clause:
     @property
     def lemma(self) -> str:
         return "+".join(self.lemmas)
+
+    @property
+    def dictionary_form(self) -> str:
+        """UniDic's, which is 止まる for 泊まる too."""
+        return self.lemma + ("する" if self.ending == "する" else "")
+
+    @property
+    def spelling(self) -> str:
+        """The dictionary's form, unless the text chose a kanji that it lacks."""
+        chosen = set(_KANJI.findall(self.normal_form)) - set(self.lemma)
+        return self.normal_form if chosen else self.dictionary_form
 
     def frame_features(self) -> list[str]:
         features = [*self._names, f"pattern {self.pattern} {self.ending}"]

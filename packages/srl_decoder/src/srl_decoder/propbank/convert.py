@@ -9,7 +9,7 @@ from srl_decoder.corpus.keyaki import COMPLEMENT, FUNCTIONS
 from srl_decoder.corpus.records import COPULA, Argument, Omitted, Record
 from srl_decoder.propbank import adjuncts
 from srl_decoder.propbank.clause import CaseSlot, Clause, case_of
-from srl_decoder.propbank.model import PropBank
+from srl_decoder.propbank.model import PropBank, Reading
 from srl_decoder.text.grammar import phrase
 
 KNOWN_FUNCTIONS = FUNCTIONS | {COMPLEMENT, "OBL", "THT"}
@@ -17,19 +17,21 @@ KNOWN_FUNCTIONS = FUNCTIONS | {COMPLEMENT, "OBL", "THT"}
 ArgumentT = TypeVar("ArgumentT", Argument, Omitted)
 
 _CASES = {"subject": "が", "object": "を", "recipient": "に"}
-_COPULA_FRAME = "895"
+_COPULA = Reading("895", 1.0, [], [])
 _CAUSER = ("ArgA", "使役者")
 _IN_COPULA = {"SBJ": ("Arg1", "対象"), COMPLEMENT: ("Arg2", "補語相当（は）")}
 
 
 def convert(record: Record, words: Sequence[Word], model: PropBank) -> Record:
     """Its arguments must have their event roles, which put them into the active voice."""
-    assert record.predicate
+    assert record.normal_form
     text, functions = record.text, {argument.role for argument in record.arguments}
     is_copula = record.kind == COPULA or record.lemma == "だ"
     roles: dict[Argument | Omitted, tuple[str, str]] = {}
     slots: dict[Argument | Omitted, CaseSlot] = {}
-    for argument in (*record.arguments, *(record.omitted or ())):
+    # The stated ones come last, as the inner ones, which have first claim to a role.
+    arguments: list[Argument | Omitted] = [*(record.omitted or ()), *record.arguments]
+    for argument in arguments:
         function, modifier = argument.role, None
         if isinstance(argument, Omitted):
             slot = _unsaid_slot(argument)
@@ -45,11 +47,9 @@ def convert(record: Record, words: Sequence[Word], model: PropBank) -> Record:
             roles[argument] = _CAUSER
         else:
             slots[argument] = slot
-    frame = _COPULA_FRAME
-    if not is_copula:
-        reading = model.read(Clause.of(text, words, record.predicate, list(slots.values())))
-        frame = reading.frame
-        roles.update(zip(slots, zip(reading.roles, reading.named_roles, strict=True), strict=True))
+    clause = Clause.of_normal_form(record.normal_form, list(slots.values()))
+    reading = _COPULA if is_copula else model.read(clause)
+    roles.update(zip(slots, zip(reading.roles, reading.named_roles, strict=True), strict=True))
 
     def converted(one: ArgumentT) -> ArgumentT:
         return replace(one, role=roles[one][0], named_role=roles[one][1], function=one.role)
@@ -58,8 +58,9 @@ def convert(record: Record, words: Sequence[Word], model: PropBank) -> Record:
         record,
         arguments=tuple(map(converted, record.arguments)),
         omitted=record.omitted and tuple(map(converted, record.omitted)),
-        frame=frame,
-        frame_name=model.frame_names.get(frame),
+        frame=reading.frame,
+        frame_name=model.frame_names.get(reading.frame) if reading.frame else None,
+        frame_confidence=reading.confidence,
     )
 
 
@@ -71,11 +72,14 @@ def _in_copula(function: str, functions: set[str]) -> tuple[str, str]:
 
 def _active_case(argument: Argument | Omitted, written: str) -> str:
     """The case that an argument would have in the thesaurus, whose examples are active."""
+    if argument.role == "THT" or (written == "と" and argument.event_role != "subject"):
+        return "と"
     if argument.event_role in _CASES:
         return _CASES[argument.event_role]
-    if argument.role == "THT":
-        return "と"
-    return "に" if argument.role == COMPLEMENT and written != "と" else written
+    if argument.role == "OBL" and written == "が":
+        # A topic, or a phrase with だけ or など, that is no subject.
+        return ""
+    return "に" if argument.role == COMPLEMENT else written
 
 
 def _unsaid_slot(omitted: Omitted) -> CaseSlot:

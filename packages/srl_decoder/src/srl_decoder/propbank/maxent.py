@@ -61,6 +61,10 @@ class Maxent:
         """[rows, classes]"""
         return softmax(self._scores(*self._active([_hashes(row) for row in rows]), len(rows)))
 
+    def favoured_by(self, feature: str) -> np.ndarray:
+        """[classes], true where the feature has a positive weight."""
+        return self._scores(*self._active([_hashes([feature])]), 1)[0] > 0
+
     def _active(self, rows: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """For each weight that a row uses: its cell of [rows, classes], and its index."""
         keys, row = np.concatenate(rows), np.repeat(np.arange(len(rows)), list(map(len, rows)))

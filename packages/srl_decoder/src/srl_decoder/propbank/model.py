@@ -1,7 +1,7 @@
 """A clause's frame, and each slot's numbered and named role, as the thesaurus would give them."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -11,16 +11,24 @@ import numpy as np
 from rolemask_common.storage.tensor_files import load_tensors, save_tensors
 from srl_decoder.propbank.clause import Clause
 from srl_decoder.propbank.maxent import Maxent
+from srl_decoder.propbank.senses import usual_sense
 
 FILE = "propbank.safetensors"
 
 _PARTS = ("frames", "roles", "names", "usual")
 _ARRAYS = ("keys", "classes", "weights")
 _LIKELY_FRAMES = 5
+_CLEAR = 0.99
+"""The share that one of a word's own frames needs. Below it, about half are wrong."""
+_USUAL, _AMONG_RIVALS, _CLASSIFIED = 0.9, 0.7, 0.9
+"""How often each kind of frame fits in running text. docs/results.md has the counts."""
 
 
 class Reading(NamedTuple):
-    frame: str
+    """`frame` and its `confidence` are None where we cannot tell."""
+
+    frame: str | None
+    confidence: float | None
     roles: list[str]
     named_roles: list[str]
 
@@ -35,25 +43,64 @@ class PropBank:
     usual: Maxent
     frame_names: dict[str, str]
 
-    def read(self, clause: Clause, in_running_text: bool = True) -> Reading:
+    def read(self, clause: Clause) -> Reading:
+        """A clause of running text. The classifier chooses where the table of senses does not."""
+        sense = usual_sense(clause)
+        if sense and sense.frame and sense.frame in self.frame_names:
+            roles = self._roles(clause, {sense.frame: 1.0}, _plain_roles(clause) | sense.roles)
+            return Reading(sense.frame, _AMONG_RIVALS if sense.has_rivals else _USUAL, *roles)
         odds = self.frames.probabilities([clause.frame_features()])[0]
-        if in_running_text:
-            odds *= self.usual.probabilities([[clause.lemma]])[0]
+        odds *= self.usual.probabilities([[clause.lemma]])[0]
+        own = self._own_frames(clause)
+        likely = self._likeliest(odds * own if own.any() else odds)
+        roles = self._roles(clause, likely, _plain_roles(clause))
+        frame, share = next(iter(likely.items()))
+        if sense or not own.any() or share < _CLEAR:
+            return Reading(None, None, *roles)
+        return Reading(frame, _CLASSIFIED, *roles)
+
+    def classify(self, clause: Clause) -> Reading:
+        """By the classifier alone, for the thesaurus's examples, where no sense is usual."""
+        likely = self._likeliest(self.frames.probabilities([clause.frame_features()])[0])
+        return Reading(*next(iter(likely.items())), *self._roles(clause, likely, {}))
+
+    def _own_frames(self, clause: Clause) -> np.ndarray:
+        """[frames], true for those that the thesaurus gave this spelling, or else this lemma."""
+        by_spelling, by_lemma = map(self.frames.favoured_by, clause.identities)
+        return by_spelling if by_spelling.any() else by_lemma
+
+    def _likeliest(self, odds: np.ndarray) -> dict[str, float]:
+        """Frames with their probabilities, from the likeliest down."""
         likely = np.argsort(-odds, kind="stable")[:_LIKELY_FRAMES]
-        frames = [self.frames.names[index] for index in likely]
+        return {self.frames.names[index]: float(odds[index] / odds.sum()) for index in likely}
+
+    def _roles(
+        self, clause: Clause, frames: Mapping[str, float], by_case: Mapping[str, str]
+    ) -> tuple[list[str], list[str]]:
+        """Each slot's numbered and named role. `by_case` overrules the classifier."""
         if not clause.slots:
-            return Reading(frames[0], [], [])
+            return [], []
         names = [self.frame_names[frame] for frame in frames]
         # A frame is often in doubt, so each role is summed over the likely ones and over none.
-        shares = np.append(odds[likely], odds.sum() - odds[likely].sum()) / odds.sum()
+        shares = np.array([*frames.values(), 1 - sum(frames.values())])
         rows = [clause.role_features(s, name) for s in clause.slots for name in (*names, None)]
         table = shares @ self.roles.probabilities(rows).reshape(len(clause.slots), len(shares), -1)
+        self._overrule(table, clause, by_case)
         roles = [self.roles.names[index] for index in _distinct(table, self._repeatable)]
         rows = [
             clause.name_features(s, r, names[0]) for s, r in zip(clause.slots, roles, strict=True)
         ]
-        named = [self.names.names[index] for index in self.names.probabilities(rows).argmax(1)]
-        return Reading(frames[0], roles, named)
+        return roles, [self.names.names[i] for i in self.names.probabilities(rows).argmax(1)]
+
+    def _overrule(self, table: np.ndarray, clause: Clause, by_case: Mapping[str, str]) -> None:
+        """Give roles to slots in [slots, roles]. Of two that could have one, the inner has it."""
+        slots = {by_case[s.case]: i for i, s in enumerate(clause.slots) if s.case in by_case}
+        for index, role in enumerate(self.roles.names):
+            # The subject's role is no other slot's, even where the subject is left unsaid.
+            if role in slots or role == by_case.get("が"):
+                table[:, index] = 0
+            if role in slots:
+                table[slots[role], index] = np.inf
 
     @property
     def _repeatable(self) -> list[int]:
@@ -74,6 +121,14 @@ class PropBank:
             for part in _PARTS
         )
         return cls(frames, roles, named, usual, names["frame_names"])
+
+
+def _plain_roles(clause: Clause) -> dict[str, str]:
+    """An adjective describes its Arg1. Beside an object, as in 猫が好き, a subject is who feels."""
+    if not clause.is_adjective:
+        return {}
+    has_object = any(slot.case == "を" for slot in clause.slots)
+    return {"が": "Arg0" if has_object else "Arg1", "を": "Arg1"}
 
 
 def _distinct(table: np.ndarray, repeatable: Collection[int]) -> list[int]:

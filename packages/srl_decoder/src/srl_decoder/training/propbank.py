@@ -93,11 +93,11 @@ def split_entries(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
 
 
 def score(model: PropBank, entries: Sequence[Entry], trained: Sequence[Entry]) -> dict[str, float]:
-    """Accuracy from 0 to 100, where training saw the lemma and where it did not."""
+    """The classifier's accuracy from 0 to 100, for lemmas that training saw and did not."""
     lemmas = {entry.lemma for entry in trained}
     marks: dict[str, list[bool]] = {}
     for entry in entries:
-        reading, arguments = model.read(clause_of(entry), False), entry.record.arguments
+        reading, arguments = model.classify(clause_of(entry)), entry.record.arguments
         side = "seen" if entry.lemma in lemmas else "unseen"
         marks.setdefault(f"frames_{side}", []).append(reading.frame == entry.record.frame)
         for argument, role, name in zip(arguments, reading.roles, reading.named_roles, strict=True):
