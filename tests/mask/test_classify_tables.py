@@ -44,7 +44,7 @@ def test_a_cell_that_is_no_formula_stays_exactly_as_it_was(mask, tmp_path):
         row.cells[0] for row in tables.read_rows(tmp_path / "a.xlsx", ["c"])
     ] == PLAIN + FORMULAS
     _, *rows = load_workbook(tmp_path / "a.xlsx").active.rows
-    assert {"".join(cell.data_type for cell in row) for row in rows} == {"sssnnn"}
+    assert {"".join(cell.data_type for cell in row) for row in rows} == {"sssnnnnn"}
 
 
 def test_a_cell_too_long_for_a_workbook_is_refused(mask, tmp_path):

@@ -75,7 +75,8 @@ def test_an_encoder_gives_what_sentence_transformers_does(tmp_path, declared):
     assert embedder(name)(list(map(Item, TEXTS))) == pytest.approx(expected, abs=1e-5)
 
 
-def test_a_blend_keeps_the_declared_length_and_e5s_prefix(mask, tmp_path):
+def test_a_blend_keeps_the_declared_length_and_e5s_prefix(mask, tmp_path, monkeypatch):
+    monkeypatch.setattr("domain_mask.auto.finished.earns_its_cost", lambda _: True)
     name = sentence_encoder(tmp_path / "e5-small-v2", own={"max_seq_length": 20})
     embed, halves = embedder(name), [" ".join(letter * 12) for letter in "at"]
     assert (embed.layers, embed.reading.prefix) == (3, "query: ")
@@ -103,6 +104,7 @@ def test_encoders_of_one_last_name_are_two_and_are_found_when_they_move(
     mask, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("domain_mask.linear.stacking._LEAST_SHARE", 0)
+    monkeypatch.setattr("domain_mask.auto.finished.earns_its_cost", lambda _: True)
     folders = [tiny.make("bert", tmp_path / name / "enc", seed) for seed, name in enumerate("ab")]
     mask("train", ROWS, "--output", tmp_path / "out", "--encoders", *folders, "--backbones")
     assert len(read_json(tmp_path / "out/train.json")["weights"]) == 3

@@ -8,6 +8,7 @@ import random
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -36,20 +37,7 @@ from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.modeling.sentence_encoders import Reading
 from support import ROOT, read_json, read_lines, write_lines
-
-WORDS = {"fruit": "apple pear plum fig", "tool": "saw drill file axe", "bird": "owl wren crow jay"}
-FILLER = "the a of this that was it with very some old new".split()
-
-
-def text_about(*topics, draw, filler=4):
-    words = [draw.choice(WORDS[topic].split()) for topic in topics for _ in range(2)]
-    return " ".join([*draw.choices(FILLER, k=filler), *words])
-
-
-def examples(count, seed=0, **options):
-    draw = random.Random(seed)
-    topics = [list(WORDS)[number % 3] for number in range(count)]
-    return [{"text": text_about(t, draw=draw, **options), "label": t} for t in topics]
+from topics import WORDS, examples, text_about
 
 
 @pytest.fixture
@@ -159,7 +147,7 @@ def test_an_interrupted_train_keeps_its_best_and_goes_on(
     with monkeypatch.context() as patch:
         patch.setattr("sklearn.svm.LinearSVC.fit", None)
         assert len(train(examples(30), encoders=[models["bert"]])["scores"]) == 3
-    write_lines(file, examples(33))
+    write_lines(file, examples(33, seed=1))
     assert "other rows" in mask.refuses(*command)
     mask(*command, "--overwrite")
 
@@ -211,13 +199,18 @@ def test_fine_tuning_and_adaptation_join_the_blend(train, mask, models, tmp_path
     monkeypatch.setattr(finetuning, "ladder", lambda _: ladder)
     monkeypatch.setattr("domain_mask.auto.search.MOST_FOLDS", 2)
     monkeypatch.setattr("domain_mask.linear.stacking._LEAST_SHARE", 0)
+    monkeypatch.setattr("domain_mask.auto.finished.earns_its_cost", lambda _: True)
     rows = [*examples(75), {"text": "the old " * 200 + "owl", "label": "bird"}]
-    result = train(rows, backbones=[models["roberta"]])
-    assert [one["name"].split(",")[0] for one in result["scores"][1:3]] == [
+    others = write_lines(tmp_path / "others.jsonl", examples(20, seed=5))
+    result = train(rows, "--unlabelled", others, backbones=[models["roberta"]])
+    assert [one["name"].split(",")[0] for one in result["scores"][2:4]] == [
         "fine-tuning",
         "META-TARTAN",
     ]
     assert "against plain fine-tuning, on 31 held-out rows" in result["notes"][0]
+    assert "adaptation with 20 unlabelled texts" in result["notes"][0]
+    adapted = next(tmp_path.glob("out/runs/META*/fold-0/result.json"))
+    assert any("unlabelled" in name for name in read_json(adapted)["history"]["steps"])
     for run in tmp_path.glob("out/runs/*/*"):
         assert not any("cut at" in note for note in read_json(run / "result.json")["notes"])
         assert read_json(run / "result.json")["scores"]["validation"]["unseen_texts"] == len(
@@ -229,6 +222,12 @@ def test_fine_tuning_and_adaptation_join_the_blend(train, mask, models, tmp_path
     assert f"the blend's f1 is {result['scores'][-1]['f1']:.1f}, and that member's" in refusal
     mask("export", moved, "--member", "--output", tmp_path / "exported")
     assert "only one fine-tuned member" in mask.err
+
+    # Without the texts, what learned from them goes, and plain fine-tuning stays.
+    monkeypatch.setattr("domain_mask.auto.search.MOST_FOLDS", 0)
+    names = [one["name"] for one in train(rows, backbones=[models["roberta"]])["scores"]]
+    assert names == ["TF-IDF", ladder[0].name, "the blend"]
+    assert not adapted.exists()
 
 
 @pytest.mark.slow
@@ -285,7 +284,7 @@ def test_scores_and_calibration_agree_with_scikit_learn():
 def test_tfidf_is_scikit_learns(pair):
     items = [Item(row["text"], pair) for row in examples(30)]
     new, shape = [Item("a SAW saw, or a zebra", pair), Item("??", pair), *items], Shape.of(items)
-    tfidf, own = fit_tfidf(items, shape), views(shape).values()
+    tfidf, own = replace(fit_tfidf(items, shape), counts_unknown=False), views(shape).values()
     theirs = (TfidfVectorizer(analyzer=view, sublinear_tf=True).fit(items) for view in own)
     expected = np.hstack([one.transform(new).toarray() for one in theirs]) / len(own) ** 0.5
     assert as_matrix(tfidf, new).toarray() == pytest.approx(expected, abs=1e-6)

@@ -7,6 +7,7 @@ import pytest
 
 import tiny
 from domain_mask import Classifier, UserError
+from domain_mask.auto.candidates import load_candidates
 from domain_mask.reports.baselines import read_baselines
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.storage.formats import read_stamped
@@ -160,6 +161,25 @@ def test_a_blend_and_baselines_of_format_3_open():
     (found,) = Classifier.load(folder / "blend")(expected["texts"])
     assert found.probabilities == pytest.approx(expected["probabilities"][0], abs=1e-5)
     assert [line["name"] for line in read_baselines(folder)["baselines"]] == ["TF-IDF", "frozen"]
+
+
+def test_a_folder_of_format_4_opens_with_its_vectors_and_goes_on(mask, tmp_path):
+    folder = shutil.copytree(TESTS / "stored/4/train", tmp_path / "train")
+    expected = read_json(folder / "expected.json")
+    found = Classifier.load(folder)(expected["texts"])
+    assert [one.unfamiliar for one in found] == expected["unfamiliar"] == [False, True]
+    for one, probabilities in zip(found, expected["probabilities"], strict=True):
+        assert one.probabilities == pytest.approx(probabilities, abs=1e-5)
+    flags = ["--blank-is-unlabelled", "--output", folder, "--encoders", "--backbones"]
+    mask("train", folder / "rows.jsonl", *flags)
+    assert "self-trained TF-IDF: finished already" in mask.err
+    mask("train", folder / "rows.jsonl", STORED / "blend/rows.jsonl", *flags)
+    assert "60 rows add to the 15" in mask.err
+
+
+def test_a_fine_tuned_candidate_of_format_1_had_no_unlabelled_text():
+    done = load_candidates(STORED / "blend/candidates").values()
+    assert [one.unlabelled for one in done if one.is_tuned] == [0]
 
 
 def test_a_class_path_of_an_earlier_release_still_names_its_class(srl, mask, models, tmp_path):

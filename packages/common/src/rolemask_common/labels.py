@@ -22,13 +22,13 @@ def unify(labels: Iterable[tuple[str, str]], known: Sequence[str] = ()) -> dict[
         counts[label] += 1
         if label not in first:
             first[label] = origin
-            distinct.add(_plain(label))
+            distinct.add(plain(label))
         if len(distinct) > MAX_LABELS:
             raise UserError(f"{origin}: more than {MAX_LABELS:,} different labels")
-    chosen = {_plain(label): label for label in known}
+    chosen = {plain(label): label for label in known}
     for label, _ in counts.most_common():
-        chosen.setdefault(_plain(label), label.strip())
-    spellings = {label: chosen[_plain(label)] for label in counts}
+        chosen.setdefault(plain(label), label.strip())
+    spellings = {label: chosen[plain(label)] for label in counts}
     for label, spelling in spellings.items():
         if label != spelling:
             note(f"{first[label]}: label {excerpt(label)} is read as {excerpt(spelling)}")
@@ -40,5 +40,6 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def _plain(label: str) -> str:
+def plain(label: str) -> str:
+    """What all the spellings of one label share."""
     return re.sub(r"^(-?\d+)\.0+$", r"\1", fold(label))

@@ -6,6 +6,7 @@ from rolemask_common.errors import UserError
 from rolemask_common.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from domain_mask.from_python import train
     from domain_mask.inference.classifier import Classifier, Prediction
     from domain_mask.inference.scorer import ScoredText, Scorer
     from domain_mask.inference.trainer_support import MaskingCollator, add_mask_probabilities
@@ -27,10 +28,12 @@ __all__ = [
     "UserError",
     "Weighting",
     "add_mask_probabilities",
+    "train",
 ]
 __getattr__ = lazy_exports(
     __name__,
     {
+        "train": "from_python",
         "Classifier": "inference.classifier",
         "Prediction": "inference.classifier",
         "ScoredText": "inference.scorer",

@@ -85,15 +85,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     score.add_argument("--device", help="cpu or cuda (default: a GPU if there is one)")
 
     classify = commands.add("classify", "print each text's label and probabilities", use.classify)
-    classify.add_argument("--model", required=True, metavar="DIR", help="a model folder")
-    classify.add_argument("--pair-column", help="the second text, for a model trained on pairs")
+    suggest = commands.add("suggest", "print the texts most worth labelling next", use.suggest)
+    for parser in (classify, suggest):
+        parser.add_argument("--model", required=True, metavar="DIR", help="a model folder")
+        parser.add_argument("--pair-column", help="the second text, for a model trained on pairs")
+        parser.add_argument(
+            "--output", type=Path, metavar="FILE.xlsx", help="write the table as a new workbook"
+        )
+        add_model_options(parser, several=True)
     classify.add_argument(
         "--format", choices=("json", "csv"), default="json", help="csv keeps FILE's own columns"
     )
-    classify.add_argument(
-        "--output", type=Path, metavar="FILE.xlsx", help="write a new workbook, with csv's columns"
-    )
-    add_model_options(classify, several=True)
+    suggest.add_argument("--count", type=positive, default=100, metavar="N", help="default: 100")
+    suggest.add_argument("--label-column", default="label", help="the empty column to fill in")
+    add_text_options(suggest)
 
     for parser in (score, classify):
         add_text_options(parser)
@@ -111,8 +116,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     summary = "compare plain fine-tuning, random masking and plt masking on a labelled file"
     compare = commands.add("compare", summary, _compare, overrides=True)
     train = commands.add("train", "find the best classifier that the time allows", _train)
-    for parser in (convert, compare, train):
+    for parser in (convert, compare):
         parser.add_argument("file", metavar="FILE", help="CSV, TSV, .xlsx or JSON")
+    train.add_argument("files", nargs="+", metavar="FILE", help="CSV, TSV, .xlsx or JSON")
+    for parser in (convert, compare, train):
         parser.add_argument("--text-column", default="text")
         parser.add_argument("--label-column", default="label")
         add_table_options(parser)
@@ -139,13 +146,23 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _add_train_options(parser: Parser) -> None:
     add = parser.add_argument
-    add("--output", type=Path, metavar="DIR", help="default: runs/train-FILE")
+    add("--output", type=Path, metavar="DIR", help="default: runs/train-FILE, after the first")
     add("--minutes", type=_minutes, default=10.0, help="the time to take (default: 10)")
     add(
         "--metric", choices=("f1", "accuracy"), default="f1", help="what to choose for; f1 is macro"
     )
     add("--validation", metavar="FILE", help="more rows to learn from and choose on")
     add("--test", metavar="FILE", help="rows that are scored once, at the end")
+    add(
+        "--unlabelled",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="texts with no label, to learn from too; may be repeated",
+    )
+    add(
+        "--blank-is-unlabelled", action="store_true", help="a row with a blank label is such a text"
+    )
     add("--pair-column", help="a second text in each row")
     add("--label-separator", metavar="MARK", help="a text has several labels, with this between")
     add("--encoders", nargs="*", metavar="NAME", help="frozen ones (default: by the language)")

@@ -99,6 +99,23 @@ def _from_2(fields: Fields, name: str) -> Fields:
     return fields
 
 
+def _from_3(fields: Fields, name: str) -> Fields:
+    """`train` kept no vectors and took no unlabelled text. TF-IDF left unknown terms out."""
+    if name == "train.json":
+        return fields | {"row_hashes": None, "unlabelled": None, "files": []}
+    if isinstance(blend := fields.get("blend"), dict):
+        linear = [
+            member | {"counts_unknown": False} if member.get("kind") == "tfidf" else member
+            for member in blend.get("linear", [])
+        ]
+        return fields | {"blend": blend | {"linear": linear, "familiarity": None}}
+    if isinstance(about := fields.get("about"), dict):
+        if about["kind"] == "tuned":
+            return fields | {"about": about | {"recipe": about["recipe"] | {"unlabelled": 0}}}
+        return fields | {"about": None if about["kind"] == "tfidf" else about}
+    return fields
+
+
 def _blend_from_2(blend: Fields) -> Fields:
     linear, decision = blend.get("linear", []), dict(blend.get("decision", {}))
     decision["multi_label"] = decision.pop("several", False)
@@ -244,5 +261,5 @@ _MOVED_2 = {
     for name, short in (pair.split(":") for pair in pairs.split())
 }
 
-_MIGRATIONS: dict[int, Callable[[Fields, str], Fields]] = {1: _from_1, 2: _from_2}
+_MIGRATIONS: dict[int, Callable[[Fields, str], Fields]] = {1: _from_1, 2: _from_2, 3: _from_3}
 FORMAT_VERSION = max(_MIGRATIONS) + 1

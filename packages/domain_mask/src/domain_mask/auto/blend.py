@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from domain_mask.corpus.items import Item, Shape
 from domain_mask.linear.decision import Decision
 from domain_mask.linear.embedding import Embedder
+from domain_mask.linear.familiarity import Familiarity
 from domain_mask.linear.tfidf import Tfidf
 from domain_mask.model.tuned import Tuned
 
@@ -21,6 +23,13 @@ class LinearMember:
 
     features: Tfidf | Embedder
     weights: np.ndarray
+
+    def scores_and_vectors(self, items: Sequence[Item]) -> tuple[np.ndarray, np.ndarray]:
+        """An encoder runs once for both."""
+        vectors = self.features(items)
+        if isinstance(self.features, Tfidf):
+            return self.features.scores(items, self.weights), vectors
+        return vectors @ self.weights, vectors
 
 
 @dataclass
@@ -41,6 +50,22 @@ def tuned_scores(tuned: Tuned, items: Sequence[Item], labels: list[str]) -> np.n
     return np.log(table + _FLOOR)
 
 
+class Judgement(NamedTuple):
+    """The last two are None for a blend that keeps no vectors. `chosen` is [texts, labels]."""
+
+    probabilities: np.ndarray
+    chosen: np.ndarray
+    confidence: np.ndarray
+    margin: np.ndarray
+    unfamiliar: np.ndarray | None = None
+    vectors: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, probabilities: np.ndarray, decision: Decision) -> "Judgement":
+        rules = decision.choose, decision.confidence, decision.margin
+        return cls(probabilities, *(rule(probabilities) for rule in rules))
+
+
 @dataclass
 class Blend:
     labels: list[str]
@@ -49,11 +74,21 @@ class Blend:
     bias: np.ndarray
     linear: list[LinearMember]
     tuned: list[TunedMember]
+    familiarity: Familiarity | None = None
 
-    def probabilities(self, items: Sequence[Item]) -> np.ndarray:
-        logits = np.tile(self.bias, (len(items), 1)).astype(float)
-        for one in self.linear if items else []:
-            logits += one.features.scores(items, one.weights)
-        for member in self.tuned if items else []:
+    def judge(self, items: Sequence[Item]) -> Judgement:
+        """There must be at least one item."""
+        logits, vectors = np.tile(self.bias, (len(items), 1)).astype(float), None
+        for number, one in enumerate(self.linear):
+            if self.familiarity and number == self.familiarity.member:
+                scores, vectors = one.scores_and_vectors(items)
+            else:
+                scores = one.features.scores(items, one.weights)
+            logits += scores
+        for member in self.tuned:
             logits += member.weight * tuned_scores(member.tuned, items, self.labels)
-        return self.decision.probabilities(logits)
+        found = Judgement.of(self.decision.probabilities(logits), self.decision)
+        if self.familiarity is None or vectors is None:
+            return found
+        unfamiliar = self.familiarity.unfamiliar(items, vectors, found.confidence)
+        return found._replace(unfamiliar=unfamiliar, vectors=vectors)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from domain_mask.auto.blend import Blend, LinearMember, TunedMember
 from domain_mask.corpus.items import Shape
 from domain_mask.linear.decision import Decision
 from domain_mask.linear.embedding_in_torch import TorchEmbedder
+from domain_mask.linear.familiarity import Familiarity
 from domain_mask.linear.tfidf import Tfidf
 from domain_mask.model.network import TextNetwork
 from domain_mask.model.tuned import Tuned
@@ -50,11 +52,17 @@ def save_blend(blend: Blend, folder: Path, held_out: Mapping[str, object]) -> No
             if isinstance(features := one.features, Tfidf):
                 write_json(scratch / TERMS, features.terms)
                 arrays |= features.arrays
-                linear.append({"kind": "tfidf", "checksum": digest(features.terms)})
+                own = {"kind": "tfidf", "checksum": digest(features.terms)}
+                linear.append(own | {"counts_unknown": features.counts_unknown})
             else:
                 assert isinstance(features, TorchEmbedder)
                 linear.append(features.about)
-        save_tensors(scratch / WEIGHTS, {name: a.astype(np.float32) for name, a in arrays.items()})
+        arrays = {name: array.astype(np.float32) for name, array in arrays.items()}
+        familiarity = None
+        if known := blend.familiarity:
+            arrays |= {"vectors": known.vectors.astype(np.float16), "hashes": known.hashes}
+            familiarity = {name: getattr(known, name) for name in ("member", "spread", "threshold")}
+        save_tensors(scratch / WEIGHTS, arrays)
         files = sorted(path.name for path in scratch.iterdir())
         models = [f"{NETWORKS}/{number}" for number in range(len(blend.tuned))]
         for name, member in zip(models, blend.tuned, strict=True):
@@ -64,12 +72,14 @@ def save_blend(blend: Blend, folder: Path, held_out: Mapping[str, object]) -> No
         about = {"labels": blend.labels, "shape": asdict(blend.shape), "linear": linear}
         about |= {"decision": asdict(blend.decision), "tuned": tuned, "held_out": held_out}
         encoders = [own for own in linear if own["kind"] == "encoder"]
-        card = {"blend": about, "files": files, "models": models, "backbones": encoders}
-        write_stamped(scratch / CARD, _PROGRAM, card)
+        card = {"blend": {**about, "familiarity": familiarity}, "files": files, "models": models}
+        write_stamped(scratch / CARD, _PROGRAM, {**card, "backbones": encoders})
 
 
-def load_blend(folder: Path, runtime: Runtime, places: Sequence[str] = ()) -> Blend:
-    """`places` are the new names of backbones that have moved."""
+def load_blend(
+    folder: Path, runtime: Runtime, places: Sequence[str] = (), cache: bool = False
+) -> Blend:
+    """`places` are the new names of backbones that have moved. `cache` keeps encoders' states."""
     about = read_stamped(folder / CARD, _PROGRAM, ["blend"])["blend"]
     arrays, _ = load_tensors(folder / WEIGHTS, "numpy")
     try:
@@ -80,9 +90,9 @@ def load_blend(folder: Path, runtime: Runtime, places: Sequence[str] = ()) -> Bl
         moved = _new_places({one["name"]: one["revision"] for one in encoders + backbones}, places)
         linear = [
             LinearMember(
-                TorchEmbedder.described(own, shape, runtime, moved.get(own["name"]))
+                TorchEmbedder.described(own, shape, runtime, moved.get(own["name"]), cache)
                 if own in encoders
-                else _tfidf(own["checksum"], folder / TERMS, arrays, shape),
+                else _tfidf(own, folder / TERMS, arrays, shape),
                 arrays[f"weights.{number}"],
             )
             for number, own in enumerate(about["linear"])
@@ -93,8 +103,11 @@ def load_blend(folder: Path, runtime: Runtime, places: Sequence[str] = ()) -> Bl
             )
             for path, own, of in zip(networks, about["tuned"], backbones, strict=True)
         ]
-        decision = Decision(**about["decision"])
-        return Blend(about["labels"], shape, decision, arrays["bias"], linear, tuned)
+        decision, familiarity = Decision(**about["decision"]), None
+        if known := about["familiarity"]:
+            vectors = arrays["vectors"].astype(np.float32)
+            familiarity = Familiarity(**known, vectors=vectors, hashes=arrays["hashes"])
+        return Blend(about["labels"], shape, decision, arrays["bias"], linear, tuned, familiarity)
     except (KeyError, TypeError) as error:
         raise UserError(f"{folder}: the model's description is damaged ({error})") from error
 
@@ -103,10 +116,10 @@ def is_blend(folder: Path) -> bool:
     return (folder / CARD).is_file() and "blend" in read_stamped(folder / CARD, _PROGRAM)
 
 
-def _tfidf(checksum: str | None, file: Path, arrays: dict[str, np.ndarray], shape: Shape) -> Tfidf:
-    tfidf = Tfidf.stored(shape, read_json(file), arrays)
+def _tfidf(about: dict[str, Any], file: Path, arrays: dict[str, np.ndarray], shape: Shape) -> Tfidf:
+    tfidf = Tfidf.stored(shape, read_json(file), arrays, about["counts_unknown"])
     sizes_differ = any(len(tfidf.terms[view]) != len(idf) for view, idf in tfidf.idf.items())
-    if sizes_differ or checksum not in (None, digest(tfidf.terms)):
+    if sizes_differ or about["checksum"] not in (None, digest(tfidf.terms)):
         raise UserError(f"{file}: damaged, or not the terms that the weights were fitted on")
     return tfidf
 

@@ -18,7 +18,8 @@ _PROGRAM = "domain-mask"
 class Candidate:
     """`arrays` has the held-out `scores`, and a linear head's `weights` and `bias`.
 
-    `about` has its `kind`, which is tfidf, encoder or tuned, and what it takes to build it again.
+    `about` has its `kind`, which is tfidf, encoder, self-trained or tuned, and what it takes to
+    build it again. A self-trained one has the features of the candidate that `of` names.
     """
 
     name: str
@@ -39,9 +40,28 @@ class Candidate:
     def is_tuned(self) -> bool:
         return self.about["kind"] == "tuned"
 
+    @property
+    def is_self_trained(self) -> bool:
+        return self.about["kind"] == "self-trained"
+
+    @property
+    def source(self) -> str:
+        """The name of the candidate that has to run for this one's scores."""
+        return self.about["of"] if self.is_self_trained else self.name
+
+    @property
+    def unlabelled(self) -> int:
+        """The number of unlabelled texts that it learned from."""
+        if self.is_tuned:
+            return self.about["recipe"]["unlabelled"]
+        return self.about["unlabelled"] if self.is_self_trained else 0
+
+    def file(self, folder: Path) -> Path:
+        return folder / f"{digest(self.name)}.safetensors"
+
     def save(self, folder: Path) -> None:
         fields = {"name": self.name, "about": self.about, "seconds": self.seconds}
-        with atomic_write(folder / f"{digest(self.name)}.safetensors") as scratch:
+        with atomic_write(self.file(folder)) as scratch:
             tensors = {name: array.astype(np.float32) for name, array in self.arrays.items()}
             save_tensors(scratch, tensors, candidate=json.dumps(stamp(_PROGRAM) | fields))
 

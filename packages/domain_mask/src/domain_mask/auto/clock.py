@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import torch
 
 from domain_mask.corpus.items import Item, Shape
@@ -19,6 +20,8 @@ _CHARACTERS_A_TOKEN = {"English": 4.0, "Japanese": 1.6, "other": 3.0}
 _EFFICIENCY = {"cpu": 0.7, "cuda": 0.15}
 """The share of a large matrix product's rate that an encoder reaches. A GPU's is a guess."""
 _TELLING_SECONDS = 5
+_CPU_RATE = 5e10
+"""Heads are fitted on the CPU, whatever the device."""
 
 
 class OutOfTime(BaseException):
@@ -100,3 +103,7 @@ class Costs:
         inner = getattr(config, "intermediate_size", 4 * config.hidden_size)
         size = config.hidden_size * (4 * config.hidden_size + 2 * inner)
         return 2 * size * layers * rows * self.tokens_a_row / self.operations_a_second
+
+    def self_training(self, rows: np.ndarray, classes: int) -> np.ndarray:
+        """Seconds to find the neighbours among so many rows, and to fit the heads on them."""
+        return 5 + 2000 * rows * (rows + 500 * classes) / min(self.operations_a_second, _CPU_RATE)

@@ -1,128 +1,57 @@
-"""The train command."""
+"""The train command: its files and options."""
 
 import argparse
-import time
+from dataclasses import fields
 from pathlib import Path
 
-import numpy as np
-from filelock import FileLock, Timeout
-
-from domain_mask.auto.candidates import candidate_files
-from domain_mask.auto.clock import Clock
-from domain_mask.auto.finetuning import clear_runs
-from domain_mask.auto.models import ModelFinder
-from domain_mask.auto.report import write_report
-from domain_mask.auto.search import Search
+from domain_mask.auto.job import TrainData, TrainOptions, run_job
 from domain_mask.corpus import readers
-from domain_mask.corpus.readers import Labelled, unify_labels
-from domain_mask.corpus.splits import same_text
-from domain_mask.linear.pool import Pool, as_table
+from domain_mask.corpus.items import Item
+from domain_mask.corpus.readers import Labelled
 from rolemask_common.errors import UserError, note
-from rolemask_common.modeling.hardware import Runtime, pick_device
-from rolemask_common.progress import human_time
-from rolemask_common.reporting.document import DOCUMENT_FILES
-from rolemask_common.storage import ownership
-from rolemask_common.storage.files import digest
-from rolemask_common.storage.formats import read_stamped, write_stamped
-from rolemask_common.storage.model_files import own_files
 from rolemask_common.text_commands import dialect_of
-
-STATE = "train.json"
-
-_OWN = (STATE, "model", "candidates", "runs", *DOCUMENT_FILES)
-_SHARE_FOR_LOOKING_UP = 0.5
 
 
 def train(options: argparse.Namespace, started: float) -> None:
     """`started` is when the command began, on the monotonic clock."""
-    rows, test = _read(options)
-    pool = Pool.of(rows, multi_label=options.label_separator is not None)
-    test = unify_labels(test, pool.labels)
-    if not pool.held_out:
-        raise UserError(f"{options.file}: too little data. Some class needs two different texts")
-    runtime, language = Runtime.suited(pick_device(options.device)), pool.shape.language
-    folder: Path = options.output or Path("runs", f"train-{Path(options.file).stem}")
-    program, reads = options.program.name, (options.file, options.validation, options.test)
-    is_ours = ownership.is_stamped(folder / STATE, program)
-    ownership.claim(folder, _OWN, is_ours, filter(None, reads))
-    clock = Clock(60 * options.minutes, started)
-    finder = ModelFinder(language, time.monotonic() + _SHARE_FOR_LOOKING_UP * clock.left)
-    encoders, backbones = finder.encoders(options.encoders), finder.backbones(options.backbones)
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise UserError(f"{folder}: another process is training there") from None
-    with lock:
-        state = {"identity": digest([pool.identity, options.metric])}
-        _begin(folder, options, state)
-        search = Search(
-            options.program,
-            pool,
-            options.metric,
-            folder,
-            encoders,
-            backbones,
-            runtime,
-            clock,
-            len(test),
-        )
-        note(
-            f"{len(rows):,} rows in {len(pool.labels):,} classes; language: {language}. "
-            f"The plan for {human_time(clock.seconds)} on the {runtime.device.type.upper()}:"
-        )
-        for line in search.plan():
-            note(f"  {line}")
-        try:
-            search.run()
-        except KeyboardInterrupt:
-            if search.done:
-                note(f"The best model so far is in {folder / 'model'}. To go on, type it again")
-            raise
-        search.left_out |= dict.fromkeys(finder.late, "the time ran out while the hub was asked")
-        blend, outcome = search.save(), None
-        if test:
-            note(f"Scoring the {len(test):,} test rows")
-            probabilities = blend.probabilities([row.item for row in test])
-            outcome = as_table(test, pool.labels), blend.decision.choose(probabilities)
-        seen = {same_text(item.joined) for item in pool.items}
-        unseen = np.array([same_text(row.item.joined) not in seen for row in test], dtype=bool)
-        results = write_report(search, Path(options.file).name, outcome, unseen)
-        timing = {"minutes": options.minutes, "seconds": round(clock.spent, 1)}
-        write_stamped(folder / STATE, program, state | results | timing)
+    given = {field.name: getattr(options, field.name) for field in fields(TrainOptions)}
+    given["output"] = options.output or Path("runs", f"train-{Path(options.files[0]).stem}")
+    run_job(options.program, _read(options), TrainOptions(**given), started)
+    note(f"The model is in {given['output'] / 'model'}, beside report.html")
 
 
-def _read(options: argparse.Namespace) -> tuple[list[Labelled], list[Labelled]]:
-    """The rows to learn and choose on, and the test rows."""
-    columns = (options.text_column, options.label_column, dialect_of(options))
-    more = (options.pair_column, options.label_separator)
+def _read(options: argparse.Namespace) -> TrainData:
+    """If the first file is a public corpus, it gives the splits for which no file is named."""
     if options.label_separator == "":
         raise UserError("--label-separator cannot be empty")
-    splits: dict[str, list[Labelled]] = {}
-    for split, path in {
-        "train": options.file,
-        "validation": options.validation,
-        "test": options.test,
-    }.items():
-        if options.file in readers.PUBLIC and path in (None, options.file):
-            splits[split] = readers.read_public(options.file, split)
-        else:
-            splits[split] = readers.read_labelled(path, *columns, *more) if path else []
-    return splits["train"] + splits["validation"], splits["test"]
+    first, rows, unlabelled = options.files[0], list[Labelled](), list[Item]()
+    public = first if first in readers.PUBLIC else None
+    sources = [(file, "train") for file in options.files]
+    for source, split in [*sources, (options.validation or public, "validation")]:
+        try:
+            labelled, blank = _read_one(source, split, options, options.blank_is_unlabelled)
+        except readers.MissingLabelError as error:
+            raise UserError(f"{error}. Fill it in, or add --blank-is-unlabelled") from None
+        rows += labelled
+        unlabelled += blank
+    columns = options.text_column, dialect_of(options), options.pair_column
+    for source in options.unlabelled:
+        unlabelled += readers.read_unlabelled(source, *columns)
+    test, _ = _read_one(options.test or public, "test", options, blank_is_unlabelled=False)
+    if len({item.pair is None for item in (*unlabelled, *(r.item for r in rows + test))}) > 1:
+        raise UserError("--pair-column: a public corpus has no second texts")
+    files = [*options.files, *options.unlabelled, *filter(None, [options.validation, options.test])]
+    title = " and ".join(Path(file).name for file in options.files)
+    return TrainData(title, rows, unlabelled, test, options.label_separator is not None, files)
 
 
-def _begin(folder: Path, options: argparse.Namespace, state: dict[str, str]) -> None:
-    file, program = folder / STATE, options.program.name
-    if options.overwrite:
-        files = [*own_files(folder / "model", program), *candidate_files(folder / "candidates")]
-        files += [folder / name for name in ("report.html", "report.md", "figures/confusion.svg")]
-        ownership.delete(files, folder)
-        clear_runs(folder / "runs", program)
-    elif (
-        file.exists() and read_stamped(file, program, ["identity"])["identity"] != state["identity"]
-    ):
-        raise UserError(
-            f"{folder} was trained on other rows, or for another metric. "
-            "Choose another --output, or replace it with --overwrite"
-        )
-    write_stamped(file, program, state)
+def _read_one(
+    source: str | None, split: str, options: argparse.Namespace, blank_is_unlabelled: bool
+) -> tuple[list[Labelled], list[Item]]:
+    if source is None:
+        return [], []
+    if source in readers.PUBLIC and source in options.files:
+        return readers.read_public(source, split), []
+    columns = options.text_column, options.label_column, dialect_of(options), options.pair_column
+    rows = readers.read_raw(source, *columns)
+    return readers.label_some(rows, options.label_separator, blank_is_unlabelled)

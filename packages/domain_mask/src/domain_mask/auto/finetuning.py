@@ -12,6 +12,7 @@ from lightning import Callback, Trainer
 
 from domain_mask.auto.blend import tuned_scores
 from domain_mask.auto.clock import Clock, Costs
+from domain_mask.corpus.items import Item
 from domain_mask.corpus.readers import TASK_TEXT, Labelled
 from domain_mask.linear.pool import Pool
 from domain_mask.model.network import TextNetwork
@@ -38,18 +39,27 @@ _CORPUS = "the rows that train chose"
 
 @dataclass(frozen=True)
 class Tuning:
-    """The top `layers` layers are trained. `adapted` adds META-TARTAN with PLT masking."""
+    """The top `layers` layers are trained. `adapted` adds META-TARTAN with PLT masking.
+
+    That has the first `unlabelled` of the unlabelled texts as a second corpus.
+    """
 
     backbone: str
     layers: int
     epochs: int
     lr: float
     adapted: bool = False
+    unlabelled: int = 0
 
     @property
     def name(self) -> str:
         method = "META-TARTAN" if self.adapted else "fine-tuning"
-        return f"{method}, {Path(self.backbone).name}, {self.layers} layers, {self.epochs} epochs"
+        name = f"{method}, {Path(self.backbone).name}, {self.layers} layers, {self.epochs} epochs"
+        return f"{name}, {self.unlabelled} unlabelled" if self.unlabelled else name
+
+    @property
+    def plain(self) -> "Tuning":
+        return replace(self, adapted=False, unlabelled=0)
 
     def seconds(self, costs: Costs, rows: int) -> float:
         model = find_model(self.backbone)
@@ -60,7 +70,12 @@ class Tuning:
         if self.adapted:
             # Each step has half a batch of MLM and two validation batches. Scoring comes first.
             passes += self.epochs * (2 * step + 0.5 * (depth + 2)) + 1.6 * _SPACING * depth
-        return _START_SECONDS + costs.forward(model, passes, rows)
+        seconds = _START_SECONDS + costs.forward(model, passes, rows)
+        if self.unlabelled:
+            # A second corpus has its own half batch in each step, and its own scoring.
+            seconds += costs.forward(model, self.epochs * 0.5 * (step + depth + 2), rows)
+            seconds += costs.forward(model, 1.6 * _SPACING * depth, self.unlabelled)
+        return seconds
 
 
 def ladder(backbones: Sequence[str]) -> list[Tuning]:
@@ -76,8 +91,10 @@ def ladder(backbones: Sequence[str]) -> list[Tuning]:
     return list(dict.fromkeys(rungs))
 
 
-def with_adaptation(recipe: Tuning) -> Tuning:
-    return replace(recipe, adapted=True)
+def adaptations(recipe: Tuning, rows: int, unlabelled: int) -> list[Tuning]:
+    """From slow to quick: with all the unlabelled texts that its steps reach, fewer, and none."""
+    counts = min(unlabelled, recipe.epochs * rows // 2), min(unlabelled, rows // 2), 0
+    return [replace(recipe, adapted=True, unlabelled=count) for count in dict.fromkeys(counts)]
 
 
 def held_out(pool: Pool, fold: int) -> np.ndarray:
@@ -93,8 +110,9 @@ def run_folder(root: Path, recipe: Tuning, fold: int) -> Path:
     return root / recipe.name.replace(", ", "_").replace(" ", "-") / f"fold-{fold}"
 
 
-def clear_runs(root: Path, program: str) -> None:
-    for stamp in list(root.glob("*/fold-*/run.json")):
+def clear_runs(root: Path, program: str, only_with_unlabelled: bool = False) -> None:
+    recipes = "*-unlabelled" if only_with_unlabelled else "*"
+    for stamp in list(root.glob(f"{recipes}/fold-*/run.json")):
         if ownership.is_stamped(stamp, program):
             RunFolder(stamp.parent, program).clear()
             names = (*FOLD_FILES_2, ".lock")
@@ -128,6 +146,7 @@ class Tuner:
     runtime: Runtime
     clock: Clock
     costs: Costs
+    unlabelled: Sequence[Item]
 
     def scores(self, recipe: Tuning, fold: int) -> np.ndarray:
         """Train without the fold, or go on with that, and score its rows."""
@@ -155,7 +174,10 @@ class Tuner:
         scored = (self.pool.rows[n] for n in rows if self.pool.rows[n].label in labels)
         validation = [window for row in scored for window in _windows(row, tokenizer)]
         splits = {"train": training, "validation": validation, "test": validation}
-        return MaskCorpus(splits, _CORPUS, [], labels, {TASK_TEXT: [row.text for row in training]})
+        texts = {TASK_TEXT: [row.text for row in training]}
+        if recipe.unlabelled:
+            texts["unlabelled"] = [item.joined for item in self.unlabelled[: recipe.unlabelled]]
+        return MaskCorpus(splits, _CORPUS, [], labels, texts)
 
     def _configure(self, recipe: Tuning, folder: Path) -> Configuration:
         model = {"backbone": recipe.backbone, "trained_layers": recipe.layers, "lr": recipe.lr}

@@ -1,93 +1,85 @@
-"""What `train` says about its candidates and its blend."""
-
-from dataclasses import replace
+"""`train`'s report: its tables and figures, around what was found."""
 
 import numpy as np
-from scipy import sparse
+from matplotlib.axes import Axes
 
-from domain_mask.auto.candidates import Candidate
-from domain_mask.auto.combining import Combination
-from domain_mask.auto.finetuning import Tuning
-from domain_mask.auto.search import Search
-from domain_mask.linear.pool import label_conflicts
-from domain_mask.linear.scoring import margin, resampled, score
-from domain_mask.linear.suspects import find_suspects
+from domain_mask.auto.findings import CONFIDENCES, METRICS, Findings
+from domain_mask.auto.outcomes import Outcome
+from domain_mask.auto.train_folder import DOUBTS
+from domain_mask.linear.scoring import Metric, margin, resampled, score
 from domain_mask.reports import classes
-from rolemask_common.errors import note, show
-from rolemask_common.reporting.document import Document, Part, Table, Text, markdown_table
-from rolemask_common.reporting.scores import Counts
+from rolemask_common.errors import show
+from rolemask_common.reporting.document import Document, Figure, Part, Table, Text, markdown_table
+from rolemask_common.storage.spreadsheets import write_csv
 
-Outcome = tuple[np.ndarray, np.ndarray]
-"""True and chosen labels, as tables [rows, labels]."""
-
-_METRICS = {"f1": "macro-F1", "accuracy": "accuracy"}
+_MOST_SHOWN = 100
+_LEAST_DRAWN = 10
 
 
-def write_report(
-    search: Search, title: str, test: Outcome | None, unseen: np.ndarray
-) -> dict[str, object]:
-    """Write report.html and report.md, print the main table, and give the scores.
-
-    `unseen` is true for each test row whose text was not learned from.
-    """
-    pool, blend = search.pool, search.combination()
-    cheap = search.combination(*(name for name, one in search.done.items() if not one.is_tuned))
-    entries = [_entry(search, one.name, one) for one in search.done.values()]
-    entries.append(_summary(search, "the blend", (pool.gold[blend.rows], blend.chosen)))
-    if test:
-        entries.append(_summary(search, "the blend, on the test split", test))
-        if unseen.any() and not unseen.all():
-            outcome = test[0][unseen], test[1][unseen]
-            entries.append(_summary(search, "the blend, on unseen test texts", outcome))
-    table = _candidates(search, entries, blend)
-    gold, chosen = test or (pool.gold[blend.rows], blend.chosen)
-    where = "the test split" if test else "held-out rows"
-    sums = zip((gold & chosen).sum(0), chosen.sum(0), gold.sum(0), strict=True)
-    counts = [Counts(*map(int, own)) for own in sums]
-    lines = [
-        _adaptation(search),
-        *classes.never_predicted(pool.labels, counts),
-        *_notes(search),
-    ]
-    if not unseen.all():
-        lines.append(
-            f"{(~unseen).sum():,} of {len(unseen):,} test texts were also learned from, which "
-            "flatters the test split's score."
-        )
-    parts: list[Part] = [table, Text("In words", lines)]
-    parts.append(classes.class_table("classes", f"By class, on {where}", pool.labels, counts))
+def write_report(findings: Findings, title: str) -> dict[str, object]:
+    """Write the report and the doubtful labels, print the main table, and give the scores."""
+    pool, folder = findings.finished.pool, findings.finished.folder
+    entries, outcome = _entries(findings), findings.test or findings.held_out
+    weights = findings.saved.choice.blend.weights
+    table = _candidates(entries, weights, findings.finished.metric)
+    model, search = findings.about_the_model(), findings.about_the_search()
+    parts: list[Part] = [Text("What was found", model), table, Text("About the search", search)]
+    parts += _coverage([findings.held_out, *filter(None, [findings.test])])
+    (ranked, likely_wrong), where = findings.suspects, outcome.where
+    suspects = ranked[: min(likely_wrong, _MOST_SHOWN)]
+    parts += classes.suspects_table("suspects", suspects, "the linear candidates")
     if not pool.multi_label:
-        confusion = (sparse.csr_array(gold, dtype=int).T @ sparse.csr_array(chosen)).toarray()
-        parts += classes.confusion_parts(
-            "confusion", f"Confusions, on {where}", pool.labels, confusion
-        )
-    suspects = find_suspects(pool, cheap.rows, cheap.probabilities)
-    parts += classes.suspects_table("suspects", suspects, "the blend's linear members")
-    document = Document(f"A classifier for {title}", parts)
-    document.write(search.folder)
-    show("\n".join([table.title, "", markdown_table(table, escape=False), "", *lines]))
-    note(f"The model is in {search.folder / 'model'}, beside report.html")
-    return {"scores": entries, "weights": blend.weights, "notes": lines, "suspects": suspects}
-
-
-def _entry(search: Search, name: str, candidate: Candidate) -> dict[str, object]:
-    alone = search.combination(name)
-    outcome = search.pool.gold[alone.rows], alone.chosen
-    return _summary(search, name, outcome) | {"seconds": round(candidate.seconds, 1)}
-
-
-def _summary(search: Search, name: str, outcome: Outcome) -> dict[str, object]:
+        heading = f"Confusions, on {where}"
+        parts += classes.confusion_parts("confusion", heading, pool.labels, outcome.confusion)
+    parts.append(
+        classes.class_table("classes", f"By class, on {where}", pool.labels, outcome.counts)
+    )
+    Document(f"A classifier for {title}", parts).write(folder)
+    write_csv(folder / DOUBTS, [_doubt(one, n < likely_wrong) for n, one in enumerate(ranked)])
+    show("\n".join([table.title, "", markdown_table(table, escape=False), "", *model, *search]))
     return {
-        "name": name,
-        "rows": len(outcome[0]),
-        "f1": round(score(*outcome, "f1"), 2),
-        "accuracy": round(score(*outcome, "accuracy"), 2),
-        "margin": round(margin(resampled(*outcome, search.metric)), 2),
+        "scores": entries,
+        "weights": weights,
+        "notes": search + model,
+        "suspects": suspects,
+        "footprint": findings.footprint._asdict(),
     }
 
 
-def _candidates(search: Search, entries: list[dict[str, object]], blend: Combination) -> Table:
-    metric, other = search.metric, "accuracy" if search.metric == "f1" else "f1"
+def _doubt(suspect: classes.Suspect, likely_wrong: bool) -> dict[str, object]:
+    cells = dict(zip(classes.SUSPECT_HEADER, suspect.values(), strict=True))
+    return cells | {"likely wrong": str(likely_wrong).lower()}
+
+
+def _entries(findings: Findings) -> list[dict[str, object]]:
+    finished, held_out, entries = findings.finished, findings.held_out, []
+
+    def summary(name: str, gold: np.ndarray, chosen: np.ndarray) -> dict[str, object]:
+        return {
+            "name": name,
+            "rows": len(gold),
+            "f1": round(score(gold, chosen, "f1"), 2),
+            "accuracy": round(score(gold, chosen, "accuracy"), 2),
+            "margin": round(margin(resampled(gold, chosen, finished.metric)), 2),
+        }
+
+    for name, candidate in finished.done.items():
+        alone = finished.combination(name)
+        entry = summary(name, finished.pool.gold[alone.rows], alone.chosen)
+        entries.append(entry | {"seconds": round(candidate.seconds, 1)})
+    entries.append(summary("the blend", held_out.gold, held_out.chosen))
+    if test := findings.test:
+        entries.append(summary("the blend, on the test split", test.gold, test.chosen))
+        if (unseen := ~test.among(finished.pool.items)).any() and not unseen.all():
+            name = "the blend, on unseen test texts"
+            entries.append(summary(name, test.gold[unseen], test.chosen[unseen]))
+    return entries
+
+
+def _candidates(
+    entries: list[dict[str, object]], weights: dict[str, float], metric: Metric
+) -> Table:
+    other = "accuracy" if metric == "f1" else "f1"
     rows = [
         [
             str(entry["name"]),
@@ -95,11 +87,11 @@ def _candidates(search: Search, entries: list[dict[str, object]], blend: Combina
             f"{entry[other]:.1f}",
             f"{entry['rows']:,}",
             f"{entry['seconds']:.0f}" if "seconds" in entry else "",
-            "yes" if entry["name"] in blend.weights else "",
+            "yes" if entry["name"] in weights else "",
         ]
         for entry in entries
     ]
-    header = ["candidate", _METRICS[metric], _METRICS[other], "rows", "seconds", "in the blend"]
+    header = ["candidate", METRICS[metric], METRICS[other], "rows", "seconds", "in the blend"]
     text = (
         "Each row of the data was scored by a model that had not seen its text. ± is a 95% "
         "interval from resampling those rows. The blend was chosen on the same rows, so its "
@@ -108,37 +100,35 @@ def _candidates(search: Search, entries: list[dict[str, object]], blend: Combina
     return Table("candidates", "Scores on held-out rows", header, rows, text)
 
 
-def _adaptation(search: Search) -> str:
-    """The last META-TARTAN candidate against plain fine-tuning with its settings, on their rows."""
-    tuned = [(Tuning(**one.about["recipe"]), one) for one in search.done.values() if one.is_tuned]
-    if not (adapted := [(recipe, one) for recipe, one in tuned if recipe.adapted]):
-        return "Domain adaptation was not tried, so this run cannot say whether it helps."
-    recipe, candidate = adapted[-1]
-    pair = candidate, search.done[replace(recipe, adapted=False).name]
-    rows = np.intersect1d(pair[0].rows, pair[1].rows)
-    sides = (search.combination(one.name) for one in pair)
-    outcomes = [(search.pool.gold[rows], s.chosen[np.searchsorted(s.rows, rows)]) for s in sides]
-    gain = score(*outcomes[0], search.metric) - score(*outcomes[1], search.metric)
-    noise = margin(resampled(*outcomes[0], search.metric) - resampled(*outcomes[1], search.metric))
-    verdict = (
-        "made no clear difference" if abs(gain) <= noise else "helped" if gain > 0 else "did harm"
-    )
-    return (
-        f"Domain adaptation {verdict}: {gain:+.1f} ± {noise:.1f} {_METRICS[search.metric]} against "
-        f"plain fine-tuning, on {len(rows):,} held-out rows with one seed."
-    )
+def _coverage(outcomes: list[Outcome]) -> list[Part]:
+    rules: dict[str, float | None] = {"every text": None, "familiar texts": 0}
+    rules |= {f"familiar, and confidence ≥ {least}": least for least in CONFIDENCES[1:]}
+    header, rows = ["answer"], [[rule] for rule in rules]
+    for outcome in outcomes:
+        header += [f"coverage on {outcome.where}", "accuracy"]
+        for row, (share, accuracy) in zip(rows, map(outcome.answered, rules.values()), strict=True):
+            row += [f"{share:.1f}", f"{accuracy:.1f}" if share else "–"]
 
+    def draw(axes: Axes) -> None:
+        for outcome in outcomes:
+            surest = np.argsort(-outcome.confidence, kind="stable")
+            right = outcome.right[surest[~outcome.unfamiliar[surest]]]
+            answered = np.arange(1, len(right) + 1)
+            curve = 100 * answered / len(surest), 100 * right.cumsum() / answered
+            # The accuracy of a few answers jumps about.
+            first = min(max(_LEAST_DRAWN, len(right) // 20), len(right) // 2)
+            axes.plot(*(values[first:] for values in curve), label=outcome.where)
+        axes.set(xlabel="coverage, %", ylabel="accuracy, %", xlim=(0, 100))
+        axes.grid(alpha=0.3)
+        axes.legend(frameon=False)
 
-def _notes(search: Search) -> list[str]:
-    pool = search.pool
-    lines = [f"Left out: {name}, since {why}." for name, why in search.left_out.items()]
-    if any("needs about" in why or "time ran out" in why for why in search.left_out.values()):
-        lines.append("To go on, type the command again with more --minutes.")
-    lines += label_conflicts(pool.rows)
-    unscored = pool.gold[pool.folds >= 0].sum(0) == 0
-    if unscored.any():
-        names = ", ".join(label for label, own in zip(pool.labels, unscored, strict=True) if own)
-        lines.append(
-            f"These classes have too few texts to hold one out, and have no score: {names}."
-        )
-    return lines
+    text = (
+        "Coverage is the percentage of texts that a rule answers, and accuracy the percentage of "
+        "those answers that are right. Both hold for texts like yours: one on another subject has "
+        "no right answer, and not every such text is marked unfamiliar."
+    )
+    caption = "Familiar texts are answered from the most confident to the least."
+    return [
+        Table("answers", "How much to answer automatically", header, rows, text),
+        Figure("coverage", "Accuracy against coverage", draw, caption),
+    ]

@@ -1,7 +1,7 @@
 """The candidates from quick to slow, with the best blend so far saved after each."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -10,39 +10,38 @@ from typing import NamedTuple
 import numpy as np
 
 from domain_mask.auto import finetuning
-from domain_mask.auto.blend import Blend, LinearMember, TunedMember
-from domain_mask.auto.blend_files import StoredNetwork, save_blend
-from domain_mask.auto.candidates import Candidate, load_candidates
+from domain_mask.auto.candidates import Candidate
 from domain_mask.auto.clock import Clock, Costs, OutOfTime
-from domain_mask.auto.combining import Combination
 from domain_mask.auto.fetching import fetch
 from domain_mask.auto.finetuning import MOST_FOLDS, Tuner, Tuning
+from domain_mask.auto.finished import TFIDF, Finished
 from domain_mask.auto.models import FrozenEncoder
+from domain_mask.corpus.items import Item
 from domain_mask.linear.embedding_in_torch import TorchEmbedder
 from domain_mask.linear.heads import cross_validate
-from domain_mask.linear.pool import Pool
-from domain_mask.linear.scoring import Metric, score
+from domain_mask.linear.self_training import self_train
 from domain_mask.linear.tfidf import Tfidf
 from domain_mask.linear.tfidf_fitting import MOST_TERMS, as_matrix, fit_tfidf
 from rolemask_common.errors import UserError, note
-from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.program import Program
 from rolemask_common.progress import human_time
 
-TFIDF = "TF-IDF"
+SELF_TRAINING = "self-training"
 
 _MOST_WEIGHTS = 10_000_000
 _LEAST_ROWS_A_CLASS = 20
 _SHARE_FOR_TUNING = 0.9
 _CLEAR_LOSS = 3
+_LINEAR = ("tfidf", "encoder")
+_MOST_UNLABELLED, _LEAST_UNLABELLED = 20_000, 200
 
 
 class Attempt(NamedTuple):
     """`later` is what the candidate will add to scoring the test split."""
 
     name: str
-    model: str
+    model: str | None
     seconds: float
     later: float
     run: Callable[[], Candidate]
@@ -53,22 +52,23 @@ class Search:
     """Of the test split it knows only the number of rows, to keep time for them."""
 
     program: Program
-    pool: Pool
-    metric: Metric
-    folder: Path
+    finished: Finished
+    unlabelled: list[Item]
     encoders: list[FrozenEncoder]
     backbones: list[str]
-    runtime: Runtime
     clock: Clock
     test_rows: int
+    saves_each: bool
+    """It does not while a finished model of fewer rows is there."""
 
     def __post_init__(self) -> None:
-        self.done = load_candidates(self.folder / "candidates")
+        finished = self.finished
+        self.pool, self.metric, self.done = finished.pool, finished.metric, finished.done
+        self.folder, self.runtime = finished.folder, finished.runtime
         self.costs = Costs.measure(self.pool.items, self.pool.shape, self.runtime)
         self.left_out: dict[str, str] = {}
         """Why each candidate that did not run was left out."""
-        self._combined: dict[tuple[str, ...], Combination] = {}
-        self._features: dict[str, Tfidf | TorchEmbedder] = {}
+        self._examples = self.pool.items + self.pool.names
         self._titles = self._name_encoders()
 
     def plan(self) -> Iterator[str]:
@@ -81,6 +81,8 @@ class Search:
             fits = step.seconds + step.later < left
             left -= step.seconds + step.later if fits else 0
             yield f"{step.name}: about {human_time(step.seconds)}{'' if fits else ', too long'}"
+        if self.unlabelled:
+            yield f"{SELF_TRAINING} of the best of those, on as many texts as the time allows"
         while choice := self._next_tuning(folds, left):
             step = self._tuning_step(*choice)
             left -= step.seconds + step.later
@@ -101,42 +103,13 @@ class Search:
                 put_off.append(encoder)
             else:
                 self._attempt(self._encoder_step(encoder))
+        if self.unlabelled and (step := self._self_training_step()):
+            self._attempt(step)
         while choice := self._next_tuning(self._folds_done(), self.clock.left):
             if not self._attempt(self._tuning_step(*choice)):
                 break
         for encoder in put_off:
             self._attempt(self._encoder_step(encoder))
-
-    def combination(self, *names: str) -> Combination:
-        """Of these finished candidates, or of all. With many classes, each takes seconds."""
-        names = names or tuple(self.done)
-        if names not in self._combined:
-            candidates = [self.done[name] for name in names]
-            self._combined[names] = Combination.of(candidates, self.pool, self.metric)
-        return self._combined[names]
-
-    def save(self) -> Blend:
-        pool, found = self.pool, self.combination()
-        blend = Blend(pool.labels, pool.shape, found.decision, found.bias, [], [])
-        for name, weight in found.weights.items():
-            candidate = self.done[name]
-            if candidate.is_tuned:
-                recipe, folds = Tuning(**candidate.about["recipe"]), candidate.about["folds"]
-                runs = (
-                    finetuning.run_folder(self.folder / "runs", recipe, n) for n in range(folds)
-                )
-                stored = (StoredNetwork(run / "model", name, self.runtime) for run in runs)
-                blend.tuned += [TunedMember(network, weight / folds) for network in stored]
-            else:
-                if name not in self._features:
-                    self._features[name] = self._features_of(candidate)
-                features = self._features[name]
-                blend.linear.append(LinearMember(features, weight * candidate.arrays["weights"]))
-                blend.bias = blend.bias + weight * candidate.arrays["bias"]
-        members = {name: self._mark(name) for name in found.weights if self.done[name].is_tuned}
-        held_out = {"metric": self.metric, "blend": self._mark(), "members": members}
-        save_blend(blend, self.folder / "model", held_out)
-        return blend
 
     def _attempt(self, step: Attempt) -> bool:
         if step.seconds + step.later > self.clock.left:
@@ -156,29 +129,26 @@ class Search:
         return False
 
     def _within_time(self, step: Attempt) -> Candidate:
-        fetch("weights", step.model, self.clock.left)
+        if step.model:
+            fetch("weights", step.model, self.clock.left)
         with self.clock.limit():
             return step.run()
 
     def _record(self, run: Callable[[], Candidate]) -> None:
         started, candidate = time.monotonic(), run()
         candidate.seconds += time.monotonic() - started
-        candidate.save(self.folder / "candidates")
-        self.done[candidate.name] = candidate
-        self._combined = {n: c for n, c in self._combined.items() if candidate.name not in n}
-        self.save()
-        mark, rows = self._mark(candidate.name), len(candidate.rows)
+        self.finished.add(candidate)
+        if self.saves_each:
+            self.finished.save()
+        alone = self.finished.combination(candidate.name)
+        mark, rows = self.finished.mark(alone), len(alone.rows)
         note(f"{candidate.name}: {self.metric} {mark:.1f} on {rows:,} held-out rows")
-
-    def _mark(self, *names: str) -> float:
-        found = self.combination(*names)
-        return score(self.pool.gold[found.rows], found.chosen, self.metric)
 
     def _wording_beats_meaning(self) -> bool:
         """Sentence encoders know a text's topic. If that is little help, so is a larger one."""
         names = [self._titles[one] for one in self.encoders if one.is_for_sentences]
-        marks = [self._mark(name) for name in names if name in self.done]
-        return bool(marks) and max(marks) < self._mark(TFIDF) - _CLEAR_LOSS
+        marks = [self.finished.mark_alone(name) for name in names if name in self.done]
+        return bool(marks) and max(marks) < self.finished.mark_alone(TFIDF) - _CLEAR_LOSS
 
     def _owed(self) -> float:
         """The time that the finished candidates will take on the test split."""
@@ -187,15 +157,10 @@ class Search:
     def _try_tfidf(self) -> Candidate:
         most = min(MOST_TERMS, _MOST_WEIGHTS // (2 * len(self.pool.labels)))
         tfidf = fit_tfidf(self.pool.items, self.pool.shape, most)
-        head = cross_validate(as_matrix(tfidf, self.pool.items), self.pool, self.metric)
+        head = cross_validate(as_matrix(tfidf, self._examples), self.pool, self.metric)
         # Another processor would choose other terms among those that are equally common.
         about = {"kind": "tfidf", "terms": tfidf.terms, "seconds_a_row": 0}
         return Candidate(TFIDF, about, head._asdict() | tfidf.arrays)
-
-    def _features_of(self, candidate: Candidate) -> Tfidf | TorchEmbedder:
-        if candidate.name == TFIDF:
-            return Tfidf.stored(self.pool.shape, candidate.about["terms"], candidate.arrays)
-        return TorchEmbedder.described(candidate.about, self.pool.shape, self.runtime)
 
     def _name_encoders(self) -> dict[FrozenEncoder, str]:
         """Each goes by its last name, unless another model has taken that."""
@@ -215,20 +180,58 @@ class Search:
 
     def _encoder_step(self, encoder: FrozenEncoder) -> Attempt:
         a_row = self.costs.forward(encoder.model, encoder.layers, 1)
-        seconds, run = (
-            5 + a_row * len(set(self.pool.items)),
-            partial(self._try_encoder, encoder, a_row),
-        )
+        embedder = encoder.embedder(self.pool.shape, self.runtime, cache=True)
+        seconds = 5 + self._encoding(embedder, list(set(self._examples))).sum()
+        run = partial(self._try_encoder, encoder, a_row)
         return Attempt(
             self._titles[encoder], encoder.model.name, seconds, a_row * self.test_rows, run
         )
 
     def _try_encoder(self, encoder: FrozenEncoder, a_row: float) -> Candidate:
         embedder = encoder.embedder(self.pool.shape, self.runtime, cache=True)
-        head = cross_validate(embedder(self.pool.items), self.pool, self.metric)
+        head = cross_validate(embedder(self._examples), self.pool, self.metric)
         self.costs = self.costs.after(embedder)
         about = embedder.about | {"seconds_a_row": a_row}
         return Candidate(self._titles[encoder], about, head._asdict())
+
+    def _encoding(self, features: Tfidf | TorchEmbedder, items: Sequence[Item]) -> np.ndarray:
+        """Each item's seconds, which are 0 if the cache has its states."""
+        if isinstance(features, Tfidf):
+            return np.zeros(len(items))
+        a_row = self.costs.forward(features.model, features.layers, 1)
+        return a_row * features.uncached(items) / self.costs.characters_a_row
+
+    def _self_training_step(self) -> Attempt | None:
+        """For the best linear candidate. Half of the time is left to any fine-tuning."""
+        if self.pool.multi_label:
+            self.left_out[SELF_TRAINING] = "it takes one label a text"
+            return None
+        plain = [name for name, one in self.done.items() if one.about["kind"] in _LINEAR]
+        best = min(plain, key=self.finished.loss_alone)
+        features, texts = self.finished.features(best), self.unlabelled[:_MOST_UNLABELLED]
+        rows = len(self._examples) + np.arange(1, len(texts) + 1)
+        seconds = self.costs.self_training(rows, len(self.pool.labels))
+        seconds += self._encoding(features, texts).cumsum()
+        share = 0.8 if self._why_no_tuning() else 0.5
+        count = int((seconds < share * self.clock.left).sum())
+        earlier = self.done.get(_self_trained(best))
+        if earlier and earlier.unlabelled >= count:
+            return None
+        if count < (least := min(len(texts), _LEAST_UNLABELLED)):
+            self.left_out[SELF_TRAINING] = (
+                f"it needs about {human_time(seconds[least - 1] / share)}"
+            )
+            return None
+        model = features.model.name if isinstance(features, TorchEmbedder) else None
+        run = partial(self._try_self_training, best, texts[:count])
+        return Attempt(SELF_TRAINING, model, seconds[count - 1], 0, run)
+
+    def _try_self_training(self, name: str, texts: list[Item]) -> Candidate:
+        features = self.finished.features(name)
+        read = partial(as_matrix, features) if isinstance(features, Tfidf) else features
+        head = self_train(read(self._examples), read(texts), self.pool, self.metric)
+        about = {"kind": "self-trained", "of": name, "unlabelled": len(texts), "seconds_a_row": 0}
+        return Candidate(_self_trained(name), about, head._asdict())
 
     def _folds_done(self) -> dict[Tuning, int]:
         tuned = (one.about for one in self.done.values() if one.is_tuned)
@@ -243,9 +246,12 @@ class Search:
         reached = max((ladder.index(recipe) for recipe in ladder if recipe in folds), default=-1)
         options = [(recipe, 0) for recipe in reversed(ladder[reached + 1 :])]
         if reached >= 0:
-            pair = (ladder[reached], finetuning.with_adaptation(ladder[reached]))
+            adapted = self._adaptations(ladder[reached])
+            # Once one of them has a fold, the others are not tried, unless they have more texts.
+            begun = next((n for n, recipe in enumerate(adapted) if recipe in folds), len(adapted))
+            kin = [ladder[reached], *adapted[: begun + 1]]
             most = min(MOST_FOLDS, len(self.pool.held_out))
-            options += [(r, n) for n in range(most) for r in pair if folds.get(r, 0) == n]
+            options += [(r, n) for n in range(most) for r in kin if folds.get(r, 0) == n]
         # A run that was cut short goes on first.
         options.sort(key=lambda option: not self._is_started(*option))
         for option in options:
@@ -253,10 +259,13 @@ class Search:
             if step.seconds + step.later < _SHARE_FOR_TUNING * left:
                 return option
         if not any(recipe.adapted for recipe in folds):
-            wanted = finetuning.with_adaptation(ladder[reached]) if folds else ladder[0]
+            wanted = self._adaptations(ladder[reached])[-1] if folds else ladder[0]
             needed = human_time(self._tuning_step(wanted, 0).seconds / _SHARE_FOR_TUNING)
             self.left_out[wanted.name] = f"it needs about {needed}"
         return None
+
+    def _adaptations(self, recipe: Tuning) -> list[Tuning]:
+        return finetuning.adaptations(recipe, len(self.pool.rows), len(self.unlabelled))
 
     def _is_started(self, recipe: Tuning, fold: int) -> bool:
         folder = finetuning.run_folder(self.folder / "runs", recipe, fold)
@@ -285,9 +294,15 @@ class Search:
 
     def _try_tuning(self, recipe: Tuning, fold: int, a_row: float) -> Candidate:
         root, earlier = self.folder / "runs", self.done.get(recipe.name)
-        tuner = Tuner(self.program, self.pool, root, self.runtime, self.clock, self.costs)
+        tuner = Tuner(
+            self.program, self.pool, root, self.runtime, self.clock, self.costs, self.unlabelled
+        )
         scores = earlier.scores.copy() if earlier else np.full(self.pool.gold.shape, np.nan)
         scores[finetuning.held_out(self.pool, fold)] = tuner.scores(recipe, fold)
         about = {"kind": "tuned", "recipe": asdict(recipe), "folds": fold + 1}
         about["seconds_a_row"] = a_row * (fold + 1)
         return Candidate(recipe.name, about, {"scores": scores}, earlier.seconds if earlier else 0)
+
+
+def _self_trained(name: str) -> str:
+    return f"self-trained {name.removeprefix('frozen ')}"

@@ -1,9 +1,12 @@
 """What is classified, and what kind of data it is."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
+
+from rolemask_common.errors import UserError
+from rolemask_common.storage.tables import given_texts
 
 Language = Literal["English", "Japanese", "other"]
 
@@ -21,6 +24,19 @@ class Item(NamedTuple):
     @property
     def joined(self) -> str:
         return self.text if self.pair is None else f"{self.text}\n|\n{self.pair}"
+
+
+def given_items(
+    texts: Iterable[object], pairs: Iterable[object] | None, kind: str = ""
+) -> list[Item]:
+    """What a program passed in. An error names a text by its `kind` and its place."""
+    firsts = given_texts(texts, f"{kind}text")
+    if pairs is None:
+        return list(map(Item, firsts))
+    seconds = given_texts(pairs, f"second {kind}text")
+    if len(seconds) != len(firsts):
+        raise UserError(f"{len(firsts)} {kind}texts, but {len(seconds)} second ones")
+    return list(map(Item, firsts, seconds))
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from domain_mask.corpus.items import MARKER, Item
 from rolemask_common.errors import UserError, excerpt, note
@@ -50,6 +51,23 @@ class Labelled:
         return Item(self.text, self.pair)
 
 
+class RawRow(NamedTuple):
+    """A row whose `label` is still as the user gave it."""
+
+    item: Item
+    label: object
+    origin: str
+    extra: Mapping[str, object] = {}
+
+
+class MissingLabelError(UserError):
+    pass
+
+
+def is_blank(label: object) -> bool:
+    return label is None or label != label or not str(label).strip()
+
+
 def read_labelled(
     path: files.StrPath,
     text_column: str = "text",
@@ -59,21 +77,48 @@ def read_labelled(
     separator: str | None = None,
 ) -> list[Labelled]:
     """With a `separator`, a row has any number of labels."""
+    columns = text_column, label_column, dialect, pair_column
+    return label_rows(read_raw(path, *columns), separator)
+
+
+def read_raw(
+    path: files.StrPath,
+    text_column: str,
+    label_column: str,
+    dialect: Dialect,
+    pair_column: str | None,
+) -> Iterator[RawRow]:
     names = [text_column, label_column, *filter(None, [pair_column])]
     if len(ours := set(map(fold, names))) < len(names):
         if pair_column:
             raise UserError("the text, its pair and the label need a column each")
         raise UserError(f"the text and the label cannot both be the column {text_column}")
-    examples = []
     for row in tables.read_rows(path, names, dialect):
         if row.error:
             raise UserError(row.error)
         text, label, *pair = row.cells
         if fault := next(filter(None, map(tables.text_fault, (text, *pair))), None):
             raise UserError(f"{row.origin}: {fault}")
-        labels = tuple(_one_label(one, row.origin) for one in _parts(label, separator))
         extra = {name: cell for name, cell in row.every.items() if fold(name) not in ours}
-        examples.append(Labelled(str(text), labels, row.origin, extra, *map(str, pair)))
+        yield RawRow(Item(str(text), *map(str, pair)), label, row.origin, extra)
+
+
+def label_some(
+    rows: Iterable[RawRow], separator: str | None, blank_is_unlabelled: bool
+) -> tuple[list[Labelled], list[Item]]:
+    """The labelled rows, and the texts of the others."""
+    if not blank_is_unlabelled:
+        return label_rows(rows, separator), []
+    rows = list(rows)
+    labelled = label_rows((row for row in rows if not is_blank(row.label)), separator)
+    return labelled, [row.item for row in rows if is_blank(row.label)]
+
+
+def label_rows(rows: Iterable[RawRow], separator: str | None) -> list[Labelled]:
+    examples = []
+    for item, cell, origin, extra in rows:
+        labels = tuple(_one_label(one, origin) for one in _parts(cell, separator))
+        examples.append(Labelled(item.text, labels, origin, extra, item.pair))
     _refuse_vectors(examples) if separator else _note_lists(examples)
     return unify_labels(examples)
 
@@ -154,6 +199,29 @@ def read_domain_text(source: str, text_column: str, dialect: Dialect) -> list[st
     return [text.text for text in tables.checked(texts)]
 
 
+def read_unlabelled(
+    source: str, text_column: str, dialect: Dialect, pair_column: str | None
+) -> list[Item]:
+    """Texts as a classifier is given them. A public corpus gives those of its training split."""
+    if source in PUBLIC:
+        return [row.item for row in read_public(source, "train")]
+    if not pair_column:
+        return list(map(Item, read_domain_text(source, text_column, dialect)))
+    texts = tables.read_texts(source, text_column, dialect, [pair_column])
+    return [item_of(t, pair_column) for t in tables.checked(with_pairs(texts, pair_column))]
+
+
+def with_pairs(texts: Iterable[tables.InputText], column: str | None) -> Iterator[tables.InputText]:
+    """A row whose second text is missing becomes a bad one."""
+    for text in texts:
+        fault = tables.text_fault(text.kept[column]) if column and not text.error else None
+        yield text._replace(error=f"{text.origin}: in {column}, {fault}") if fault else text
+
+
+def item_of(text: tables.InputText, pair_column: str | None) -> Item:
+    return Item(text.text, str(text.kept[pair_column]) if pair_column else None)
+
+
 def read_terms(source: str, encoding: str = "utf-8") -> list[str]:
     """One term a line. A public corpus gives the entities marked in its training split."""
     if source in PUBLIC:
@@ -167,8 +235,8 @@ def read_terms(source: str, encoding: str = "utf-8") -> list[str]:
 
 
 def _one_label(value: object, origin: str) -> str:
-    if value is None or value != value or not str(value).strip():
-        raise UserError(f"{origin}: the label is missing")
+    if is_blank(value):
+        raise MissingLabelError(f"{origin}: the label is missing")
     if isinstance(value, list | dict):
         raise UserError(f"{origin}: a text takes one label, not {excerpt(value)}. {_SEVERAL}")
     return str(value).lower() if isinstance(value, bool) else str(value)

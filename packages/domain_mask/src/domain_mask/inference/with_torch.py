@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 
 from domain_mask.auto.blend import Blend
 from domain_mask.auto.blend_files import is_blend, load_blend
@@ -16,16 +17,29 @@ from rolemask_common.storage.model_files import model_folder
 
 
 def open_model(
-    folder: StrPath, backbone: str | Sequence[str] | None, device: str | None, windows: bool
+    folder: StrPath,
+    backbone: str | Sequence[str] | None,
+    device: str | None,
+    windows: bool,
+    cache: bool = False,
 ) -> Tuned | Blend:
+    """With `cache`, a blend keeps its frozen encoders' states, for texts that will come again."""
     own, runtime = model_folder(folder), Runtime.suited(pick_device(device))
     places = [str(backbone)] if isinstance(backbone, str | PathLike) else list(backbone or [])
     if is_blend(own):
         if not windows:
             note(f"{own} is a blend, which reads the whole of every text")
-        return load_blend(own, runtime, places)
+        return load_blend(own, runtime, places, cache)
     if len(places) > 1:
         raise UserError(f"{own} has one backbone, and {len(places)} are named")
     if not (own / CARD).exists() and (own / "config.json").is_file():
         return exported(own, runtime.device)
     return tuned_of(TextNetwork.load(folder, next(iter(places), None)), runtime)
+
+
+def open_whole(folder: Path, device: str | None) -> Blend:
+    """A blend whose fine-tuned members are loaded now, so that its folder may change or go."""
+    blend = load_blend(folder, Runtime.suited(pick_device(device)))
+    for member in blend.tuned:
+        _ = member.tuned
+    return blend

@@ -26,3 +26,17 @@ class Decision:
         if self.multi_label:
             return ratios >= 1
         return ratios.argmax(1)[:, None] == np.arange(len(self.cutoffs))
+
+    def confidence(self, probabilities: np.ndarray) -> np.ndarray:
+        """The chosen label's probability or, with several labels a text, the likeliest one's."""
+        if self.multi_label:
+            return probabilities.max(1)
+        return probabilities[self.choose(probabilities)]
+
+    def margin(self, probabilities: np.ndarray) -> np.ndarray:
+        """From 0 to 1: how far each text is from getting other labels."""
+        if self.multi_label:
+            cutoffs = np.array(self.cutoffs)
+            return (np.abs(probabilities - cutoffs) / (probabilities + cutoffs)).min(1)
+        second, first = np.sort(probabilities, axis=1)[:, -2:].T
+        return first - second

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModel
 
-from domain_mask.corpus.items import Shape
+from domain_mask.corpus.items import Item, Shape
 from domain_mask.linear.embedding import Embedder
 from rolemask_common.modeling.batching import Batching, in_chunks
 from rolemask_common.modeling.collate import as_array
@@ -63,10 +63,15 @@ class TorchEmbedder(Embedder):
 
     @classmethod
     def described(
-        cls, about: dict[str, Any], shape: Shape, runtime: Runtime, moved_to: str | None = None
+        cls,
+        about: dict[str, Any],
+        shape: Shape,
+        runtime: Runtime,
+        moved_to: str | None = None,
+        cache: bool = False,
     ) -> Self:
         model = find_again(about["name"], about["revision"], moved_to)
-        return cls(model, about["layers"], Reading(**about["reading"]), shape, runtime)
+        return cls(model, about["layers"], Reading(**about["reading"]), shape, runtime, cache)
 
     @cached_property
     def encoder(self) -> nn.Module:
@@ -85,13 +90,26 @@ class TorchEmbedder(Embedder):
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
         if not self.cache:
             return super().vectors(texts)
-        parts, keyed = 4 if self.shape.markers else 1, list(map(_Text, texts))
-        identity = {"revision": self.model.revision, "layer": self.layers, **asdict(self.reading)}
-        store = Store("states", identity | {"parts": parts, "dtype": str(self.runtime.dtype)})
+        store, keyed = self._store(), list(map(_Text, texts))
         chunks = list(in_chunks(keyed, lambda one: len(one.text), _SHARD_CHARACTERS))
-        size, title = 4 * parts * self.model.config.hidden_size, f"Encoding with {self.model.name}"
+        size = 4 * self._parts * self.model.config.hidden_size
+        title = f"Encoding with {self.model.name}"
         store.fill(chunks, self._timed, title, size, cost=lambda one: len(one.text))
         return torch.cat([store[one.key] for one in keyed]).numpy()
+
+    def uncached(self, items: Sequence[Item]) -> np.ndarray:
+        """For each item, its characters that the cache has no vector for."""
+        store = self._store()
+        texts = ([text for text in item if text is not None] for item in items)
+        return np.array([sum(len(t) for t in own if _Text(t).key not in store) for own in texts])
+
+    @property
+    def _parts(self) -> int:
+        return 4 if self.shape.markers else 1
+
+    def _store(self) -> Store:
+        identity = {"revision": self.model.revision, "layer": self.layers, **asdict(self.reading)}
+        return Store("states", identity | {"parts": self._parts, "dtype": str(self.runtime.dtype)})
 
     def _timed(self, texts: list[_Text]) -> Sequence[Tensor]:
         _, started = self.encoder, time.monotonic()

@@ -1,5 +1,6 @@
 """The labelled rows that `train` learns from, and their folds."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +17,9 @@ from rolemask_common.storage.files import short_origin
 
 FOLDS = 5
 ENOUGH_ROWS = 2000
-"""Folds are held out in turn until this many rows have a prediction."""
+"""Choices are made on as many folds as it takes to have this many rows."""
+
+_FEW_ROWS_A_CLASS = 50
 
 
 def label_conflicts(rows: Sequence[Labelled]) -> list[str]:
@@ -95,11 +98,32 @@ class Pool:
         return folds[self.groups]
 
     @cached_property
+    def parts(self) -> list[np.ndarray]:
+        """The rows of each fold that has any."""
+        parts = (np.flatnonzero(self.folds == number) for number in range(FOLDS))
+        return [part for part in parts if len(part)]
+
+    @cached_property
     def held_out(self) -> list[np.ndarray]:
-        """The rows of each fold that is used. A large data set needs only its first."""
-        parts = [np.flatnonzero(self.folds == number) for number in range(FOLDS)]
-        before = np.cumsum([0, *map(len, parts)])
-        return [p for p, done in zip(parts, before, strict=False) if len(p) and done < ENOUGH_ROWS]
+        """The folds that choices are made on. A large data set needs only its first."""
+        before = np.cumsum([0, *map(len, self.parts)])
+        return [p for p, done in zip(self.parts, before, strict=False) if done < ENOUGH_ROWS]
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """The rows of those folds, in order."""
+        return np.sort(np.concatenate(self.held_out))
+
+    @cached_property
+    def names(self) -> list[Item]:
+        """Each class's name as a text, if that might serve as one more example of it."""
+        spaced = (re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", label) for label in self.labels)
+        names = [Item(name.strip().lower()) for name in spaced]
+        are_words = all(re.search(r"[^\W\d]", name.text) for name in names)
+        are_few = len(self.rows) < _FEW_ROWS_A_CLASS * len(names)
+        return (
+            names if are_words and are_few and not (self.shape.pairs or self.shape.markers) else []
+        )
 
     @property
     def identity(self) -> object:

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,6 +17,7 @@ from rolemask_common.words import segmenter
 
 _PIECE = 5000
 """MeCab slows down on a long text, so it gets this many characters at a time."""
+_SKETCH = 1024
 
 
 def _words(text: str, shape: Shape) -> list[str]:
@@ -77,12 +80,22 @@ class Tfidf:
     shape: Shape
     terms: dict[str, list[str]]
     idf: dict[str, np.ndarray]
+    counts_unknown: bool = True
+    """Whether unknown terms count towards a text's length, as the rarest known ones do.
+
+    A held-out text's own terms are known, and have no weight. If a new text's were left out, its
+    other terms would count for more, and it would get surer scores than those that were calibrated.
+    """
 
     @classmethod
     def stored(
-        cls, shape: Shape, terms: dict[str, list[str]], arrays: dict[str, np.ndarray]
+        cls,
+        shape: Shape,
+        terms: dict[str, list[str]],
+        arrays: dict[str, np.ndarray],
+        counts_unknown: bool = True,
     ) -> Self:
-        return cls(shape, terms, {view: arrays[f"idf.{view}"] for view in terms})
+        return cls(shape, terms, {view: arrays[f"idf.{view}"] for view in terms}, counts_unknown)
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
@@ -92,18 +105,43 @@ class Tfidf:
     def _columns(self) -> dict[str, dict[str, int]]:
         return {view: {t: n for n, t in enumerate(terms)} for view, terms in self.terms.items()}
 
-    def row(self, item: Item) -> tuple[np.ndarray, np.ndarray]:
-        """The columns of the item's terms, in order, and their values."""
-        columns, values, first, own = [], [], 0, views(self.shape)
+    @cached_property
+    def _with_unknown(self) -> dict[str, np.ndarray]:
+        """Each view's idf, and last that of an unknown term."""
+        return {
+            view: np.append(idf, idf.max(initial=1) * self.counts_unknown)
+            for view, idf in self.idf.items()
+        }
+
+    def _weighed(self, item: Item) -> Iterator[tuple[list[str], np.ndarray, np.ndarray]]:
+        """For each view, the item's terms, their columns (-1 if unknown) and their values."""
+        first, own = 0, views(self.shape)
         for name, view in own.items():
-            known = self._columns[name]
-            found = [known[term] for term in view(item) if term in known]
-            terms, counts = np.unique(np.array(found, dtype=int), return_counts=True)
-            weights = (1 + np.log(counts)) * self.idf[name][terms]
-            columns.append(first + terms)
-            values.append(weights / (np.linalg.norm(weights) or 1) / len(own) ** 0.5)
+            known, counts = self._columns[name], Counter(view(item))
+            places = np.array([known.get(term, -1) for term in counts], dtype=int)
+            values = (1 + np.log(list(counts.values()))) * self._with_unknown[name][places]
+            values /= (np.linalg.norm(values) or 1) * len(own) ** 0.5
+            yield list(counts), np.where(places < 0, -1, first + places), values
             first += len(known)
-        return np.concatenate(columns), np.concatenate(values)
+
+    def row(self, item: Item) -> tuple[np.ndarray, np.ndarray]:
+        """The columns of the item's known terms, in order, and their values."""
+        _, by_view, values = zip(*self._weighed(item), strict=True)
+        columns = np.concatenate(by_view)
+        order = np.argsort(columns)[(columns < 0).sum() :]
+        return columns[order], np.concatenate(values)[order]
 
     def scores(self, items: Sequence[Item], weights: np.ndarray) -> np.ndarray:
         return np.array([values @ weights[columns] for columns, values in map(self.row, items)])
+
+    def __call__(self, items: Sequence[Item]) -> np.ndarray:
+        """Short vectors with about the same cosines: each term is hashed to a place and a sign."""
+        vectors = np.zeros((len(items), _SKETCH), dtype=np.float32)
+        for vector, item in zip(vectors, items, strict=True):
+            for view, (terms, _, values) in enumerate(self._weighed(item)):
+                codes = np.array(
+                    [zlib.crc32(f"{term} {view}".encode()) for term in terms], np.int64
+                )
+                signs = np.where(codes // _SKETCH % 2, 1, -1)
+                np.add.at(vector, codes % _SKETCH, signs * values)
+        return vectors

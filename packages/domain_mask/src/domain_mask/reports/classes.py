@@ -10,8 +10,11 @@ from rolemask_common.reporting.document import Figure, Part, Table
 from rolemask_common.reporting.scores import Counts
 
 MOST_SUSPECTS = 20
+SUSPECT_HEADER = ("row", "text", "label", "likelier label", "its probability")
 
 _MOST_COLUMNS = 14
+_MOST_DRAWN = 30
+_LONGEST_NAME = 36
 _MOST_CONFUSIONS = 15
 _LONGEST_TEXT = 300
 
@@ -63,6 +66,12 @@ def class_table(key: str, title: str, labels: Sequence[str], counts: Sequence[Co
     return Table(key, title, ["class", "true", "predicted", "precision", "recall", "F1"], rows)
 
 
+def commonest_errors(confusion: np.ndarray) -> list[tuple[int, int, int]]:
+    """Each mistake's true class, predicted class and number of texts."""
+    cells = [(a, b, int(confusion[a, b])) for a, b in np.argwhere(confusion).tolist() if a != b]
+    return sorted(cells, key=lambda cell: -cell[2])
+
+
 def confusion_parts(
     key: str, title: str, labels: Sequence[str], confusion: np.ndarray
 ) -> list[Part]:
@@ -71,20 +80,31 @@ def confusion_parts(
         rows = [[label, *map(str, row)] for label, row in zip(labels, confusion, strict=True)]
         return [Table(key, title, ["true class", *labels], rows, text)]
 
-    def draw(axes: Axes) -> None:
-        axes.imshow(confusion / confusion.sum(1, keepdims=True).clip(1), cmap="Blues", vmin=0)
-        axes.set_xlabel("predicted class")
-        axes.set_ylabel("true class")
+    errors = commonest_errors(confusion)
+    # Classes that are taken for each other stand side by side.
+    confused = [label for error in errors for label in error[:2]]
+    shown = list(dict.fromkeys([*confused, *range(len(labels))]))[:_MOST_DRAWN]
 
-    errors = sorted(np.argwhere(confusion * ~np.eye(len(labels), dtype=bool)).tolist())
-    errors.sort(key=lambda cell: -confusion[cell[0], cell[1]])
-    rows = [[labels[a], labels[b], str(confusion[a, b])] for a, b in errors[:_MOST_CONFUSIONS]]
-    text += " Classes are numbered from 0, in the order of the table above."
+    def draw(axes: Axes) -> None:
+        counts = confusion[np.ix_(shown, shown)]
+        shares = counts / confusion[shown].sum(1, keepdims=True).clip(1)
+        axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1, interpolation="none")
+        names = [_shortened(labels[label], _LONGEST_NAME) for label in shown]
+        axes.set_xticks(range(len(shown)), names, rotation=90, fontsize=7)
+        axes.set_yticks(range(len(shown)), names, fontsize=7)
+        axes.set(xlabel="predicted class", ylabel="true class")
+        for row, column in np.argwhere(counts):
+            colour = "white" if shares[row, column] > 0.4 else "black"
+            axes.text(column, row, counts[row, column], ha="center", va="center", c=colour, size=6)
+
+    rows = [[labels[a], labels[b], str(texts)] for a, b, texts in errors[:_MOST_CONFUSIONS]]
+    if len(shown) < len(labels):
+        text += f" These are the {len(shown)} of {len(labels)} classes with the commonest mistakes."
     commonest = Table(
         f"{key}_pairs", "The commonest confusions", ["true", "predicted", "texts"], rows
     )
     commonest.labels = 2
-    return [Figure(key, title, draw, text, 5.0), commonest]
+    return [Figure(key, title, draw, text, 7.5), commonest]
 
 
 def suspects_table(key: str, suspects: Sequence[Suspect], judge: str) -> list[Part]:
@@ -92,11 +112,12 @@ def suspects_table(key: str, suspects: Sequence[Suspect], judge: str) -> list[Pa
         [s["origin"], _shortened(s["text"]), s["label"], s["likelier"], f"{s['probability']:.2f}"]
         for s in suspects
     ]
-    header = ["row", "text", "label", "likelier label", "its probability"]
     text = f"Each was judged by {judge}, trained without that row. Read them before you change any."
     title = "Training rows whose labels are most likely wrong"
-    return [Table(key, title, header, rows, text, 4, quotes_texts=True)] if rows else []
+    return (
+        [Table(key, title, list(SUSPECT_HEADER), rows, text, 4, quotes_texts=True)] if rows else []
+    )
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"
+def _shortened(text: str, longest: int = _LONGEST_TEXT) -> str:
+    return text if len(text) <= longest else text[:longest] + "…"

@@ -1,0 +1,72 @@
+"""What a blend made of rows whose labels are known, and how much of that can be relied on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from domain_mask.auto.blend import Blend
+from domain_mask.auto.finished import Saved
+from domain_mask.corpus.items import Item
+from domain_mask.corpus.readers import Labelled
+from domain_mask.corpus.splits import same_text
+from domain_mask.linear.pool import Pool, as_table
+from rolemask_common.reporting.scores import Counts
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`gold` and `chosen` are tables [rows, labels]. `where` names the rows for people."""
+
+    where: str
+    items: list[Item]
+    gold: np.ndarray
+    chosen: np.ndarray
+    confidence: np.ndarray
+    unfamiliar: np.ndarray
+
+    @classmethod
+    def of_held_out(cls, saved: Saved, pool: Pool) -> Self:
+        found = saved.choice.blend
+        items, gold = [pool.items[row] for row in found.rows], pool.gold[found.rows]
+        confidence = found.decision.confidence(found.probabilities)
+        return cls("held-out rows", items, gold, found.chosen, confidence, saved.unfamiliar)
+
+    @classmethod
+    def of_test(cls, blend: Blend, rows: Sequence[Labelled]) -> Self:
+        items, gold = [row.item for row in rows], as_table(rows, blend.labels)
+        found = blend.judge(items)
+        assert found.unfamiliar is not None
+        return cls("the test split", items, gold, found.chosen, found.confidence, found.unfamiliar)
+
+    @property
+    def right(self) -> np.ndarray:
+        return (self.gold == self.chosen).all(1)
+
+    @property
+    def counts(self) -> list[Counts]:
+        gold, chosen = self.gold, self.chosen
+        sums = zip((gold & chosen).sum(0), chosen.sum(0), gold.sum(0), strict=True)
+        return [Counts(*map(int, own)) for own in sums]
+
+    @property
+    def confusion(self) -> np.ndarray:
+        return (sparse.csr_array(self.gold, dtype=int).T @ sparse.csr_array(self.chosen)).toarray()
+
+    def among(self, items: Sequence[Item]) -> np.ndarray:
+        """True for each row whose text is one of these."""
+        texts = {same_text(item.joined) for item in items}
+        return np.array([same_text(item.joined) in texts for item in self.items], dtype=bool)
+
+    def answered(self, least: float | None) -> tuple[float, float]:
+        """The percentage of rows that are familiar and this confident, and of those that are right.
+
+        With None, all rows count. The second is NaN if none does.
+        """
+        right = self.right if least is None else self.right[self._passing(least)]
+        return 100 * len(right) / len(self.items), 100 * right.mean() if len(right) else np.nan
+
+    def _passing(self, least: float) -> np.ndarray:
+        return ~self.unfamiliar & (self.confidence >= least)

@@ -1,0 +1,125 @@
+"""The train command as a function."""
+
+import math
+import tempfile
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from os import PathLike
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from domain_mask.auto.job import TrainData, TrainOptions, run_job
+from domain_mask.cli import PROGRAM
+from domain_mask.corpus.items import Item, given_items
+from domain_mask.corpus.readers import MissingLabelError, RawRow, is_blank, label_rows, label_some
+from domain_mask.inference.classifier import Classifier
+from domain_mask.inference.with_torch import open_whole
+from domain_mask.linear.scoring import Metric
+from rolemask_common.errors import UserError, excerpt, note
+from rolemask_common.storage.files import StrPath
+from rolemask_common.storage.tables import text_fault
+
+
+def train(
+    texts: Iterable[str],
+    labels: Iterable[object],
+    *,
+    unlabelled: Iterable[str] | None = None,
+    blank_is_unlabelled: bool = False,
+    pairs: Iterable[str] | None = None,
+    unlabelled_pairs: Iterable[str] | None = None,
+    test: Sequence[Iterable[object]] | None = None,
+    output: StrPath | None = None,
+    minutes: float = 10,
+    metric: Metric = "f1",
+    encoders: StrPath | Sequence[StrPath] | None = None,
+    backbones: StrPath | Sequence[StrPath] | None = None,
+    device: str | None = None,
+    overwrite: bool = False,
+) -> Classifier:
+    """Find the best classifier that the time allows. Lists and pandas columns both serve.
+
+    A label that is a list gives a text any number of labels. `test` is (texts, labels), with the
+    second texts after those if there are `pairs`. Without `output`, no file is kept.
+    """
+    started = time.monotonic()
+    if not 0 < minutes < 100_000:
+        raise UserError(f"minutes: {minutes!r} is not a number above 0 and below 100,000")
+    if metric not in get_args(Metric):
+        raise UserError(f"metric: {excerpt(metric)} is neither f1 nor accuracy")
+    if unlabelled is not None and (pairs is None) != (unlabelled_pairs is None):
+        raise UserError("with unlabelled texts, give both pairs and unlabelled_pairs, or neither")
+    if test is not None and len(test) != (2 if pairs is None else 3):
+        raise UserError(f"test must be (texts, labels{'' if pairs is None else ', pairs'})")
+    rows = _rows("", texts, labels, pairs)
+    # Every label is a list by now if one is, so nothing is split at this mark.
+    separator = "," if any(isinstance(row.label, list) for row in rows) else None
+    try:
+        labelled, blank = label_some(_alike(rows, separator), separator, blank_is_unlabelled)
+    except MissingLabelError as error:
+        raise UserError(f"{error}. Fill it in, or pass blank_is_unlabelled=True") from None
+    others = [] if unlabelled is None else _items("unlabelled ", unlabelled, unlabelled_pairs)
+    tested = [] if test is None else label_rows(_alike(_rows("test ", *test), separator), separator)
+    data = TrainData("the given texts", labelled, blank + others, tested, bool(separator))
+    models = _names(encoders), _names(backbones)
+    with tempfile.TemporaryDirectory() if output is None else nullcontext(output) as folder:
+        options = TrainOptions(Path(folder), minutes, metric, *models, device, overwrite)
+        run_job(PROGRAM, data, options, started)
+        if output is None:
+            note("No file is kept. To keep the model and its report, pass output")
+        else:
+            note(f"The model is in {Path(output, 'model')}, beside report.html")
+        return Classifier(open_whole(Path(folder, "model"), device))
+
+
+def _items(kind: str, texts: Iterable[object], pairs: Iterable[object] | None) -> list[Item]:
+    items = given_items(texts, pairs, kind)
+    for number, item in enumerate(items, 1):
+        if fault := text_fault(item.text) or (item.pair is not None and text_fault(item.pair)):
+            raise UserError(f"{kind}text {number}: {fault}")
+    return items
+
+
+def _rows(
+    kind: str,
+    texts: Iterable[object],
+    labels: Iterable[object],
+    pairs: Iterable[object] | None = None,
+) -> list[RawRow]:
+    if isinstance(labels, str | Mapping):
+        raise TypeError(f"give a list of labels, not a {type(labels).__name__}")
+    items, cells = _items(kind, texts, pairs), list(map(_as_in_json, labels))
+    if len(items) != len(cells):
+        raise UserError(f"{len(items)} {kind}texts, but {len(cells)} labels")
+    both = enumerate(zip(items, cells, strict=True), 1)
+    return [RawRow(item, cell, f"{kind}text {number}") for number, (item, cell) in both]
+
+
+def _as_in_json(label: object) -> object:
+    """pandas has several kinds of missing value, and one of them makes floats of whole numbers."""
+    if isinstance(label, np.ndarray | np.generic):
+        label = label.tolist()
+    if isinstance(label, list | tuple | set | frozenset):
+        return list(map(_as_in_json, label))
+    if isinstance(label, float):
+        return None if math.isnan(label) else int(label) if label.is_integer() else label
+    return None if type(label).__name__ in ("NAType", "NaTType") else label
+
+
+def _alike(rows: list[RawRow], separator: str | None) -> list[RawRow]:
+    """Among lists, a lone label is a list of one."""
+    return [
+        row._replace(label=[row.label])
+        if separator and not isinstance(row.label, list) and not is_blank(row.label)
+        else row
+        for row in rows
+    ]
+
+
+def _names(models: StrPath | Sequence[StrPath] | None) -> list[str] | None:
+    if models is None:
+        return None
+    return [str(models)] if isinstance(models, str | PathLike) else list(map(str, models))
