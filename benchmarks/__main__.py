@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from scipy.stats import spearmanr
 
-from benchmarks import classify, counts, few_shot, real_sizes, score
+from benchmarks import classify, counts, few_shot, real_sizes, score, start
 from benchmarks.peers import peer_python
 from benchmarks.race import Side, race, summary
 from domain_mask.corpus.readers import PUBLIC, SAMPLES, read_labelled, read_public
@@ -36,7 +36,7 @@ RACES = {
     "label": ("srl.label", "srl.plain_label", 2, 0, 2),
     "labeller": ("labeller.ours", "labeller.in_floating_point", 3, 0.03, 1.2),
 }
-NAMES = [*RACES, "score", "growth", "rates", "counts"]
+NAMES = [*RACES, "score", "growth", "rates", "counts", "start"]
 ON_REQUEST = ["setfit"]
 """SetFit needs hours on two cores."""
 SPACINGS = (6, 8, 12)
@@ -147,6 +147,8 @@ def _run(name: str, settings: Row) -> Iterator[Row]:
         yield from classify.rows(Path(settings["scratch"]))
     elif name == "setfit":
         yield _against_setfit(settings)
+    elif name == "start":
+        yield from start.rows(settings)
     elif name == "counts":
         yield from counts.rows(settings)
     elif name == "rates":

@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 import torch
 import torchcrf
@@ -200,13 +201,24 @@ def label(settings: Settings) -> Run:
     _, tagger, texts = _labeller(settings)
     labeller = Labeller(TorchParts(tagger, Finishing(), settings["device"]))
     labeller(texts[:2])
-    return lambda _: [len(record.arguments) for found in labeller(texts) for record in found]
+
+    def run(_: int) -> list[float]:
+        """With the predicates that the plain way has, since that joins no auxiliaries."""
+        records = (record for text in texts for record in _with_predicates(text))
+        own = [
+            (text, [r.predicate for r in same if r.predicate])
+            for text, same in groupby(records, lambda r: r.text)
+        ]
+        found = labeller([text for text, _ in own], [predicates for _, predicates in own])
+        return [len(record.arguments) for records in found for record in records]
+
+    return run
 
 
 def _with_predicates(text: str) -> Iterator[Record]:
     for sentence in read_sentences(Request(text, "a text", 1), segmenter()):
         for found in find_predicates(sentence.words):
-            yield Record(sentence.text, found.span(sentence.words))
+            yield Record(sentence.copy.text, found.span(sentence.words))
 
 
 def plain_label(settings: Settings) -> Run:

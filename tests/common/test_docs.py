@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -10,6 +11,7 @@ from domain_mask import Scorer
 from rolemask_common.sweeps.experiment import Experiment
 from srl_decoder.cli import PROGRAM
 from support import ROOT
+from topics import examples
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -23,12 +25,18 @@ def test_python_examples(srl, mask, models, tmp_path, monkeypatch):
     srl.fit(tmp_path / "runs/labeller", models["xlm-roberta"], "--model.head_lr=0.1")
     mask.fit(tmp_path / "runs/compare-reviews", models["roberta"], "--model.regime=fine-tuning")
     mask("export", "runs/compare-reviews/model", "--output", "my-classifier")
+    for name, seed in (("reviews", 0), ("inbox", 1)):
+        pd.DataFrame(examples(30, seed)).to_csv(f"{name}.csv")
+    for kind in ("ENCODERS", "BACKBONES"):
+        monkeypatch.setattr(f"domain_mask.auto.models._ENGLISH_{kind}", ())
     names = {"__name__": __name__}
     for code in (code for page in PAGES for code in blocks(page, "python")):
         code = code.replace("Labeller.load()", 'Labeller.load("runs/labeller")')
         exec(code.replace("distilbert/distilroberta-base", models["roberta"]), names)
     assert [record.predicate.start for record in names["records"]] == [7]
     assert names["prediction"].label in names["classify"].model.config.label2id
+    assert len(names["to_label"]) == 10
+    assert (names["inbox"].answer == names["inbox"].label).mean() > 0.8
 
     # What the example's Trainer is fed follows the plt probabilities.
     trainer = names["trainer"]

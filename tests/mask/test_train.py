@@ -66,7 +66,8 @@ def test_it_plans_learns_and_finds_the_wrong_label(train, mask, models, tmp_path
     assert [one.label for one in found] == ["tool", "bird"]
     assert sum(found[0].probabilities.values()) == pytest.approx(1)
     assert "single" in found[0].probabilities
-    assert "transformers has no format" in mask.refuses("export", tmp_path / "out", "--output=x")
+    export = ["export", tmp_path / "out", "--output=x", "--format=transformers"]
+    assert "transformers has no format" in mask.refuses(*export)
 
 
 def test_no_test_text_reaches_a_choice(train, models, tmp_path):
@@ -218,7 +219,9 @@ def test_fine_tuning_and_adaptation_join_the_blend(train, mask, models, tmp_path
         )
     moved = (tmp_path / "out/model").rename(tmp_path / "moved")
     assert Classifier.load(moved)(["saw drill"])[0].label == "tool"
-    refusal = mask.refuses("export", moved, "--output", tmp_path / "exported")
+    refusal = mask.refuses(
+        "export", moved, "--format=transformers", "--output", tmp_path / "exported"
+    )
     assert f"the blend's f1 is {result['scores'][-1]['f1']:.1f}, and that member's" in refusal
     mask("export", moved, "--member", "--output", tmp_path / "exported")
     assert "only one fine-tuned member" in mask.err

@@ -85,7 +85,11 @@ def test_a_blend_of_format_1_opens_whose_backbone_has_moved(mask, models, tmp_pa
         Classifier.load(STORED / "blend")
     (found,) = Classifier.load(STORED / "blend", backbone=models["roberta"])(expected["texts"])
     assert found.probabilities == pytest.approx(expected["probabilities"][0], abs=1e-5)
-    assert "--member" in mask.refuses("export", STORED / "blend", "--output", tmp_path)
+    mask("export", STORED / "blend", "--backbone", models["roberta"], "--output", tmp_path / "onnx")
+    (exported,) = Classifier.load(tmp_path / "onnx")(expected["texts"])
+    assert exported.probabilities == pytest.approx(found.probabilities, abs=0.02)
+    export = ["export", STORED / "blend", "--format=transformers"]
+    assert "--member" in mask.refuses(*export, "--output", tmp_path)
 
 
 def test_a_comparison_of_format_1_has_its_rows_and_every_setting_of_today(mask, models, tmp_path):

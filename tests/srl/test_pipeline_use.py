@@ -8,11 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pandas
 import pytest
-import torch
 
 from srl_decoder import Labeller, read_records
 from srl_decoder.cli import main
-from srl_decoder.model import int8
 from support import read_json, read_lines, write_lines
 
 TEXTS = ["母は駅で新聞を買った。", "東京タワー", "雨だ。猫が魚を食べなかった。"]
@@ -32,7 +30,7 @@ def model(plain, tmp_path_factory):
     folder = shutil.copytree(plain, tmp_path_factory.mktemp("finished") / "model")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("srl_decoder.training.finder._EPOCHS", 30)
-        patch.setattr("srl_decoder.training.finish.MAX_INT8_LOSS", 100)
+        patch.setattr("srl_decoder.training.finish.MAX_INT8_LOSS", -100)
         assert main(["finish", str(folder), "--corpus=sample", "--no-propbank"]) == 0
     return folder
 
@@ -68,19 +66,6 @@ def test_a_missing_part_is_never_passed_over(srl, model, tmp_path):
     copy = shutil.copytree(model, tmp_path / "model")
     (copy / "predicates.safetensors").unlink()
     assert "predicates.safetensors: missing" in srl.refuses("label", __file__, "--model", copy)
-
-
-@pytest.mark.skipif(not int8.is_available(torch.device("cpu")), reason="needs an x86 processor")
-def test_int8_is_close_despite_huge_channels_and_is_alike_in_any_batch():
-    torch.manual_seed(0)
-    layers, inputs = torch.nn.Sequential(torch.nn.Linear(64, 32)), torch.randn(5, 40, 64)
-    inputs[..., 3] += 200
-    inputs[0, 0] *= 3
-    expected = layers(inputs).detach()
-    int8.quantise(layers, int8.calibrate(layers, lambda: layers(inputs[1:])))
-    found = layers(inputs)
-    assert (found - expected)[1:].std() < 0.03 * expected[1:].std((0, 1)).mean()
-    assert torch.equal(layers(inputs[2:3, :7]), found[2:3, :7])
 
 
 def test_a_record_describes_itself_and_is_read_back_whole(srl, model, tmp_path):

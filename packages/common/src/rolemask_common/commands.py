@@ -19,7 +19,9 @@ from rolemask_common.errors import (
     OutOfTimeError,
     Terminated,
     UserError,
+    distribution,
     explain,
+    needing_training_libraries,
     flush_or_discard,
     note,
     show,
@@ -74,7 +76,8 @@ class Commands:
             sys.stdout.reconfigure(encoding="utf-8")
         try:
             code.begin([self.program.name, *arguments])
-            status = self._dispatch(arguments)
+            with needing_training_libraries("This command"):
+                status = self._dispatch(arguments)
             sys.stdout.flush()
             return status or 0
         except KeyboardInterrupt:
@@ -156,7 +159,7 @@ class Commands:
 
 
 def _version(program: Program) -> str:
-    return f"{program.name} (rolemask {version('rolemask')})"
+    return f"{program.name} ({distribution()} {version(distribution())})"
 
 
 def positive(text: str) -> int:

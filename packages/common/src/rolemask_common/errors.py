@@ -5,11 +5,18 @@ import math
 import os
 import select
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import distributions
 from typing import TextIO
 
 
 class UserError(Exception):
     """A mistake in a file, an option or the environment. Commands print it and exit with 2."""
+
+
+class ExportError(UserError):
+    """A model that cannot be exported, or whose export does not agree with it."""
 
 
 class Terminated(BaseException):
@@ -18,6 +25,25 @@ class Terminated(BaseException):
 
 class OutOfTimeError(Exception):
     """`trainer.max_time` ended a run, which has left its checkpoint."""
+
+
+def distribution() -> str:
+    """The name under which this code is installed."""
+    return "rolemask" if any(distributions(name="rolemask")) else "rolemask-lite"
+
+
+@contextmanager
+def needing_training_libraries(what: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if distribution() == "rolemask":
+            raise
+        raise UserError(
+            f"{what} needs {error.name}, which rolemask-lite does not have. It only runs exports, "
+            "such as label --model DIR. For the rest, install rolemask in its place: "
+            "pip uninstall rolemask-lite, and then pip install . in a clone"
+        ) from None
 
 
 def require_positive(section: str, **values: float | None) -> None:

@@ -3,6 +3,8 @@
 import importlib
 from collections.abc import Callable, Mapping
 
+from rolemask_common.errors import needing_training_libraries
+
 
 def lazy_exports(package: str, homes: Mapping[str, str]) -> Callable[[str], object]:
     """A module-level `__getattr__` for names that live in the package's modules."""
@@ -10,6 +12,7 @@ def lazy_exports(package: str, homes: Mapping[str, str]) -> Callable[[str], obje
     def find(name: str) -> object:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
+        with needing_training_libraries(name):
+            return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
 
     return find

@@ -19,10 +19,11 @@ from rolemask_common.commands import (
     add_sweep_options,
     positive,
 )
-from rolemask_common.errors import note
+from rolemask_common.errors import UserError, note
 from rolemask_common.program import Program
 from rolemask_common.specs import Spec
 from rolemask_common.storage.files import json_line
+from rolemask_common.storage.model_files import is_export, model_folder
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.text_commands import (
     add_table_options,
@@ -129,10 +130,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     add_sweep_options(compare)
     _add_train_options(train)
 
-    export = commands.add("export", "write a model as a plain transformers folder", _export)
+    export = commands.add("export", "write a model as ONNX, or for transformers", _export)
     export.add_argument("folder", metavar="DIR", help="a model folder")
     export.add_argument("--output", required=True, type=Path, metavar="FOLDER")
-    export.add_argument("--backbone", help="the backbone's new name or folder, if it has moved")
+    export.add_argument(
+        "--format",
+        choices=("onnx", "transformers"),
+        help="onnx needs no torch (default: onnx for a blend, and otherwise transformers)",
+    )
+    export.add_argument(
+        "--backbone", action="append", default=[], help="a backbone's new place; may be repeated"
+    )
     export.add_argument(
         "--encoder",
         action="store_true",
@@ -248,15 +256,24 @@ def _compare(options: argparse.Namespace) -> int:
 
 
 def _export(options: argparse.Namespace) -> None:
+    from domain_mask.auto.blend_files import is_blend
     from domain_mask.inference.export import export, export_encoder, exportable
+    from domain_mask.inference.onnx_export import export_onnx
     from domain_mask.model.network import TextNetwork
-    from rolemask_common.storage.model_files import model_folder
 
-    folder = model_folder(options.folder)
+    folder, output = model_folder(options.folder), options.output
+    if is_export(folder, PROGRAM.name):
+        raise UserError(f"{folder} is an export already")
+    whole_blend = is_blend(folder) and not (options.member or options.encoder)
+    if (options.format or ("onnx" if whole_blend else "transformers")) == "onnx":
+        if options.encoder:
+            raise UserError("--encoder writes a transformers folder, and no ONNX")
+        source = exportable(folder, member=True) if options.member else folder
+        gap = export_onnx(source, output, options.backbone)
+        note(f"The export is in {output}. Its probabilities are within {gap:.3f} of its source's.")
+        return
     if options.encoder:
-        export_encoder(folder, options.output)
+        export_encoder(folder, output)
     else:
-        export(
-            TextNetwork.load(exportable(folder, options.member), options.backbone), options.output
-        )
-    note(f"The transformers model is in {options.output}")
+        export(TextNetwork.load(exportable(folder, options.member), *options.backbone[-1:]), output)
+    note(f"The transformers model is in {output}")

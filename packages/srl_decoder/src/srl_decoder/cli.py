@@ -82,7 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     label = commands.add("label", "find the predicates and roles of raw text", command.label)
     add_text_options(label)
     label.add_argument(
-        "--model", metavar="DIR", help="a model folder (default: the one that ships)"
+        "--model", metavar="DIR", help="a model folder or an export (default: the one that ships)"
     )
     label.add_argument("--format", choices=("records", "text", "html", "csv"), default="records")
     label.add_argument(
@@ -95,7 +95,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--given-predicates", action="store_true", help="FILE has records: label their predicates"
     )
     label.add_argument(
-        "--no-int8", dest="int8", action="store_false", help="never use 8-bit integers on a CPU"
+        "--no-int8",
+        dest="int8",
+        action="store_false",
+        help="run torch in floating point, on a CPU too",
     )
     label.add_argument(
         "--no-omitted", dest="omitted", action="store_false", help="look for no unsaid arguments"
@@ -114,15 +117,29 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     summary = "train the search for omitted arguments, and add it to a labeller"
     omitted = commands.add("fit-omitted", summary, _fit_omitted)
-    omitted.add_argument("--model", type=Path, metavar="DIR", help="default: the one that ships")
-    omitted.add_argument("--output", type=Path, metavar="DIR", required=True)
     omitted.add_argument(
         "--corpus", nargs="+", default=["wac", "keyaki-events"], help="names, or KNP files"
     )
-    omitted.add_argument("--epochs", type=int, choices=range(1, 101), metavar="N", default=6)
+    omitted.add_argument("--epochs", type=int, choices=range(1, 101), metavar="N", default=5)
     omitted.add_argument("--seed", type=int, default=0)
 
-    for parser in (convert, evaluate):
+    export = commands.add("export", "write a labeller as a folder that needs no torch", _export)
+    export.add_argument("--backbone", help="the backbone's new name or folder, if it has moved")
+
+    adapt = commands.add("adapt", "go on training a labeller on corrected records", _adapt)
+    adapt.add_argument("file", metavar="FILE", help="label's own records, edited")
+    adapt.add_argument("--seed", type=int, default=0)
+
+    for parser in (omitted, export, adapt):
+        parser.add_argument(
+            "--model",
+            type=Path,
+            default=PROGRAM.shipped_model,
+            metavar="DIR",
+            help="a model folder (default: the one that ships)",
+        )
+        parser.add_argument("--output", type=Path, metavar="DIR", required=True)
+    for parser in (adapt, convert, evaluate):
         add_encoding_option(parser)
     return commands.main(argv)
 
@@ -212,3 +229,20 @@ def _fit_omitted(options: argparse.Namespace) -> None:
 
     settings = options.corpus, options.epochs, options.seed
     print(json.dumps(fit_omitted(options.model, options.output, *settings), indent=1))
+
+
+def _export(options: argparse.Namespace) -> None:
+    from srl_decoder.inference.export import export
+
+    agreement = export(options.model, options.output, options.backbone)
+    note(
+        f"The export is in {options.output}. On the sample's sentences, it agrees with its source "
+        f"to an F1 of {agreement:.1f}."
+    )
+
+
+def _adapt(options: argparse.Namespace) -> None:
+    from srl_decoder.training.adapt import adapt
+
+    records = with_predicates(read_records(options.file, options.encoding))
+    print(json.dumps(adapt(records, options.model, options.output, options.seed), indent=1))

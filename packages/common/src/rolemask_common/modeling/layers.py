@@ -68,7 +68,7 @@ class LayerRunner:
             near = (positions[:, :, None] - positions[:, None, :]).abs() <= self.farthest
             near = near & attends
             # Padding, or a token that ps-attn hides, may have no key within its window.
-            attends = near.where(near.any(-1, keepdim=True), attends)
+            attends = near | (attends & ~near.any(-1, keepdim=True))
         mask = attends[:, None]
         if self.distances:
             return {

@@ -16,7 +16,7 @@ from rolemask_common.provenance import code
 from rolemask_common.specs import Spec
 from rolemask_common.storage.files import StrPath, link_or_copy
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
-from rolemask_common.storage.model_files import ADAPTED, WEIGHTS, model_folder, writing_model
+from rolemask_common.storage.model_files import ADAPTED, WEIGHTS, is_export, model_folder, writing_model
 from rolemask_common.storage.run_folder import outermost
 from rolemask_common.storage.tensor_files import load_tensors, save_tensors
 
@@ -82,6 +82,8 @@ class Network(nn.Module):
         named, folder = Path(folder), model_folder(folder)
         if not (folder / CARD).is_file():
             raise UserError(f"{folder}: not a model folder of {cls.program}: it has no {CARD}")
+        if is_export(folder, cls.program):
+            raise UserError(f"{folder} is an export, which is only for use. Name its source")
         card = read_stamped(folder / CARD, cls.program, ("backbone", "design"))
         state, _ = load_tensors(folder / WEIGHTS)
         network = cls.from_card(card, named, backbone)

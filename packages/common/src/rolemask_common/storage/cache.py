@@ -11,7 +11,7 @@ import platformdirs
 from rolemask_common.errors import UserError
 from rolemask_common.storage.files import digest, file_digest, write_text
 
-KINDS = ("downloads", "states", "scores", "pretrainings", "fingerprints")
+KINDS = ("downloads", "states", "scores", "pretrainings", "exports", "fingerprints")
 
 
 def cache_root() -> Path:

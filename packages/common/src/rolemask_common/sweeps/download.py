@@ -11,7 +11,7 @@ from rolemask_common.modeling.network import find_again
 from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.modeling.sentence_encoders import fetch_sentence_files
 from rolemask_common.storage.formats import CARD, read_stamped
-from rolemask_common.storage.model_files import ADAPTED, model_folder
+from rolemask_common.storage.model_files import ADAPTED, EXPORT, model_folder
 from rolemask_common.sweeps.experiment import Experiment, find
 from rolemask_common.sweeps.plan import read_corpora
 
@@ -36,7 +36,7 @@ def download(options: argparse.Namespace) -> None:
 def _named_in(folder: Path, program: str) -> Iterator[dict[str, str]]:
     """The pretrained models that it, and any models inside it, are built on."""
     for card in (read_stamped(path, program) for path in sorted(folder.rglob(CARD))):
-        if ADAPTED not in card:
+        if ADAPTED not in card and EXPORT not in card:
             yield from card["backbones"] if "backbones" in card else [card["backbone"]]
 
 

@@ -3,15 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from domain_mask.auto.blend import Blend, LinearMember, TunedMember
+from domain_mask.auto.blend import Blend
+from domain_mask.auto.stored_blend import PROGRAM, TERMS, WEIGHTS, read_blend
 from domain_mask.corpus.items import Shape
-from domain_mask.linear.decision import Decision
 from domain_mask.linear.embedding_in_torch import TorchEmbedder
-from domain_mask.linear.familiarity import Familiarity
 from domain_mask.linear.tfidf import Tfidf
 from domain_mask.model.network import TextNetwork
 from domain_mask.model.tuned import Tuned
@@ -19,14 +17,12 @@ from domain_mask.model.tuned_in_torch import tuned_of
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import resolve
-from rolemask_common.storage.files import digest, read_json, write_json
+from rolemask_common.storage.files import digest, write_json
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
 from rolemask_common.storage.model_files import copy_model, writing_model
-from rolemask_common.storage.tensor_files import load_tensors, save_tensors
+from rolemask_common.storage.tensor_files import save_tensors
 
-WEIGHTS, TERMS, NETWORKS = "blend.safetensors", "terms.json", "networks"
-
-_PROGRAM = TextNetwork.program
+NETWORKS = "networks"
 
 
 @dataclass
@@ -46,7 +42,7 @@ def save_blend(blend: Blend, folder: Path, held_out: Mapping[str, object]) -> No
     """`held_out` has the `metric`, and the scores of the `blend` and its tuned `members`."""
     arrays, tuned = {"bias": blend.bias}, []
     linear: list[dict[str, object]] = []
-    with writing_model(folder, _PROGRAM) as scratch:
+    with writing_model(folder, PROGRAM) as scratch:
         for number, one in enumerate(blend.linear):
             arrays[f"weights.{number}"] = one.weights
             if isinstance(features := one.features, Tfidf):
@@ -67,61 +63,41 @@ def save_blend(blend: Blend, folder: Path, held_out: Mapping[str, object]) -> No
         models = [f"{NETWORKS}/{number}" for number in range(len(blend.tuned))]
         for name, member in zip(models, blend.tuned, strict=True):
             assert isinstance(member.load, StoredNetwork)
-            copy_model(member.load.folder, scratch / name, _PROGRAM, link=True)
+            copy_model(member.load.folder, scratch / name, PROGRAM, link=True)
             tuned.append({"weight": member.weight, "about": member.load.about})
         about = {"labels": blend.labels, "shape": asdict(blend.shape), "linear": linear}
         about |= {"decision": asdict(blend.decision), "tuned": tuned, "held_out": held_out}
         encoders = [own for own in linear if own["kind"] == "encoder"]
         card = {"blend": {**about, "familiarity": familiarity}, "files": files, "models": models}
-        write_stamped(scratch / CARD, _PROGRAM, {**card, "backbones": encoders})
+        write_stamped(scratch / CARD, PROGRAM, {**card, "backbones": encoders})
 
 
 def load_blend(
     folder: Path, runtime: Runtime, places: Sequence[str] = (), cache: bool = False
 ) -> Blend:
     """`places` are the new names of backbones that have moved. `cache` keeps encoders' states."""
-    about = read_stamped(folder / CARD, _PROGRAM, ["blend"])["blend"]
-    arrays, _ = load_tensors(folder / WEIGHTS, "numpy")
+    about = read_stamped(folder / CARD, PROGRAM, ["blend"])["blend"]
     try:
-        shape = Shape(**about["shape"])
         networks = [folder / NETWORKS / str(number) for number in range(len(about["tuned"]))]
-        backbones = [read_stamped(network / CARD, _PROGRAM)["backbone"] for network in networks]
+        backbones = [read_stamped(network / CARD, PROGRAM)["backbone"] for network in networks]
         encoders = [own for own in about["linear"] if own["kind"] == "encoder"]
         moved = _new_places({one["name"]: one["revision"] for one in encoders + backbones}, places)
-        linear = [
-            LinearMember(
-                TorchEmbedder.described(own, shape, runtime, moved.get(own["name"]), cache)
-                if own in encoders
-                else _tfidf(own, folder / TERMS, arrays, shape),
-                arrays[f"weights.{number}"],
-            )
-            for number, own in enumerate(about["linear"])
-        ]
-        tuned = [
-            TunedMember(
-                StoredNetwork(path, own["about"], runtime, moved.get(of["name"])), own["weight"]
-            )
-            for path, own, of in zip(networks, about["tuned"], backbones, strict=True)
-        ]
-        decision, familiarity = Decision(**about["decision"]), None
-        if known := about["familiarity"]:
-            vectors = arrays["vectors"].astype(np.float32)
-            familiarity = Familiarity(**known, vectors=vectors, hashes=arrays["hashes"])
-        return Blend(about["labels"], shape, decision, arrays["bias"], linear, tuned, familiarity)
+
+        def encoder(number: int, shape: Shape) -> TorchEmbedder:
+            own = about["linear"][number]
+            return TorchEmbedder.described(own, shape, runtime, moved.get(own["name"]), cache)
+
+        def tuned(number: int) -> StoredNetwork:
+            place = moved.get(backbones[number]["name"])
+            return StoredNetwork(networks[number], about["tuned"][number]["about"], runtime, place)
+
+        return read_blend(folder, about, encoder, tuned)
     except (KeyError, TypeError) as error:
         raise UserError(f"{folder}: the model's description is damaged ({error})") from error
 
 
 def is_blend(folder: Path) -> bool:
-    return (folder / CARD).is_file() and "blend" in read_stamped(folder / CARD, _PROGRAM)
-
-
-def _tfidf(about: dict[str, Any], file: Path, arrays: dict[str, np.ndarray], shape: Shape) -> Tfidf:
-    tfidf = Tfidf.stored(shape, read_json(file), arrays, about["counts_unknown"])
-    sizes_differ = any(len(tfidf.terms[view]) != len(idf) for view, idf in tfidf.idf.items())
-    if sizes_differ or about["checksum"] not in (None, digest(tfidf.terms)):
-        raise UserError(f"{file}: damaged, or not the terms that the weights were fitted on")
-    return tfidf
+    return (folder / CARD).is_file() and "blend" in read_stamped(folder / CARD, PROGRAM)
 
 
 def _new_places(revisions: dict[str, str], places: Sequence[str]) -> dict[str, str]:

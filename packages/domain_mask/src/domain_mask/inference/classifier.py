@@ -7,6 +7,7 @@ import numpy as np
 
 from domain_mask.auto.blend import Blend, Judgement
 from domain_mask.corpus.items import Item, given_items
+from domain_mask.inference.opening import open_model
 from domain_mask.inference.suggestions import most_useful
 from domain_mask.linear.decision import Decision
 from domain_mask.linear.familiarity import text_hashes
@@ -58,8 +59,6 @@ class Classifier:
         `backbone` names the pretrained model again if it has moved; a blend may have several. A
         long text is scored over windows. Without `windows` it is cut, except by a blend.
         """
-        from domain_mask.inference.with_torch import open_model
-
         return cls(open_model(folder, backbone, device, windows), windows)
 
     def __call__(

@@ -132,7 +132,7 @@ def suggest(options: argparse.Namespace) -> int:
     rows = [(text, item) for text, item in answers if item]
 
     from domain_mask.inference.classifier import Classifier
-    from domain_mask.inference.with_torch import open_model
+    from domain_mask.inference.opening import open_model
 
     # The next round reads these texts again, and train reads those that are chosen.
     model = open_model(options.model, options.backbone, options.device, windows=True, cache=True)

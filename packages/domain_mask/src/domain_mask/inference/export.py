@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from transformers import AutoModelForSequenceClassification
+from transformers import AutoModelForSequenceClassification, PreTrainedModel
 
 from domain_mask.auto.blend_files import NETWORKS, is_blend
 from domain_mask.model.network import TextNetwork
@@ -26,7 +26,7 @@ def exportable(folder: Path, member: bool) -> Path:
     if not blend["tuned"]:
         raise UserError(
             f"{folder} is a blend of TF-IDF and frozen encoders with linear heads, and "
-            "transformers has no format for those. Use classify or Classifier.load"
+            "transformers has no format for those. Use --format onnx"
         )
     number, best = max(enumerate(blend["tuned"]), key=lambda pair: pair[1]["weight"])
     scores = "Its run's report has the held-out scores of both"
@@ -40,7 +40,7 @@ def exportable(folder: Path, member: bool) -> Path:
         f"lacks the other members and the calibration. {scores}"
     )
     if not member:
-        raise UserError(f"{loss}. Add --member to write it all the same")
+        raise UserError(f"{loss}. Add --member to write it all the same, or use --format onnx")
     note(loss)
     if blend["shape"]["pairs"]:
         note("It takes a pair as one text, with a line that holds only | between the two")
@@ -53,12 +53,9 @@ def export(network: TextNetwork, folder: Path) -> None:
     if not isinstance(network.head, Head) or network.design["pooling"] != "first":
         raise UserError(
             "transformers' classifiers have two layers on the first token, and this model has "
-            "another model.head or model.pooling. Use classify, or export --encoder"
+            "another model.head or model.pooling. Use --format onnx, or --encoder"
         )
-    encoder = network.encoder.mlm.base_model
-    for module in encoder.modules():
-        if hasattr(module, "lora_A"):
-            module.merge()
+    encoder = merge_adapters(network)
     config = copy.deepcopy(encoder.config)
     config.id2label = dict(enumerate(network.labels))
     config.label2id = {label: index for index, label in config.id2label.items()}
@@ -77,6 +74,15 @@ def export(network: TextNetwork, folder: Path) -> None:
     tokenizer.split_special_tokens = tokenizer.init_kwargs["split_special_tokens"] = True
     with replacing(folder) as scratch:
         save_plain(model, tokenizer, scratch)
+
+
+def merge_adapters(network: TextNetwork) -> PreTrainedModel:
+    """Gives its encoder."""
+    encoder = network.encoder.mlm.base_model
+    for module in encoder.modules():
+        if hasattr(module, "lora_A"):
+            module.merge()
+    return encoder
 
 
 def export_encoder(model: Path, folder: Path) -> None:

@@ -9,26 +9,19 @@ from domain_mask.auto.blend_files import is_blend, load_blend
 from domain_mask.model.network import TextNetwork
 from domain_mask.model.tuned import Tuned
 from domain_mask.model.tuned_in_torch import exported, tuned_of
-from rolemask_common.errors import UserError, note
+from rolemask_common.errors import UserError
 from rolemask_common.modeling.hardware import Runtime, pick_device
 from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.formats import CARD
 from rolemask_common.storage.model_files import model_folder
 
 
-def open_model(
-    folder: StrPath,
-    backbone: str | Sequence[str] | None,
-    device: str | None,
-    windows: bool,
-    cache: bool = False,
+def open_in_torch(
+    folder: StrPath, backbone: str | Sequence[str] | None, device: str | None, cache: bool = False
 ) -> Tuned | Blend:
-    """With `cache`, a blend keeps its frozen encoders' states, for texts that will come again."""
     own, runtime = model_folder(folder), Runtime.suited(pick_device(device))
     places = [str(backbone)] if isinstance(backbone, str | PathLike) else list(backbone or [])
     if is_blend(own):
-        if not windows:
-            note(f"{own} is a blend, which reads the whole of every text")
         return load_blend(own, runtime, places, cache)
     if len(places) > 1:
         raise UserError(f"{own} has one backbone, and {len(places)} are named")

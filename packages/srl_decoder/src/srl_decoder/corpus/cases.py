@@ -56,8 +56,9 @@ def answered(
         assert wanted.predicate
         answers: dict[str, Argument | Omitted] = {}
         for record in by_text[wanted.text]:
+            assert record.predicate
             if wanted.predicate.start <= record.predicate.start < wanted.predicate.end:
-                own = sorted([*record.arguments, *(record.omitted or ())], key=_confidence)
+                own = sorted(record.participants, key=lambda one: one.confidence or 0)
                 answers |= {case: one for one in own if (case := _case(one))}
         slots = slots_of(wanted)
         yield from ((slots.get(case), answers.get(case)) for case in ("ガ", "ヲ"))
@@ -110,7 +111,3 @@ def _person(record: Record | None) -> Omitted | None:
 
 def _case(answer: Argument | Omitted) -> str | None:
     return _CASE_OF.get(answer.function or answer.role)
-
-
-def _confidence(answer: Argument | Omitted) -> float:
-    return answer.confidence or 0

@@ -139,7 +139,7 @@ def _record(
         }
     if not (own.verbal or cases):
         return None
-    details = {"omitted": tuple(omitted), "extra": {"cases": cases}}
+    details: dict[str, object] = {"omitted": tuple(omitted), "extra": {"cases": cases}}
     details |= {"id": name, "kind": None if own.verbal else NOUN}
     return make_record(text, Span(own.start, own.end), arguments.values(), own.origin, **details)
 

@@ -93,6 +93,10 @@ class Record:
     omitted: tuple[Omitted, ...] | None = field(default=None, compare=False)
     """None where nothing looked for them."""
 
+    @property
+    def participants(self) -> list[Argument | Omitted]:
+        return [*self.arguments, *(self.omitted or ())]
+
     def to_json(self) -> dict[str, object]:
         fields = {
             "id": self.id,

@@ -13,7 +13,7 @@ from rolemask_common.words import Word
 from srl_decoder.corpus.records import REFERENTS, Span
 from srl_decoder.features.tokens import morphology_codes
 from srl_decoder.text.auxiliaries import MARKS
-from srl_decoder.text.grammar import main_word
+from srl_decoder.text.grammar import main_word, words_of
 from srl_decoder.text.inflection import Inflections
 
 NONE, UNKNOWN = "none", "unknown"
@@ -50,6 +50,10 @@ class Said:
         """Each predicate's main word, and its last auxiliary."""
         words, chain = self.inflections.words, self.inflections.chain
         return [(main_word(words, span), chain(span).end - 1) for span in self.predicates]
+
+    @cached_property
+    def firsts(self) -> list[int]:
+        return [words_of(self.inflections.words, span)[0] for span in self.predicates]
 
     @cached_property
     def flags(self) -> np.ndarray:
@@ -140,7 +144,8 @@ class Passage:
         between = abs(np.searchsorted(every, nouns) - np.searchsorted(every, main)).clip(0, 5)
         back = np.array([[n] for n, _ in self.asked]) - np.array([n for n, _ in self.nouns], int)
         layout = 6 * np.where(offset > 0, 4, back.clip(0, 3)) + between
-        possible = (back >= 0) & ((nouns < main) | (nouns > last))
+        first = np.array([[self._starts[n] + self.sentences[n].firsts[k]] for n, k in self.asked])
+        possible = (back >= 0) & ((nouns < first) | (nouns > last))
         return np.stack([distance, np.where(possible, layout, -1)]).astype(np.int64)
 
 
@@ -167,9 +172,7 @@ def inputs_of(passages: Sequence[Passage]) -> Inputs:
         1,
     )
     return Inputs(
-        pad_states(
-            [np.concatenate([s.states - s.states.mean(0) for s in p.sentences]) for p in passages]
-        ),
+        pad_states([np.concatenate([one.states for one in p.sentences]) for p in passages]),
         pad([passage.codes for passage in passages]).reshape(*real.shape, -1),
         pad_states([np.concatenate([one.flags for one in p.sentences]) for p in passages]),
         real,

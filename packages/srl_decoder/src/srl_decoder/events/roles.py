@@ -8,6 +8,7 @@ from srl_decoder.corpus.keyaki import COMPLEMENT
 from srl_decoder.corpus.records import Argument, Record
 from srl_decoder.propbank import adjuncts
 from srl_decoder.propbank.clause import case_of
+from srl_decoder.propbank.convert import KNOWN_FUNCTIONS
 from srl_decoder.text.grammar import phrase
 from srl_decoder.text.nouns import is_person, is_place
 
@@ -20,7 +21,7 @@ _IN_ANY_VOICE |= {"Arg0": "subject", "Arg1": "object", "ArgA": "causer"}
 
 def with_event_roles(record: Record, words: Sequence[Word], marks: frozenset[str]) -> Record:
     """`marks` are the predicate's. An argument that has its event role already keeps it."""
-    functions = {one.role for one in record.arguments} | {o.role for o in record.omitted or ()}
+    functions = {one.role for one in record.participants}
     roles = _IN_ANY_VOICE | _by_voice(marks, has_object="OB1" in functions)
     if "SBJ2" in functions:
         # In この宿は朝食が美味しい, it is the breakfast that is good.
@@ -65,6 +66,8 @@ def _of_stated(
 ) -> str | None:
     function, found = argument.role.removeprefix("ArgM").lstrip("-_"), phrase(text, words, argument)
     case = case_of(found.particle)
+    # A role of the user's own is read as any other particle phrase is.
+    function = function if function in (*roles, *KNOWN_FUNCTIONS) else "OBL"
     if function == "SBJ" and found.particle == "が" and "receiving" in marks:
         return "subject"
     if function in ("OBL", "OB1") and case in ("に", "へ") and is_place(found.word):

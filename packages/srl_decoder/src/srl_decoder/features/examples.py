@@ -64,7 +64,7 @@ def usual_mask(length: int, visible: int, causal: bool) -> np.ndarray:
 @dataclass(frozen=True)
 class ExampleMaker:
     plan: Plan
-    restrict: Callable[[Example], Example] = lambda example: example
+    restrict: Callable[[Example], Example] | None = None
     """Gives an example what its method says of attention."""
 
     def __call__(self, index: int, record: Record, sentence: Sentence) -> Example:
@@ -72,7 +72,8 @@ class ExampleMaker:
         word = sentence.word_at(record.predicate.start)
         if window := self.plan.window:
             sentence = sentence.window(word - window[0], word + window[1])
-        return self.restrict(Example(index, record, sentence, word))
+        example = Example(index, record, sentence, word)
+        return self.restrict(example) if self.restrict else example
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,10 @@ class Rows:
     predicate_last: np.ndarray
     codes: np.ndarray | None
     attends: np.ndarray | None
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: array for name, array in vars(self).items() if array is not None}
 
     @classmethod
     def of(cls, examples: Sequence[Example], plan: Plan) -> Self:

@@ -20,7 +20,7 @@ class EncoderNetwork(Protocol):
 
 class FinderNetwork(Protocol):
     def __call__(
-        self, states: np.ndarray, codes: np.ndarray, real: np.ndarray, candidates: np.ndarray
+        self, states: np.ndarray, codes: np.ndarray, real: np.ndarray, candidates: np.ndarray, /
     ) -> np.ndarray:
         """Words' `states` [B, W, H] and `codes` [B, W, 3], `real` where [B, W] → logits [N].
 

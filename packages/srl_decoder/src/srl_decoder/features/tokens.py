@@ -82,6 +82,10 @@ class Tokenizer:
         self._bare = vocabulary if plan.encoder or prefixed_words else vocabulary.without_prefix()
         self.limit = min(MAX_TOKENS, vocabulary.max_tokens)
         self._word_ids = lru_cache(100_000)(self._encode_word)
+        self._given = vocabulary, dictionary, plan, prefixed_words
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), self._given
 
     def __call__(self, text: str, origin: str, known: Sequence[Word] = ()) -> Sentence:
         """`known` has the text's words, if it has been split already."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rich.cells import cell_len, set_cell_size
+from wcwidth import ljust, wcswidth
 
 from rolemask_common.errors import printable
 from rolemask_common.reporting.document import Document, Part, Piece, Sentences, Text
@@ -47,9 +47,9 @@ def as_text(records: list[Record]) -> str:
         said = [(a, record.text[a.start : a.end]) for a in record.arguments]
         said += [(one, f"[{one.text}]" if one.text else named(one)) for one in record.omitted or ()]
         roles = [" ".join(filter(None, (one.role, one.named_role))) for one, _ in said]
-        width = max(map(cell_len, roles), default=0)
+        width = max(map(wcswidth, roles), default=0)
         lines += [
-            f"    {set_cell_size(role, width)}  {one.confidence:.2f}  {text}"
+            f"    {ljust(role, width)}  {one.confidence:.2f}  {text}"
             for role, (one, text) in zip(roles, said, strict=True)
         ]
     return printable("\n".join(lines))

@@ -12,16 +12,18 @@ from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.tables import given_texts
 from srl_decoder.corpus.records import Record, Span
+from srl_decoder.events.conventions import follow
 from srl_decoder.events.predicates import join
 from srl_decoder.events.roles import with_event_roles
 from srl_decoder.events.table import event_row
 from srl_decoder.features.examples import Example, Rows
 from srl_decoder.features.states import View, encode, rows_of
 from srl_decoder.inference import display
+from srl_decoder.inference.opening import open_labeller
 from srl_decoder.inference.parts import Parts
 from srl_decoder.inference.reading import Read, States, read_texts
 from srl_decoder.inference.sentences import Offsets, Request
-from srl_decoder.propbank.convert import KNOWN_FUNCTIONS, convert
+from srl_decoder.propbank.convert import convert
 from srl_decoder.propbank.model import PropBank
 
 Roles = Literal["own", "propbank"]
@@ -47,10 +49,8 @@ class Labeller:
         int8: bool = True,
         omitted: bool = True,
     ) -> "Labeller":
-        """Open a model folder, or the one that ships. `backbone` names a backbone that moved."""
-        from srl_decoder.inference.with_torch import open_parts
-
-        return cls(open_parts(folder, backbone, device, int8, omitted), roles)
+        """Open a model folder, an export or the one that ships. `backbone` names one that moved."""
+        return cls(open_labeller(folder, backbone, device, int8, omitted), roles)
 
     def __call__(
         self, texts: Sequence[str], predicates: Sequence[Offsets | None] | None = None
@@ -149,7 +149,10 @@ class Labeller:
                     replace(a, confidence=parts.calibration(a.confidence or 0))
                     for a in record.arguments
                 )
-                found[number] = replace(record, arguments=arguments, **more)
+                record = replace(record, arguments=arguments, **more)
+                found[number] = follow(
+                    parts.conventions, record, examples[number].sentence.analyses
+                )
         return [found[number] for number in numbers]
 
 
@@ -158,8 +161,8 @@ def _propbank(parts: Parts, roles: Roles) -> PropBank | None:
         raise UserError(f"roles must be own or propbank, not {roles!r}")
     if roles == "own" or all(role.startswith("Arg") for role in parts.roles):
         return None
-    if unknown := sorted(parts.roles - KNOWN_FUNCTIONS):
+    if "SBJ" not in parts.roles:
         raise UserError(
-            f"PropBank roles are made from Keyaki's functions, and this model has {unknown[0]}"
+            "PropBank roles are made from Keyaki's functions, and this model has no SBJ"
         )
     return PropBank.load(parts.propbank_folder)

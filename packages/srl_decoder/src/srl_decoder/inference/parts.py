@@ -1,10 +1,12 @@
 """All that a labeller is made of."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from rolemask_common.modeling.batching import Batching
+from srl_decoder.events.conventions import Rules
 from srl_decoder.events.omitted import Search
 from srl_decoder.features.calibration import Calibration
 from srl_decoder.features.decoder import Decoder
@@ -12,7 +14,10 @@ from srl_decoder.features.examples import ExampleMaker
 from srl_decoder.features.seams import EncoderNetwork, FinderNetwork, TaggerNetwork
 from srl_decoder.features.tokens import Tokenizer
 
+PROGRAM = "srl-decoder"
 SHIPPED = Path(__file__).parents[1] / "shipped"
+INT8 = "int8.safetensors"
+"""The frozen layers' statistics. `finish` stores them only if the scores hold in 8 bits."""
 
 
 @dataclass
@@ -31,6 +36,7 @@ class Parts:
     calibration: Calibration = field(default_factory=Calibration)
     search: Search | None = None
     """For omitted arguments."""
+    conventions: Sequence[Rules] = ()
 
     @cached_property
     def roles(self) -> set[str]:

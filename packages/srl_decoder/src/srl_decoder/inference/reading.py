@@ -78,3 +78,6 @@ def find_events(sentences: Sequence[Read], states: States, parts: Parts) -> None
         chosen = [one.raw.inflections.by_rules for one in sentences]
     for one, candidates in zip(sentences, chosen, strict=True):
         one.predicates = gather(candidates, one.raw.inflections)
+        if "LGS" not in parts.roles:
+            # Only a model of Keyaki's functions has learned an auxiliary's own arguments.
+            one.predicates = [event._replace(parts=event.parts[:1]) for event in one.predicates]

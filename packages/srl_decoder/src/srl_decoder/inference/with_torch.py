@@ -17,11 +17,11 @@ from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.formats import CARD, read_stamped
 from rolemask_common.storage.model_files import model_folder
 from rolemask_common.storage.tensor_files import load_tensors
+from srl_decoder.events.conventions import Rules
 from srl_decoder.events.omitted import Search
 from srl_decoder.features.calibration import Calibration
 from srl_decoder.features.examples import Example, Rows
 from srl_decoder.inference.parts import SHIPPED, Parts
-from srl_decoder.model import int8 as integers
 from srl_decoder.model.finder import Finder
 from srl_decoder.model.frozen import FrozenLayers
 from srl_decoder.model.omitted import Resolver
@@ -31,33 +31,31 @@ from srl_decoder.propbank import model as propbank
 
 NetworkT = TypeVar("NetworkT", bound=torch.nn.Module)
 
-FINDER, INT8 = "predicates.safetensors", "int8.safetensors"
-OMITTED = "omitted.safetensors"
+FINDER, OMITTED = "predicates.safetensors", "omitted.safetensors"
 
 
 @dataclass
 class Finishing:
-    """What `finish` may have put beside a tagger."""
+    """What `finish`, `fit-omitted` and `adapt` may have put beside a tagger."""
 
     finder: Finder | None = None
-    int8: dict[str, Tensor] = field(default_factory=dict)
-    """The frozen layers' statistics, if the scores hold with 8-bit integers."""
     threshold: float | None = None
     propbank_folder: Path | None = None
     """None stands for the one that ships."""
     calibration: Calibration = field(default_factory=Calibration)
-    search: Search | None = None
+    resolver: Resolver | None = None
+    omitted_calibration: Calibration = field(default_factory=Calibration)
+    conventions: list[Rules] = field(default_factory=list)
 
 
 class TorchParts(Parts):
     def __init__(self, network: Tagger, finishing: Finishing, device: str | None) -> None:
         self._runtime = runtime = Runtime.suited(pick_device(device))
-        self.network, self._given = network.to(runtime.device).eval(), (finishing, device)
+        self.network, self.finishing = network.to(runtime.device).eval(), finishing
+        self._device, resolver = device, finishing.resolver
         self.frozen = FrozenLayers(network.pretrained, network.recipe.plan, runtime)
         # Loading now keeps a failure of the backbone apart from the errors of single texts.
-        layers = self.frozen.layers
-        if finishing.int8 and integers.is_available(runtime.device):
-            integers.quantise(layers, finishing.int8)
+        _ = self.frozen.layers
         super().__init__(
             network.recipe.tokenizer,
             network.recipe.example,
@@ -69,7 +67,8 @@ class TorchParts(Parts):
             finishing.threshold,
             finishing.propbank_folder or SHIPPED,
             finishing.calibration,
-            finishing.search,
+            Search(resolver.run, finishing.omitted_calibration) if resolver else None,
+            finishing.conventions,
         )
 
     @torch.no_grad()
@@ -85,24 +84,23 @@ class TorchParts(Parts):
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle holds what was trained. The backbone is loaded again from its own files."""
         state = {name: tensor.cpu() for name, tensor in self.network.trained_state().items()}
-        return _unpickle, (self.network.card(), state, *self._given)
+        return _unpickle, (self.network.card(), state, self.finishing, self._device)
 
 
 def open_parts(
-    folder: StrPath | None, backbone: str | None, device: str | None, int8: bool, omitted: bool
+    folder: StrPath, backbone: str | None, device: str | None, omitted: bool
 ) -> TorchParts:
-    folder = SHIPPED if folder is None else model_folder(folder)
+    folder = model_folder(folder)
     tagger, card = Tagger.load(folder, backbone), read_stamped(folder / CARD, Tagger.program)
     listed, finishing = card.get("files", []), Finishing(threshold=card.get("threshold"))
     hidden, lines = tagger.pretrained.config.hidden_size, card.get("calibration", {})
     finishing.calibration = Calibration(*lines.get("stated", ()))
+    finishing.conventions = card.get("conventions", [])
     if FINDER in listed:
         finishing.finder = _filled(Finder(hidden), folder / FINDER)
     if OMITTED in listed and omitted:
-        resolver = _filled(Resolver(hidden), folder / OMITTED)
-        finishing.search = Search(resolver.run, Calibration(*lines["omitted"]))
-    if INT8 in listed and int8:
-        finishing.int8 = load_tensors(folder / INT8)[0]
+        finishing.resolver = _filled(Resolver(hidden), folder / OMITTED)
+        finishing.omitted_calibration = Calibration(*lines["omitted"])
     if propbank.FILE in listed and folder != SHIPPED:
         finishing.propbank_folder = folder
     return TorchParts(tagger, finishing, device)

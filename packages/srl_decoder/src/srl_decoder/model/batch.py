@@ -59,5 +59,5 @@ def make_batch(
         frames=torch.tensor([example.frame for example in examples]),
         extras=extras,
         packing=Packing.of(list(map(len, examples))) if packed else None,
-        **{name: torch.from_numpy(own) for name, own in vars(rows).items() if own is not None},
+        **{name: torch.from_numpy(own) for name, own in rows.arrays.items()},
     )

@@ -14,14 +14,20 @@ RULED_OUT = -1e4
 
 _SIZE, _LAYERS, _PAIR_SIZE = 192, 2, 96
 _BUCKETS, _CODE_SIZE = 8192, 64
-_DROPOUT = 0.3
+_DROPOUT = 0.35
 
 
 class Resolver(nn.Module):
     """A BiLSTM over the frozen states, and then a score for each predicate, case and answer."""
 
+    mean: Tensor
+    deviation: Tensor
+
     def __init__(self, hidden: int) -> None:
         super().__init__()
+        # Of each channel in training. Centring a sentence by its own mean would hide its style.
+        self.register_buffer("mean", torch.zeros(hidden))
+        self.register_buffer("deviation", torch.ones(hidden))
         width, pair = 2 * _SIZE, len(CASES) * _PAIR_SIZE
         self.codes = nn.Embedding(_BUCKETS, _CODE_SIZE)
         self.entry = nn.Linear(hidden + 3 * _CODE_SIZE, width)
@@ -55,7 +61,8 @@ class Resolver(nn.Module):
         distance: Tensor,
         layout: Tensor,
     ) -> Tensor:
-        words = torch.cat([normalised(states), self.codes(codes % _BUCKETS).flatten(2)], -1)
+        states = normalised((states - self.mean) / self.deviation)
+        words = torch.cat([states, self.codes(codes % _BUCKETS).flatten(2)], -1)
         hidden = self._in_context(self.entry(self._drop(words)) + self.flags(flags), real)
         row, main, last = predicates.unbind(1)
         own = torch.cat([hidden[row, main], hidden[row, last], flags[row, main]], -1)

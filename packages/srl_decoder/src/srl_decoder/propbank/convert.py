@@ -27,7 +27,7 @@ def convert(record: Record, words: Sequence[Word], model: PropBank) -> Record:
     assert record.normal_form
     text, functions = record.text, {argument.role for argument in record.arguments}
     is_copula = record.kind == COPULA or record.lemma == "だ"
-    roles: dict[Argument | Omitted, tuple[str, str]] = {}
+    roles: dict[Argument | Omitted, tuple[str, str | None]] = {}
     slots: dict[Argument | Omitted, CaseSlot] = {}
     # The stated ones come last, as the inner ones, which have first claim to a role.
     arguments: list[Argument | Omitted] = [*(record.omitted or ()), *record.arguments]
@@ -39,7 +39,9 @@ def convert(record: Record, words: Sequence[Word], model: PropBank) -> Record:
             found = phrase(text, words, argument)
             slot = CaseSlot.of(_active_case(argument, case_of(found.particle)), text, found.word)
             modifier = adjuncts.modifier(function, text, found, slot.case)
-        if modifier:
+        if function not in KNOWN_FUNCTIONS:
+            roles[argument] = function, None
+        elif modifier:
             roles[argument] = f"ArgM-{modifier}", adjuncts.NAMES[modifier]
         elif is_copula:
             roles[argument] = _in_copula(function, functions)

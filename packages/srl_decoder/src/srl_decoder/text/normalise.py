@@ -120,7 +120,7 @@ def _standing_for(match: re.Match[str]) -> str:
     if match.lastgroup == "unprinted":
         return match[0][match[0].rindex("《") + 1 : -1]
     if match.lastgroup == "repeated":
-        first, second = match.string[match.start() - 2 : match.start()]
+        first, second = match.string[match.start() - 2], match.string[match.start() - 1]
         voiced = unicodedata.normalize("NFC", first + "\u3099")[0]
         return (voiced if re.search("[″〲〴]", match[0]) else first) + second
     combining = match[0].replace("゛", "\u3099").replace("゜", "\u309a")

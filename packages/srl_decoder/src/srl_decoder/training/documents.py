@@ -59,7 +59,7 @@ def _place(record: Record) -> tuple[str, int]:
 
 def _answers(record: Record) -> Answers:
     if has_slots(record):
-        slots = {case: [*s.mentions, *s.referents] for case, s in slots_of(record).items()}
+        slots: Answers = {case: [*s.mentions, *s.referents] for case, s in slots_of(record).items()}
         return {case: slots.get(case, [NONE]) for case in CASES}
     answers: Answers = defaultdict(list)
     for argument in record.arguments:
@@ -69,9 +69,11 @@ def _answers(record: Record) -> Answers:
         elif argument.role == "OB1":
             # Kyoto's corpora would not call it ヲ after these.
             answers["ヲ"] += [] if particle in "がにとの" else [argument]
+        if argument.role in ("OB2", "LGS") or (particle == "に" and argument.role != "SBJ"):
+            answers["ニ"].append(argument)
     for omitted in record.omitted or ():
         answers[omitted.case].append(_unsaid(omitted))
-    return {"ヲ": [NONE], **answers}
+    return {"ヲ": [NONE], "ニ": [NONE], **answers}
 
 
 def _unsaid(omitted: Omitted) -> Span | str:
@@ -83,10 +85,11 @@ def everyday_documents() -> Iterator[Document]:
     for line in _EVERYDAY.read_text(encoding="utf-8").splitlines():
         if not line.startswith("#"):
             *parts, rest = re.split(r"\[(.*?)\]", line)
-            text, start, events = "".join(parts[::2]) + rest, 0, {}
+            text, start, events = "".join(parts[::2]) + rest, 0, dict[Span, Answers]()
             for before, marks in zip(parts[::2], parts[1::2], strict=True):
                 named = zip(CASES, marks.split(","), strict=False)
-                events[Span(start, start + len(before))] = {c: _named(n, text) for c, n in named}
+                answers: Answers = {case: _named(name, text) for case, name in named}
+                events[Span(start, start + len(before))] = {"ニ": [NONE], **answers}
                 start += len(before)
             yield [Text(text, events)]
 

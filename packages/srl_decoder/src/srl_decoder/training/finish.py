@@ -1,14 +1,16 @@
 """From a trained tagger to a labeller like the one that ships. No test split has a say in it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from rolemask_common.errors import UserError, note
-from rolemask_common.modeling.collate import pad_states
+from rolemask_common.errors import ExportError, UserError, note
 from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.modeling.onnx_export import calibrate
+from rolemask_common.modeling.onnx_networks import Session
 from rolemask_common.reporting.run_result import RunResult
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
 from rolemask_common.storage.model_files import WEIGHTS, model_folder, writing_model
@@ -22,13 +24,16 @@ from srl_decoder.corpus.splits import split_records
 from srl_decoder.features.calibration import Calibration
 from srl_decoder.features.examples import Example
 from srl_decoder.features.proposals import Proposal
-from srl_decoder.features.states import View, word_states
-from srl_decoder.features.tokens import Sentence
-from srl_decoder.inference.with_torch import FINDER, INT8
-from srl_decoder.model import int8
+from srl_decoder.features.states import View, encode, rows_of, word_states
+from srl_decoder.features.tokens import Sentence, Tokenizer
+from srl_decoder.inference.export import encoder_graph, require_exportable
+from srl_decoder.inference.parts import INT8
+from srl_decoder.inference.with_onnx import OnnxEncoder
+from srl_decoder.inference.with_torch import FINDER
 from srl_decoder.model.frozen import FrozenLayers
 from srl_decoder.model.tagger import Tagger
 from srl_decoder.training import finder, propbank
+from srl_decoder.training.checking import f1_of, label
 from srl_decoder.training.corpus import read_corpus
 from srl_decoder.training.settings import SrlDataSettings
 
@@ -58,14 +63,16 @@ def finish(folder: Path, corpus: str | None, with_propbank: bool) -> dict[str, o
     chooser, held_out = finder.train(_marked(train, cached)), _marked(validation, cached)
     finder.balance(chooser, held_out)
     files = {WEIGHTS: weights, FINDER: _halved(chooser.state_dict())}
-    labelled = _label(tagger, validation, cached, _THRESHOLDS)
-    by_threshold = {one: _f1(pairs) for one, pairs in labelled.items()}
+    labelled = label(tagger, validation, cached(validation), _THRESHOLDS)
+    by_threshold = {one: f1_of(pairs) for one, pairs in labelled.items()}
     threshold, exact = max(by_threshold.items(), key=lambda pair: pair[1])
     found = finder.score(chooser, held_out)
     checked = {"f1": exact, "f1_of_best_path": by_threshold[None]}
     checked |= {f"predicate_{name}": value for name, value in found.items()}
-    if int8.is_available(cached.runtime.device):
-        statistics, checked["f1_with_int8"] = _try_int8(tagger, train, validation, threshold)
+    with suppress(ExportError):
+        statistics, checked["f1_with_int8"] = _try_int8(
+            tagger, train, splits["validation"], threshold
+        )
         if checked["f1_with_int8"] >= exact - MAX_INT8_LOSS:
             files[INT8] = statistics
     scores: dict[str, object] = {"validation": checked}
@@ -139,38 +146,23 @@ def _marked(examples: Sequence[Example], frozen: FrozenLayers) -> list[finder.Ma
     ]
 
 
-@torch.no_grad()
-def _label(
-    tagger: Tagger,
-    examples: Sequence[Example],
-    frozen: FrozenLayers,
-    thresholds: Sequence[float | None],
-) -> dict[float | None, list[tuple[Record, Record]]]:
-    states = frozen(examples)
-    pairs: dict[float | None, list[tuple[Record, Record]]] = {one: [] for one in thresholds}
-    for part in frozen.runtime.micro_batches(range(len(examples)), lambda i: len(examples[i])):
-        own = [examples[i] for i in part]
-        batch = tagger.recipe.batch(own, pad_states([states[i] for i in part]), False)
-        outputs = tagger(batch)
-        for threshold, found in pairs.items():
-            predicted = tagger.decode(*outputs, batch=batch, threshold=threshold, confidence=True)
-            found += zip((example.record for example in own), predicted, strict=True)
-    return pairs
-
-
-def _f1(pairs: Sequence[tuple[Record, Record]]) -> float:
-    return round(evaluation.score_pairs(pairs)["f1"], 2)
-
-
 def _try_int8(
-    tagger: Tagger, train: Sequence[Example], validation: Sequence[Example], threshold: float | None
+    tagger: Tagger, train: Sequence[Example], validation: Sequence[Record], threshold: float | None
 ) -> tuple[dict[str, Tensor], float]:
+    recipe, frozen = tagger.recipe, _frozen(tagger)
+    require_exportable(recipe)
     note("Trying 8-bit integers on the validation split")
-    frozen = _frozen(tagger)
     some = list(map(View.whole, _sentences(train).values()))[:_CALIBRATING_SENTENCES]
-    statistics = int8.calibrate(frozen.layers, lambda: frozen.of_views(some))
-    int8.quantise(frozen.layers, statistics)
-    return statistics, _f1(_label(tagger, validation, frozen, [threshold])[threshold])
+    statistics = calibrate(frozen.layers, lambda: frozen.of_views(some))
+    vocabulary, graph = encoder_graph(frozen.layers, recipe.tokenizer.vocabulary, statistics)
+    tokenizer = Tokenizer(vocabulary, recipe.dictionary, recipe.plan)
+    examples = [recipe.example(0, one, tokenizer(one.text, one.origin)) for one in validation]
+    views, encoder = list(map(View.of, examples)), OnnxEncoder(Session(graph), vocabulary)
+    found = encode(views, encoder, frozen.runtime.micro_batches)
+    states = [
+        torch.from_numpy(found[v.key][rows_of(e)]) for v, e in zip(views, examples, strict=True)
+    ]
+    return statistics, f1_of(label(tagger, examples, states, [threshold])[threshold])
 
 
 def _add_propbank(folder: Path) -> dict[str, object]:

@@ -1,19 +1,15 @@
 """Adding the search for omitted arguments to a labeller. No test split has a say in it."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from rolemask_common.errors import UserError, note
-from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
+from rolemask_common.storage.formats import CARD, read_stamped
 from rolemask_common.storage.model_files import (
-    WEIGHTS,
     claim_model,
+    extend_model,
     model_folder,
-    own_files,
-    writing_model,
 )
-from rolemask_common.storage.tensor_files import save_tensors
 from srl_decoder.corpus import cases
 from srl_decoder.corpus.evaluation import Judged, pair_found
 from srl_decoder.corpus.readers import read_splits, with_predicates
@@ -22,21 +18,20 @@ from srl_decoder.corpus.splits import text_hash
 from srl_decoder.events.omitted import Search
 from srl_decoder.features.calibration import Calibration
 from srl_decoder.inference.labeller import Labeller
-from srl_decoder.inference.parts import SHIPPED
 from srl_decoder.inference.with_torch import OMITTED, TorchParts, open_parts
 from srl_decoder.training import omitted
 from srl_decoder.training.documents import Document, documents_of, everyday_documents
 from srl_decoder.training.targets import marked_passages
 
-_EVERYDAY_COPIES = 4
+_EVERYDAY_COPIES = 3
 
 
 def fit_omitted(
-    model: Path | None, output: Path, corpora: Sequence[str], epochs: int, seed: int
+    model: Path, output: Path, corpora: Sequence[str], epochs: int, seed: int
 ) -> dict[str, dict[str, float]]:
     """Write the labeller with its new part, and give each corpus's validation scores."""
-    model = SHIPPED if model is None else model_folder(model)
-    parts = open_parts(model, None, None, int8=False, omitted=False)
+    model = model_folder(model)
+    parts = open_parts(model, None, None, omitted=False)
     program = parts.network.program
     claim_model(output, program)
     if not parts.example.plan.words or "SBJ" not in parts.roles:
@@ -45,21 +40,18 @@ def fit_omitted(
             "words option"
         )
     splits = {name: read_splits(name) for name in corpora}
-    marked = [marked_passages(_documents(splits, name), parts) for name in ("train", "validation")]
+    train, validation = (
+        marked_passages(_documents(splits, n), parts) for n in ("train", "validation")
+    )
     device = parts.frozen.runtime.device.type
-    network = omitted.train(*marked, epochs=epochs, seed=seed, device=device)
+    network = omitted.train(train, validation, epochs, seed, device)
     parts.search = Search(network.run)
     scores, judged = _validate(parts, {name: own["validation"] for name, own in splits.items()})
 
     card = read_stamped(model / CARD, program)
-    card["files"] = sorted({*card.get("files", [WEIGHTS]), OMITTED})
     card["calibration"] = card.get("calibration", {}) | {"omitted": Calibration.fit(judged)}
     card["scores"] = card.get("scores", {}) | {"omitted": scores}
-    with writing_model(output, program) as scratch:
-        for file in own_files(model, program):
-            shutil.copy(file, scratch)
-        save_tensors(scratch / OMITTED, network.half().state_dict())
-        write_stamped(scratch / CARD, program, card)
+    extend_model(model, output, program, card, {OMITTED: network.half().state_dict()})
     note(f"The labeller is in {output}")
     return scores
 

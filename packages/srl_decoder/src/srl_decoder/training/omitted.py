@@ -6,19 +6,21 @@ from dataclasses import dataclass
 import lightning
 import numpy as np
 import torch
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
 from rolemask_common import seeds
 from rolemask_common.errors import note
 from rolemask_common.modeling.batching import by_token_count
-from rolemask_common.training.configuration import quieten_lightning
 from srl_decoder.events.passages import inputs_of
 from srl_decoder.model.omitted import RULED_OUT, Resolver
 from srl_decoder.training.muon import MuonAdamW
+from srl_decoder.training.small_runs import plain_trainer, with_warmup
 from srl_decoder.training.targets import Lesson
 
 _BATCH_WORDS, _PASS_WORDS = 3000, 1000
-_RATE, _DECAY, _WARMUP = 4e-3, 0.1, 0.05
+_SAMPLE = 1000
+_RATE, _DECAY = 4e-3, 0.1
 
 _Pass = tuple[list[Tensor], Tensor]
 """The network's inputs, and which answers are right."""
@@ -55,17 +57,14 @@ class OmittedModule(lightning.LightningModule):
         super().__init__()
         self.network = network
 
-    def configure_optimizers(self) -> tuple[list[MuonAdamW], list[dict[str, object]]]:
-        matrices, steps = self.network.matrices(), self.trainer.estimated_stepping_batches
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        matrices = self.network.matrices()
         others = [p for p in self.parameters() if all(p is not matrix for matrix in matrices)]
         shared = {"lr": _RATE, "weight_decay": _DECAY}
         optimizer = MuonAdamW(
             [{"params": matrices, "muon": True, **shared}, {"params": others, **shared}]
         )
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: min((step + 1) / (_WARMUP * steps), 1 - step / steps)
-        )
-        return [optimizer], [{"scheduler": schedule, "interval": "step"}]
+        return with_warmup(optimizer, self.trainer)
 
     def training_step(self, batch: list[_Pass]) -> Tensor:
         return self._losses(batch).mean()
@@ -91,19 +90,12 @@ class OmittedModule(lightning.LightningModule):
 def train(
     training: Sequence[Lesson], validation: Sequence[Lesson], epochs: int, seed: int, device: str
 ) -> Resolver:
-    quieten_lightning()
     torch.manual_seed(seed)
-    network = Resolver(training[0].passage.sentences[0].states.shape[1])
-    trainer = lightning.Trainer(
-        accelerator=device,
-        devices=1,
-        max_epochs=epochs,
-        num_sanity_val_steps=0,
-        logger=False,
-        enable_checkpointing=False,
-        enable_model_summary=False,
-        enable_progress_bar=False,
-    )
+    some = training[:: len(training) // _SAMPLE + 1]
+    states = torch.from_numpy(np.concatenate([one.passage.sentences[0].states for one in some]))
+    network = Resolver(states.shape[1])
+    network.deviation, network.mean = torch.std_mean(states, 0)
+    trainer = plain_trainer(epochs, device)
     trainer.fit(OmittedModule(network), _Batches(training, seed), _Batches(validation, seed))
     # As it will be stored.
     return network.cpu().half().float().eval()

@@ -1,0 +1,116 @@
+"""Networks in ONNX Runtime, and the tokenizer that is stored beside them. No torch is needed."""
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer
+
+from rolemask_common.arrays import length_mask
+from rolemask_common.errors import UserError
+from rolemask_common.vocabulary import Vocabulary
+
+_LENGTH_STEP = 4
+
+
+class Session:
+    """A graph as a function of arrays. Its inputs are numbered, and it may leave some unread."""
+
+    def __init__(self, graph: Path | bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
+        # Several graphs take turns, so the threads of one must not spin while another runs.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.enable_cpu_mem_arena = False
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        except Exception as error:
+            if isinstance(graph, bytes):
+                raise
+            raise UserError(f"{graph}: missing or damaged ({error})") from None
+        self._graph, self._names = graph, [one.name for one in self._session.get_inputs()]
+
+    def __call__(self, *arrays: np.ndarray) -> np.ndarray:
+        feed = {name: arrays[int(name.removeprefix("input"))] for name in self._names}
+        return self._session.run(None, feed)[0]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        graph = self._graph
+        return type(self), (graph if isinstance(graph, bytes) else graph.read_bytes(),)
+
+
+def by_own_length(
+    network: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    ids: np.ndarray,
+    lengths: np.ndarray,
+    vocabulary: Vocabulary,
+) -> Iterator[tuple[list[int], np.ndarray]]:
+    """Some of the rows, with what the network gives for their ids and their mask.
+
+    Rounding to 8 bits magnifies the last digits of a sum, and those depend on the padding. So a
+    row is padded to a width that its own length decides, whatever its neighbours are.
+    """
+    groups = defaultdict(list)
+    for row, length in enumerate(lengths.tolist()):
+        groups[min(length + -length % _LENGTH_STEP, max(length, vocabulary.max_tokens))].append(row)
+    for width, rows in groups.items():
+        mask = length_mask([*lengths[rows], width])[:-1]
+        own = np.pad(ids[rows, :width], [(0, 0), (0, max(0, width - ids.shape[1]))])
+        yield rows, network(np.where(mask, own, vocabulary.padding), mask)
+
+
+def states_of(
+    network: Session, vocabulary: Vocabulary, ids: np.ndarray, lengths: np.ndarray
+) -> np.ndarray:
+    """An encoder's [rows, length, hidden]."""
+    parts = list(by_own_length(network, ids, lengths, vocabulary))
+    states = np.zeros((*ids.shape, parts[0][1].shape[2]), np.float32)
+    for rows, own in parts:
+        states[rows, : own.shape[1]] = own[:, : ids.shape[1]]
+    return states
+
+
+def save_vocabulary(vocabulary: Vocabulary, file: Path) -> dict[str, object]:
+    """Gives what the card must keep."""
+    if not isinstance(vocabulary.backend, Tokenizer):
+        raise UserError(f"{vocabulary.name}: Japanese BERT's tokenizer cannot be exported")
+    vocabulary.backend.save(str(file), pretty=False)
+    about = {one.name: getattr(vocabulary, one.name) for one in fields(vocabulary)}
+    del about["backend"]
+    return about | {"name": Path(vocabulary.name).name, "special": sorted(vocabulary.special)}
+
+
+def load_vocabulary(about: dict[str, Any], file: Path) -> Vocabulary:
+    try:
+        backend = Tokenizer.from_file(str(file))
+    except Exception as error:
+        raise UserError(f"{file}: missing or damaged ({error})") from None
+    own: dict[str, Any] = {"ends": tuple(about["ends"]), "opening": tuple(about["opening"])}
+    own["special"] = frozenset(about["special"])
+    return Vocabulary(backend=backend, **about | own)
+
+
+def runs_on_cpu(device: str | None) -> bool:
+    """Importing torch takes seconds, so it is asked only on a machine with NVIDIA's driver."""
+    has_driver = any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg")))
+    if device == "cpu" or (
+        device in (None, "auto") and not has_driver and "torch" not in sys.modules
+    ):
+        return True
+    from rolemask_common.modeling.hardware import pick_device
+
+    return pick_device(device).type == "cpu"
+
+
+def refuse_options(folder: Path, backbone: object, device: str | None) -> None:
+    if backbone:
+        raise UserError(f"{folder} is an export, which holds all that it needs: name no backbone")
+    if device not in (None, "auto", "cpu"):
+        raise UserError(f"{folder} is an export, which runs on a CPU. For a GPU, use its source")

@@ -1,0 +1,57 @@
+"""The part of a blend's folder that needs no network to be read."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from domain_mask.auto.blend import Blend, LinearMember, TunedMember
+from domain_mask.corpus.items import Shape
+from domain_mask.linear.decision import Decision
+from domain_mask.linear.embedding import Embedder
+from domain_mask.linear.familiarity import Familiarity
+from domain_mask.linear.tfidf import Tfidf
+from domain_mask.model.tuned import Tuned
+from rolemask_common.errors import UserError
+from rolemask_common.storage.files import digest, read_json
+from rolemask_common.storage.tensor_files import load_tensors
+
+PROGRAM = "domain-mask"
+WEIGHTS, TERMS = "blend.safetensors", "terms.json"
+
+
+def read_blend(
+    folder: Path,
+    about: dict[str, Any],
+    encoder: Callable[[int, Shape], Embedder],
+    tuned: Callable[[int], Callable[[], Tuned]],
+) -> Blend:
+    """`about` is the card's `blend`. The two functions open a member, by its number."""
+    arrays, _ = load_tensors(folder / WEIGHTS, "numpy")
+    shape, familiarity = Shape(**about["shape"]), None
+    linear = [
+        LinearMember(
+            encoder(number, shape)
+            if own["kind"] == "encoder"
+            else _tfidf(own, folder / TERMS, arrays, shape),
+            arrays[f"weights.{number}"],
+        )
+        for number, own in enumerate(about["linear"])
+    ]
+    members = [
+        TunedMember(tuned(number), own["weight"]) for number, own in enumerate(about["tuned"])
+    ]
+    if known := about["familiarity"]:
+        vectors = arrays["vectors"].astype(np.float32)
+        familiarity = Familiarity(**known, vectors=vectors, hashes=arrays["hashes"])
+    decision = Decision(**about["decision"])
+    return Blend(about["labels"], shape, decision, arrays["bias"], linear, members, familiarity)
+
+
+def _tfidf(about: dict[str, Any], file: Path, arrays: dict[str, np.ndarray], shape: Shape) -> Tfidf:
+    tfidf = Tfidf.stored(shape, read_json(file), arrays, about["counts_unknown"])
+    sizes_differ = any(len(tfidf.terms[view]) != len(idf) for view, idf in tfidf.idf.items())
+    if sizes_differ or about["checksum"] not in (None, digest(tfidf.terms)):
+        raise UserError(f"{file}: damaged, or not the terms that the weights were fitted on")
+    return tfidf

@@ -1,0 +1,205 @@
+"""A labeller as one folder that needs no torch, no network and no other file."""
+
+import json
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from rolemask_common.errors import ExportError
+from rolemask_common.modeling.collate import as_array
+from rolemask_common.modeling.onnx_export import calibrate, example_tokens, quantise, to_onnx
+from rolemask_common.modeling.onnx_networks import save_vocabulary
+from rolemask_common.storage.formats import CARD, write_stamped
+from rolemask_common.storage.model_files import EXPORT, claim_export, model_folder, writing_model
+from rolemask_common.storage.tensor_files import load_tensors, save_tensors
+from rolemask_common.vocabulary import Vocabulary
+from srl_decoder.corpus.readers import read_records
+from srl_decoder.corpus.records import Record
+from srl_decoder.events.omitted import Search
+from srl_decoder.features.examples import Rows
+from srl_decoder.inference import with_onnx
+from srl_decoder.inference.labeller import Labeller
+from srl_decoder.inference.parts import INT8, PROGRAM, Parts
+from srl_decoder.inference.with_torch import TorchParts, open_parts
+from srl_decoder.model.backbone import Layers, reach_of
+from srl_decoder.model.batch import Batch
+from srl_decoder.model.recipe import Recipe
+from srl_decoder.propbank import model as propbank
+
+LEAST_AGREEMENT = 90.0
+
+_OPTIONS = ("depth", "window", "position", "morphology", "bilstm")
+_JAPANESE = re.compile("[々-ヿ一-鿿！-ﾟ]")
+_OTHER_PIECES = 20_000
+
+
+def export(source: Path, output: Path, backbone: str | None = None) -> float:
+    """Gives the F1 between its answers and its source's, on the sample's sentences."""
+    source = model_folder(source)
+    claim_export(output, PROGRAM)
+    parts = open_parts(source, backbone, "cpu", omitted=True)
+    require_exportable(parts.network.recipe)
+    texts = list(dict.fromkeys(record.text for record in read_records("sample")))
+    texts = ["".join(texts[n : n + 2]) for n in range(0, len(texts), 2)]
+    layers, seen, expected = parts.frozen.layers, dict[str, Any](), list[list[Record]]()
+    statistics = calibrate(layers, lambda: expected.extend(Labeller(_watched(parts, seen))(texts)))
+    if (source / INT8).is_file():
+        statistics = load_tensors(source / INT8)[0]
+
+    with writing_model(output, PROGRAM) as scratch:
+        vocabulary, encoder = encoder_graph(layers, parts.tokenizer.vocabulary, statistics)
+        for name, graph in ({with_onnx.ENCODER: encoder} | _other_graphs(parts, seen)).items():
+            (scratch / name).write_bytes(graph)
+        crf = parts.network.crf
+        moves = {
+            "start": crf.start_transitions,
+            "moves": crf.transitions,
+            "end": crf.end_transitions,
+        }
+        save_tensors(scratch / with_onnx.CRF, {name: as_array(t) for name, t in moves.items()})
+        for file in filter(
+            Path.is_file, (parts.propbank_folder / propbank.FILE, source / "README.md")
+        ):
+            shutil.copyfile(file, scratch / file.name)
+        about = _about(parts) | {
+            "vocabulary": save_vocabulary(vocabulary, scratch / with_onnx.TOKENIZER)
+        }
+        files = sorted(path.name for path in scratch.iterdir())
+        write_stamped(scratch / CARD, PROGRAM, {EXPORT: about, "files": files})
+        agreement = _agreement(expected, Labeller(with_onnx.open_export(scratch, True))(texts))
+        if agreement < LEAST_AGREEMENT:
+            raise ExportError(
+                f"{source}: in 8 bits its answers agree with its own only to an F1 of "
+                f"{agreement:.1f}, so nothing was written"
+            )
+    return agreement
+
+
+def require_exportable(recipe: Recipe) -> None:
+    method, *options = (
+        spec if isinstance(spec, str) else spec["class_path"]
+        for spec in (recipe.design["method"], *recipe.design["options"])
+    )
+    obstacles = [f"the method {method}"] * (method != "base")
+    obstacles += [f"the option {name}" for name in options if name not in _OPTIONS]
+    obstacles += [f"the decoder {recipe.model.name}"] * (not recipe.plan.encoder)
+    if not isinstance(recipe.model.vocabulary.backend, Tokenizer):
+        obstacles.append("Japanese BERT's tokenizer")
+    if obstacles:
+        raise ExportError(
+            f"a labeller with {' and '.join(obstacles)} cannot be exported. It must have the "
+            f"shipped one's design: an encoder, the method base, and any of {', '.join(_OPTIONS)}"
+        )
+
+
+def encoder_graph(
+    layers: Layers, vocabulary: Vocabulary, statistics: Mapping[str, Tensor]
+) -> tuple[Vocabulary, bytes]:
+    """The frozen layers in 8 bits, with their smaller vocabulary. This uses `layers` up."""
+    vocabulary, kept = _for_japanese(vocabulary)
+    assert layers.embeddings is not None
+    # The words' table is the first in every family.
+    name, table = next(p for p in layers.embeddings.named_modules() if type(p[1]) is nn.Embedding)
+    layers.embeddings.set_submodule(name, nn.Embedding.from_pretrained(table.weight[kept]))
+    quantise(layers, statistics)
+
+    def run(ids: Tensor, mask: Tensor) -> Tensor:
+        return layers.within_reach(layers.embed(ids, ids), reach_of(mask, False), None)
+
+    return vocabulary, to_onnx(layers, run, example_tokens(vocabulary))
+
+
+def _for_japanese(vocabulary: Vocabulary) -> tuple[Vocabulary, list[int]]:
+    """The pieces with kana or kanji, the commonest ASCII ones, and every single character.
+
+    Other scripts are then cut into more pieces. Also gives the old id of each new one.
+    """
+    whole = json.loads(vocabulary.backend.to_str())
+    if whole["model"]["type"] != "Unigram":
+        return vocabulary, list(range(vocabulary.embedded))
+    pieces = whole["model"]["vocab"]
+    bare = [piece.removeprefix("▁") for piece, _ in pieces]
+    common = sorted((n for n, one in enumerate(bare) if one.isascii()), key=lambda n: -pieces[n][1])
+    kept = {n for n, one in enumerate(bare) if len(one) <= 1 or _JAPANESE.search(one)}
+    kept |= {*common[:_OTHER_PIECES], *(token["id"] for token in whole["added_tokens"])}
+    # The ids of the ends and the padding come first, and so stay as they are.
+    old = sorted({*range(max(*vocabulary.ends, vocabulary.padding, vocabulary.unknown) + 1), *kept})
+    old = [number for number in old if number < min(len(pieces), vocabulary.embedded)]
+    new = {number: index for index, number in enumerate(old)}
+    whole["model"]["vocab"] = [pieces[number] for number in old]
+    whole["added_tokens"] = [
+        t | {"id": new[t["id"]]} for t in whole["added_tokens"] if t["id"] in new
+    ]
+    special = frozenset(new[number] for number in vocabulary.special if number in new)
+    backend = Tokenizer.from_str(json.dumps(whole))
+    return replace(vocabulary, backend=backend, embedded=len(old), special=special), old
+
+
+def _watched(parts: Parts, seen: dict[str, Any]) -> Parts:
+    """The same, but `seen` gets each network's largest input, to trace it with."""
+
+    def watch(name: str, network: Any) -> Any:
+        def run(*inputs: Any) -> Any:
+            seen[name] = max(seen.get(name, inputs), inputs, key=lambda one: len(one[0]))
+            return network(*inputs)
+
+        return network and run
+
+    own = {one.name: getattr(parts, one.name) for one in fields(Parts)}
+    own |= {name: watch(name, own[name]) for name in ("finder", "tagger")}
+    own["search"] = parts.search and Search(watch("omitted", parts.search.network))
+    return Parts(**own)
+
+
+def _other_graphs(parts: TorchParts, seen: dict[str, Any]) -> dict[str, bytes]:
+    network, finder, resolver = parts.network, parts.finishing.finder, parts.finishing.resolver
+    rows: Rows = seen["tagger"][1]
+
+    def tag(states: Tensor, *arrays: Tensor) -> Tensor:
+        given, nothing = dict(zip(rows.arrays, arrays, strict=True)), torch.zeros(0)
+        return network(
+            Batch((), states, tags=nothing, frames=nothing, extras={}, packing=None, **given)
+        )[1]
+
+    graphs = {with_onnx.TAGGER: to_onnx(network, tag, [seen["tagger"][0], *rows.arrays.values()])}
+    if finder:
+        graphs[with_onnx.FINDER] = to_onnx(finder, finder, seen["finder"])
+    if resolver:
+        graphs[with_onnx.OMITTED] = to_onnx(resolver, resolver, seen["omitted"])
+    return graphs
+
+
+def _about(parts: TorchParts) -> dict[str, object]:
+    recipe, finishing = parts.network.recipe, parts.finishing
+    return {
+        "plan": asdict(recipe.plan),
+        "dictionary": recipe.dictionary,
+        "roles": recipe.roles,
+        "threshold": finishing.threshold,
+        "conventions": finishing.conventions,
+        "calibration": {"stated": finishing.calibration, "omitted": finishing.omitted_calibration},
+    }
+
+
+def _agreement(expected: Sequence[list[Record]], found: Sequence[list[Record]]) -> float:
+    first, second = (
+        {
+            (record.line, record.predicate, answer)
+            for own in side
+            for record in own
+            for answer in (
+                None,
+                *record.arguments,
+                *((one.case, one.start, one.referent) for one in record.omitted or ()),
+            )
+        }
+        for side in (expected, found)
+    )
+    return 200 * len(first & second) / (len(first) + len(second))

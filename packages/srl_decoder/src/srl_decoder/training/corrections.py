@@ -1,0 +1,73 @@
+"""A user's corrected records, as the sentences and predicates that the tagger is asked about."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from rolemask_common.errors import UserError, note
+from srl_decoder.corpus.records import Argument, Record, Span
+from srl_decoder.inference.labeller import Labeller
+from srl_decoder.inference.parts import Parts
+from srl_decoder.inference.reading import Read, read_texts
+from srl_decoder.inference.sentences import Request
+
+
+def as_tagged(records: Sequence[Record], parts: Parts) -> list[Record]:
+    """Each has one normalised sentence. An event with auxiliaries gives one for each part."""
+    if converted := next((r for r in records if any(a.function for a in r.arguments)), None):
+        raise UserError(
+            f"{converted.origin}: these are PropBank roles, which are derived from the model's "
+            "own. Correct the output of label without --roles propbank"
+        )
+    requests = {record.text: Request(record.text, record.origin, 1) for record in records}
+    texts, _ = read_texts(list(requests.values()), parts)
+    sentences, found, outside = dict(zip(requests, texts, strict=True)), list[Record](), []
+    for record in records:
+        assert record.predicate
+        if isinstance(own := sentences[record.text], UserError):
+            raise own
+        start = record.predicate.start
+        sentence = next((one for one in own if start < one.raw.copy.ends[-1]), None)
+        if sentence is None:
+            raise UserError(f"{record.origin}: the predicate lies in no sentence")
+        copy = sentence.raw.copy
+        inside = [a for a in record.arguments if copy.starts[0] < a.end and a.start < copy.ends[-1]]
+        outside += [record.origin] * (len(record.arguments) - len(inside))
+        arguments = [replace(one, **vars(copy.forth(one))) for one in inside]
+        found += _by_part(record, arguments, sentence, parts)
+    if outside:
+        note(
+            f"{len(outside):,} arguments lie outside their predicate's sentence, and are not "
+            f"learned. The first: {outside[0]}"
+        )
+    return found
+
+
+def _by_part(
+    record: Record, arguments: list[Argument], sentence: Read, parts: Parts
+) -> Iterator[Record]:
+    """An argument goes to the part that finds something there, or else to the content word."""
+    assert record.predicate
+    copy, spans = sentence.raw.copy, [sentence.raw.copy.forth(record.predicate)]
+    for event in sentence.predicates if record.normal_form else []:
+        spans = list(event.parts) if copy.back(event.span) == record.predicate else spans
+    today = Labeller(parts)([copy.text], [spans])[0] if len(spans) > 1 else []
+
+    def part_of(argument: Argument) -> int:
+        found = (
+            n for n, part in enumerate(today) if any(_overlap(a, argument) for a in part.arguments)
+        )
+        return next(found, 0)
+
+    for number, span in enumerate(spans):
+        # A copula that the text leaves unsaid stands for the same characters as its complement.
+        own = (
+            replace(a, end=span.start) if a.start < span.start < a.end == span.end else a
+            for a in arguments
+        )
+        yield replace(
+            sentence.raw.record(span), arguments=tuple(a for a in own if part_of(a) == number)
+        )
+
+
+def _overlap(first: Span, second: Span) -> bool:
+    return first.start < second.end and second.start < first.end

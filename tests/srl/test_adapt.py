@@ -1,0 +1,89 @@
+"""Correcting a labeller with its own edited output."""
+
+import json
+
+import pytest
+
+from srl_decoder import Labeller, read_records
+from srl_decoder.cli import main
+from srl_decoder.events.conventions import learn
+from srl_decoder.inference.with_torch import open_parts
+from srl_decoder.training.corrections import as_tagged
+from support import write_lines
+
+
+@pytest.fixture(scope="module")
+def model(models, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adapt")
+    text = "".join(json.dumps(r.to_json()) + "\n" for r in read_records("sample"))
+    corpus = folder / "sample.jsonl"
+    corpus.write_text(text.replace('"Arg0"', '"SBJ"').replace('"Arg1"', '"OB1"'))
+    flags = ["--model.backbone", models["xlm-roberta"], "--model.head_lr=0.05"]
+    flags += ["--model.options=[position, morphology]", f"--data.corpus={corpus}"]
+    assert main(["fit", "--output", str(folder), *flags]) == 0
+    return folder / "model"
+
+
+def corrected(model):
+    """Its own records, in which an object with を has a role of its own."""
+    texts = dict.fromkeys(f"雨だ。{record.text}" for record in read_records("sample"))
+    records = [own[-1].to_json() for own in Labeller.load(model)(list(texts))]
+    for argument in (one for record in records for one in record["arguments"]):
+        if argument["role"] == "OB1" and argument["text"].endswith("を"):
+            argument["role"] = "THEME"
+    return records
+
+
+def test_a_new_role_is_learned_and_propbank_passes_it_through(srl, model, tmp_path):
+    file = write_lines(tmp_path / "a.jsonl", records := corrected(model))
+    scores = json.loads(srl("adapt", file, "--model", model, "--output", tmp_path / "new"))
+    assert "arguments alone" in srl.err and "THEME" in scores["rules"].values()
+    assert scores["f1_before"] < 90 < scores["f1_after"]
+    assert scores["records"] + scores["held_out"] >= len(records)
+    text = next(r["text"] for r in records if "THEME" in json.dumps(r))
+    found = Labeller.load(tmp_path / "new", roles="propbank")([text])[0][-1]
+    assert {one.role for one in found.arguments if one.text.endswith("を")} == {"THEME"}
+
+    # A second round goes on from the first.
+    file.write_text(file.read_text().replace("THEME", "THING"))
+    srl("adapt", file, "--model", tmp_path / "new", "--output", tmp_path / "new")
+    assert "THING" in {one.role for one in Labeller.load(tmp_path / "new")([text])[0][-1].arguments}
+
+
+def test_a_rule_needs_several_examples_and_may_have_exceptions():
+    def example(ending, head, right):
+        return ["OBL", f"OBL {ending}", f"OBL {ending} {head}"], right
+
+    examples = [example("で", n, "WHERE") for n in range(20)] + [example("で", "手", "OBL")] * 4
+    examples += [example("に", n, "OBL") for n in range(9)] + [example("へ", 0, "GOAL")] * 3
+    assert learn(examples) == {"OBL で": "WHERE", "OBL で 手": "OBL"}
+
+
+def test_the_old_labeller_stays_if_it_is_better(srl, model, tmp_path, monkeypatch):
+    texts = list(dict.fromkeys(record.text for record in read_records("sample")))[:20]
+    own = [record.to_json() for records in Labeller.load(model)(texts) for record in records]
+    monkeypatch.setattr("srl_decoder.training.adapt._RATE", 10.0)
+    monkeypatch.setattr("srl_decoder.training.adapt._FEWEST_STEPS", 1)
+    command = ["adapt", write_lines(tmp_path / "a.jsonl", own), "--model", model]
+    scores = json.loads(srl(*command, "--output", tmp_path / "new"))
+    assert scores["kept"] == "old" and scores["f1_before"] == scores["f1_after"]
+    files = (folder / "weights.safetensors" for folder in (model, tmp_path / "new"))
+    assert len({file.read_bytes() for file in files}) == 1
+
+
+def test_too_few_records_and_propbank_roles_are_refused(srl, model, tmp_path):
+    command = ["adapt", tmp_path / "a.jsonl", "--model", model, "--output", tmp_path / "new"]
+    write_lines(tmp_path / "a.jsonl", records := corrected(model)[:3])
+    assert "3 sentences are too few" in srl.refuses(*command)
+    records[1]["arguments"] = [{"start": 3, "end": 4, "role": "Arg0", "function": "SBJ"}]
+    write_lines(tmp_path / "a.jsonl", records)
+    assert "line 2: these are PropBank roles" in srl.refuses(*command)
+
+
+def test_a_correction_reaches_the_sentence_that_the_tagger_reads(model, tmp_path):
+    (records,) = Labeller.load(model)(["雨だ。京都《きょうと》は古都。"])
+    spans = [{"start": 3, "end": 12, "role": "SBJ"}, {"start": 12, "end": 14, "role": "PRD"}]
+    file = write_lines(tmp_path / "a.jsonl", [records[-1].to_json() | {"arguments": spans}])
+    (record,) = as_tagged(read_records(file), open_parts(model, None, "cpu", False))
+    found = [record.text[one.start : one.end] for one in (*record.arguments, record.predicate)]
+    assert found == ["京都は", "古都", "だ"]
