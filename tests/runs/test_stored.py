@@ -11,7 +11,7 @@ from domain_mask.auto.candidates import load_candidates
 from domain_mask.reports.baselines import read_baselines
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.storage.formats import read_stamped
-from srl_decoder import read_records
+from srl_decoder import Labeller, read_records
 from srl_decoder.inference.parts import SHIPPED
 from srl_decoder.model.options import Position
 from support import TESTS, predictions, read_json, read_lines
@@ -196,3 +196,14 @@ def test_a_class_path_of_an_earlier_release_still_names_its_class(srl, mask, mod
     assert srl.lines("predict", "--config", tmp_path / "config.yaml") == predictions(tmp_path)
     pipeline = mask.configure(models["bert"], "--model.regime=domain_mask.regimes.Tapt").pipeline
     assert pipeline.plug_ins()["model.regime"]["class_path"] == "tapt"
+
+
+def test_exports_of_format_4_open():
+    expected = read_json(TESTS / "stored/4/labeller-export/expected.json")
+    ((record,),) = Labeller.load(TESTS / "stored/4/labeller-export")([expected["text"]])
+    assert [[one.text, one.role] for one in record.arguments] == expected["arguments"]
+    # This one is of the blend of format 2.
+    expected = read_json(STORED_2 / "blend/expected.json")
+    found = Classifier.load(TESTS / "stored/4/classifier-export")(expected["texts"])
+    for one, probabilities in zip(found, expected["probabilities"], strict=True):
+        assert one.probabilities == pytest.approx(probabilities, abs=0.03)

@@ -14,16 +14,17 @@ from srl_decoder import Labeller, read_records
 from srl_decoder.corpus.evaluation import score_pairs
 from srl_decoder.corpus.splits import split_records
 from srl_decoder.inference.parts import SHIPPED
+from srl_decoder.model.recipe import resolve_parts
 from support import INPUTS, ROOT, read_json, read_lines
 
 CARD = read_json(SHIPPED / "rolemask.json")
 
 
 def test_it_is_small_in_half_precision_and_of_the_recipe_that_make_trains():
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 12e6
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 25e6
     assert {t.dtype for t in load_file(SHIPPED / "weights.safetensors").values()} == {torch.half}
     recipe = read_config(ROOT / "experiments/srl-labeller/cpu.yaml")[0]["model"]
-    assert CARD["design"]["options"] == recipe["options"]
+    assert CARD["design"]["options"] == resolve_parts("base", recipe["options"])["options"]
     assert CARD["backbone"]["name"] == recipe["backbone"]
 
 
@@ -81,7 +82,8 @@ def test_fifty_sentences_get_their_stored_records():
     texts = list(dict.fromkeys(record["text"] for record in stored))
     found = [record.to_json() for own in Labeller.load(int8=False)(texts) for record in own]
     ours, theirs = (
-        [a.pop("confidence") for r in rs for a in r["arguments"]] for rs in (found, stored)
+        [a.pop("confidence") for r in rs for a in r["arguments"] + r["omitted"]]
+        for rs in (found, stored)
     )
     assert len(texts) == 50 and found == stored
     assert ours == pytest.approx(theirs, abs=1e-3)

@@ -27,7 +27,8 @@ class Session:
         options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
         # Several graphs take turns, so the threads of one must not spin while another runs.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.enable_cpu_mem_arena = False
+        # Each batch has a shape of its own, for which a plan of memory would be kept.
+        options.enable_mem_pattern = False
         options.log_severity_level = 4
         try:
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])

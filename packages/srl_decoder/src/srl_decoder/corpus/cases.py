@@ -8,12 +8,11 @@ from rolemask_common.errors import UserError
 from rolemask_common.reporting.scores import Counts
 from srl_decoder.corpus.evaluation import Judged, Pair, calibration_error
 from srl_decoder.corpus.knp import NOUN
-from srl_decoder.corpus.records import Argument, Omitted, Record, Span
+from srl_decoder.corpus.records import PERSONS, Argument, Omitted, Record, Span
 
 PLACES = ("direct", "elsewhere", "outside")
 
 _CASE_OF = {"SBJ": "ガ", "OB1": "ヲ", "ガ": "ガ", "ヲ": "ヲ"}
-_PERSONS = ("writer", "reader")
 
 
 class Wanted(NamedTuple):
@@ -106,7 +105,7 @@ def judged_persons(pairs: Sequence[Pair]) -> list[Judged]:
 
 def _person(record: Record | None) -> Omitted | None:
     omitted = (record and record.omitted) or ()
-    return next((one for one in omitted if one.case == "ガ" and one.referent in _PERSONS), None)
+    return next((one for one in omitted if one.case == "ガ" and one.referent in PERSONS), None)
 
 
 def _case(answer: Argument | Omitted) -> str | None:

@@ -9,7 +9,8 @@ from rolemask_common.errors import UserError, excerpt
 
 COPULA = "copula"
 CASES = ("ガ", "ヲ", "ニ")
-REFERENTS = ("writer", "reader", "someone", "something")
+PERSONS = ("writer", "reader")
+REFERENTS = (*PERSONS, "someone", "something")
 
 
 @dataclass(frozen=True, order=True)

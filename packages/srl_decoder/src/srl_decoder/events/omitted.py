@@ -9,18 +9,18 @@ import numpy as np
 
 from rolemask_common.arrays import softmax
 from rolemask_common.modeling.batching import by_token_count
-from srl_decoder.corpus.records import CASES, REFERENTS, Argument, Omitted, Record, Span
+from srl_decoder.corpus.records import CASES, PERSONS, REFERENTS, Argument, Omitted, Record, Span
 from srl_decoder.events.passages import OUTSIDE, Passage, Said, inputs_of, windows
-from srl_decoder.features.calibration import Calibration
+from srl_decoder.features.calibration import Calibrations
 from srl_decoder.features.seams import OmittedNetwork
 from srl_decoder.text.grammar import noun_phrase, phrase, words_of
 from srl_decoder.text.normalise import Normalised
 
 _BATCH_WORDS = 2048
-_LEAST = {"ガ": 0.3, "ヲ": 0.4, "ニ": 0.5}
-"""The probability that an answer needs."""
-_DOUBTED = 0.05
-"""Below it, a subject that the tagger took from an earlier clause is left to that clause."""
+_LEAST = {"ガ": 0.3, "ヲ": 0.5, "ニ": 0.5}
+_LEAST_FOR_A_PERSON = 0.47
+"""The probability that an answer needs. The writer and the reader are too easy a guess."""
+_DOUBTED, _SURE = 0.1, 0.6
 
 
 class Labelled(NamedTuple):
@@ -34,7 +34,7 @@ class Labelled(NamedTuple):
 @dataclass(frozen=True)
 class Search:
     network: OmittedNetwork
-    calibration: Calibration = field(default_factory=Calibration)
+    calibration: Calibrations = field(default_factory=Calibrations)
 
     def __call__(self, texts: Sequence[Sequence[Labelled]]) -> None:
         """Replace each record with one that has `omitted`, whose offsets are into its text."""
@@ -53,15 +53,23 @@ class Search:
 
     def _completed(self, record: Record, answers: "_Answers") -> Record:
         words = answers.sentence.said.inflections.words
-        stated = tuple(a for a in record.arguments if not answers.doubts(a, record))
+        stated = tuple(a for a in record.arguments if not answers.doubts(a))
         filled = {_case(a.role, phrase(record.text, words, a).particle) for a in stated}
         omitted = []
         for case in CASES:
             answer, probability = answers.best(case, stated)
-            if case not in filled and probability >= _LEAST[case]:
-                found = Omitted(case, _role(case, record), self.calibration(probability))
+            is_person = answer < len(OUTSIDE) and OUTSIDE[answer] in PERSONS
+            least = max(_LEAST[case], _LEAST_FOR_A_PERSON * is_person)
+            if case not in filled and probability >= least:
+                line = self.calibration.persons if is_person else self.calibration.omitted
+                found = Omitted(case, _role(case, record), line(probability))
                 omitted.append(answers.described(found, answer))
-        return replace(record, arguments=stated, omitted=tuple(omitted))
+        # Nothing is both the subject and the object.
+        likeliest = {
+            o.text or o.referent: o for o in sorted(omitted, key=lambda o: o.confidence or 0)
+        }
+        kept = (one for one in omitted if one.referent == "someone" or one in likeliest.values())
+        return replace(record, arguments=stated, omitted=tuple(kept))
 
 
 def _case(function: str, particle: str | None) -> str | None:
@@ -92,7 +100,13 @@ class _Answers:
     def best(self, case: str, stated: Sequence[Argument]) -> tuple[int, float]:
         """The likeliest answer that names something new. Mentions of one noun count together."""
         odds = self.odds[CASES.index(case)]
-        taken = {index for a in stated if a.role in ("SBJ", "OB1") for index in self._at_head(a)}
+        taken = {
+            index
+            for a in stated
+            if case == "ニ" or a.role in ("SBJ", "OB1")
+            for index in self._at_head(a)
+        }
+        taken |= {index for a in stated if a.role == "THT" for index in self._within(a)}
         totals, first = Counter[str](), dict[str, int]()
         for index in np.argsort(-odds)[:8].tolist():
             if index not in taken and (name := self._name(index)):
@@ -100,14 +114,15 @@ class _Answers:
                 first.setdefault(name, index)
         return next(((first[name], total) for name, total in totals.most_common(1)), (0, 0.0))
 
-    def doubts(self, argument: Argument, record: Record) -> bool:
-        """Keyaki gives a shared subject to the last clause, and so the tagger may give it one."""
-        assert record.predicate
-        others = self.sentence.said.predicates
-        crosses = any(argument.end <= p.start < record.predicate.start for p in others)
-        if argument.role != "SBJ" or not crosses or not (own := list(self._at_head(argument))):
+    def doubts(self, argument: Argument) -> bool:
+        """Whether the tagger's subject or object is unlikely, and another answer is not."""
+        case = {"SBJ": "ガ", "OB1": "ヲ"}.get(argument.role)
+        if not (case and (own := list(self._at_head(argument)))):
             return False
-        return self.odds[0, own].sum() < _DOUBTED and self.best("ガ", [argument])[1] > 0.5
+        if self.odds[CASES.index(case), own].sum() >= _DOUBTED:
+            return False
+        other, probability = self.best(case, [argument])
+        return probability > _SURE and self._name(other) not in map(self._name, own)
 
     def described(self, omitted: Omitted, answer: int) -> Omitted:
         if answer < len(OUTSIDE):
@@ -130,6 +145,9 @@ class _Answers:
     def _at_head(self, argument: Argument) -> Iterator[int]:
         inflections = self.sentence.said.inflections
         head = phrase(inflections.text, inflections.words, argument).head
-        own = words_of(inflections.words, Span(head.start, argument.end))
+        return self._within(Span(head.start, argument.end))
+
+    def _within(self, span: Span) -> Iterator[int]:
+        own = words_of(self.sentence.said.inflections.words, span)
         nouns = enumerate(self.passage.nouns, len(OUTSIDE))
         return (index for index, (n, word) in nouns if n == self.number and word in own)

@@ -39,10 +39,12 @@ class Said:
         """The last word of each compound, and the の that makes a noun of a clause."""
         words = self.inflections.words
         nominal = [w.pos in _NOMINAL and w.form in ("", "*") for w in words] + [False]
+        auxiliary = {index for main, last in self.extents for index in range(main + 1, last + 1)}
         return [
             index
-            for index, word in enumerate(words)
-            if (nominal[index] and not nominal[index + 1]) or _closes_a_name(words, index)
+            for index in range(len(words))
+            if index not in auxiliary
+            and ((nominal[index] and not nominal[index + 1]) or _closes_a_name(words, index))
         ]
 
     @cached_property

@@ -1,5 +1,6 @@
 """One predicate for each event, where the treebank may have a clause for each auxiliary."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -134,7 +135,10 @@ def _with_missed(chosen: Sequence[Candidate], inflections: Inflections) -> list[
             before, word = words[candidate.first - 1], words[candidate.last]
             greets = before.pos == "感動詞" or (word.lemma == "済む" and chain.negated)
             in_particle = before.lemma in ("に", "と") and chain.marks == {"polite"} and not is_last
-            if (chain.marks or chain.negated or is_last) and not (greets or in_particle):
+            has_subject = before.lemma == "が" and candidate.kind == "adjectival-noun"
+            if (chain.marks or chain.negated or is_last or has_subject) and not (
+                greets or in_particle
+            ):
                 found.append(candidate)
     return sorted(found)
 
@@ -157,8 +161,13 @@ def _is_a_verb_of_its_own(words: Sequence[Word], candidate: Candidate) -> bool:
 
 
 def _with_complement(candidate: Candidate, words: Sequence[Word]) -> Candidate:
-    """広くする, 静かになる and お世話になる are each one predicate."""
+    """広くする, 静かになる, お世話になる and ログインできる are each one predicate."""
     first = candidate.first
+    if 0 < first == candidate.last and words[first].lemma == "出来る":
+        while first and re.fullmatch("[ァ-ー]+", words[first - 1].base):
+            first -= 1
+        acts = first == candidate.last and words[first - 1].detail.startswith("サ変")
+        return candidate._replace(first=first - acts)
     if first == 0 or first < candidate.last or words[first].lemma not in _CHANGES:
         return candidate
     prefix, noun, before = ([Word(0, 0)] * 2 + list(words[max(0, first - 3) : first]))[-3:]

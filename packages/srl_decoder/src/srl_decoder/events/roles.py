@@ -74,6 +74,8 @@ def _of_stated(
         return "place"
     if function == "OB1" and case == "に":
         return roles["OB2"] if is_person(found.word) else None
+    if found.word.lemma == "もう" and text.startswith(("少", "ちょ", "一"), found.word.end):
+        return None
     if function not in ("OBL", "ADV"):
         return roles.get(function)
     has_agent = not marks.isdisjoint({"passive", "receiving"})

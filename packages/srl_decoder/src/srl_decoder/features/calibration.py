@@ -1,6 +1,6 @@
 """Confidences that mean what they say."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -32,6 +32,18 @@ class Calibration(NamedTuple):
             return cls()
         line = LogisticRegression().fit([[_log_odds(p)] for p, _ in answers], right)
         return cls(round(line.coef_.item(), 4), round(line.intercept_.item(), 4))
+
+
+class Calibrations(NamedTuple):
+    """`persons` is for the writer and the reader, and `omitted` for other omitted arguments."""
+
+    stated: Calibration = Calibration()
+    omitted: Calibration = Calibration()
+    persons: Calibration = Calibration()
+
+    @classmethod
+    def of(cls, lines: Mapping[str, Sequence[float]]) -> Self:
+        return cls(**{name: Calibration(*line) for name, line in lines.items()})
 
 
 def _log_odds(probability: float) -> np.ndarray:

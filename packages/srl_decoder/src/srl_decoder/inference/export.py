@@ -184,7 +184,7 @@ def _about(parts: TorchParts) -> dict[str, object]:
         "roles": recipe.roles,
         "threshold": finishing.threshold,
         "conventions": finishing.conventions,
-        "calibration": {"stated": finishing.calibration, "omitted": finishing.omitted_calibration},
+        "calibration": finishing.calibration._asdict(),
     }
 
 

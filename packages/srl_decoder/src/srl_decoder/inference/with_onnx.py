@@ -16,7 +16,7 @@ from rolemask_common.storage.tensor_files import load_tensors
 from rolemask_common.vocabulary import Vocabulary
 from srl_decoder.corpus import bio
 from srl_decoder.events.omitted import Search
-from srl_decoder.features.calibration import Calibration
+from srl_decoder.features.calibration import Calibrations
 from srl_decoder.features.decoder import Decoder
 from srl_decoder.features.examples import Example, ExampleMaker, Rows
 from srl_decoder.features.plan import Plan
@@ -53,7 +53,7 @@ def open_export(folder: Path, omitted: bool) -> Parts:
     card = read_stamped(folder / CARD, PROGRAM, [EXPORT, "files"])
     about, listed, crf = card[EXPORT], card["files"], load_tensors(folder / CRF, "numpy")[0]
     try:
-        plan, lines = Plan(**about["plan"]), about["calibration"]
+        plan, lines = Plan(**about["plan"]), Calibrations.of(about["calibration"])
         vocabulary = load_vocabulary(about["vocabulary"], folder / TOKENIZER)
         return Parts(
             Tokenizer(vocabulary, about["dictionary"], plan),
@@ -65,10 +65,8 @@ def open_export(folder: Path, omitted: bool) -> Parts:
             Batching(),
             about["threshold"],
             folder if propbank.FILE in listed else SHIPPED,
-            Calibration(*lines["stated"]),
-            Search(Session(folder / OMITTED), Calibration(*lines["omitted"]))
-            if omitted and OMITTED in listed
-            else None,
+            lines.stated,
+            Search(Session(folder / OMITTED), lines) if omitted and OMITTED in listed else None,
             about["conventions"],
         )
     except (KeyError, TypeError) as error:

@@ -19,7 +19,7 @@ from rolemask_common.storage.model_files import model_folder
 from rolemask_common.storage.tensor_files import load_tensors
 from srl_decoder.events.conventions import Rules
 from srl_decoder.events.omitted import Search
-from srl_decoder.features.calibration import Calibration
+from srl_decoder.features.calibration import Calibrations
 from srl_decoder.features.examples import Example, Rows
 from srl_decoder.inference.parts import SHIPPED, Parts
 from srl_decoder.model.finder import Finder
@@ -42,9 +42,8 @@ class Finishing:
     threshold: float | None = None
     propbank_folder: Path | None = None
     """None stands for the one that ships."""
-    calibration: Calibration = field(default_factory=Calibration)
+    calibration: Calibrations = field(default_factory=Calibrations)
     resolver: Resolver | None = None
-    omitted_calibration: Calibration = field(default_factory=Calibration)
     conventions: list[Rules] = field(default_factory=list)
 
 
@@ -66,8 +65,8 @@ class TorchParts(Parts):
             runtime.micro_batches,
             finishing.threshold,
             finishing.propbank_folder or SHIPPED,
-            finishing.calibration,
-            Search(resolver.run, finishing.omitted_calibration) if resolver else None,
+            finishing.calibration.stated,
+            Search(resolver.run, finishing.calibration) if resolver else None,
             finishing.conventions,
         )
 
@@ -93,14 +92,13 @@ def open_parts(
     folder = model_folder(folder)
     tagger, card = Tagger.load(folder, backbone), read_stamped(folder / CARD, Tagger.program)
     listed, finishing = card.get("files", []), Finishing(threshold=card.get("threshold"))
-    hidden, lines = tagger.pretrained.config.hidden_size, card.get("calibration", {})
-    finishing.calibration = Calibration(*lines.get("stated", ()))
+    hidden = tagger.pretrained.config.hidden_size
+    finishing.calibration = Calibrations.of(card.get("calibration", {}))
     finishing.conventions = card.get("conventions", [])
     if FINDER in listed:
         finishing.finder = _filled(Finder(hidden), folder / FINDER)
     if OMITTED in listed and omitted:
         finishing.resolver = _filled(Resolver(hidden), folder / OMITTED)
-        finishing.omitted_calibration = Calibration(*lines["omitted"])
     if propbank.FILE in listed and folder != SHIPPED:
         finishing.propbank_folder = folder
     return TorchParts(tagger, finishing, device)

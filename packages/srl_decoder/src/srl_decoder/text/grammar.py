@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from rolemask_common.words import Word
@@ -10,6 +11,7 @@ from srl_decoder.corpus.records import Span
 from srl_decoder.text.auxiliaries import compounds
 from srl_decoder.text.predicates import is_auxiliary
 
+_START, _END = attrgetter("start"), attrgetter("end")
 _NOUNS = ("名詞", "代名詞", "接尾辞")
 _COMPOUND = re.compile(
     r"(に(つい|おい|よっ|とっ|対し|関し|つきまし)て|により|による|における|に[対関](し|する)|として)"
@@ -26,8 +28,8 @@ class Phrase(NamedTuple):
 
 def words_of(words: Sequence[Word], span: Span) -> range:
     """Those that the span touches or, if it lies between words, the next one."""
-    first = min(bisect_right(words, span.start, key=lambda word: word.end), len(words) - 1)
-    return range(first, max(first + 1, bisect_left(words, span.end, key=lambda word: word.start)))
+    first = min(bisect_right(words, span.start, key=_END), len(words) - 1)
+    return range(first, max(first + 1, bisect_left(words, span.end, key=_START)))
 
 
 def main_word(words: Sequence[Word], predicate: Span) -> int:
@@ -72,14 +74,15 @@ def phrase(text: str, words: Sequence[Word], argument: Span) -> Phrase:
 
 
 def noun_phrase(words: Sequence[Word], last: int) -> Span:
-    """The compound that ends with this word, with one noun and の before it: 隣の宿泊客."""
-    first, joined = last, False
+    """The compound that ends with this word, with the nouns and の before it: 隣の宿泊客."""
+    first = last
     while first and words[first - 1].end == words[first].start:
         before, earlier = words[first - 1], words[first - 2]
+        joins = before.base == "の" or (before.pos.endswith("記号") and before.subpos == "一般")
         if before.pos in ("名詞", "接尾辞", "接頭辞", "代名詞") and "副詞可能" not in before.detail:
             first -= 1
-        elif before.lemma == "の" and not joined and first > 1 and earlier.pos in _NOUNS:
-            first, joined = first - 2, True
+        elif joins and first > 1 and earlier.pos in _NOUNS:
+            first -= 2
         else:
             first -= before.pos == "連体詞" or words[first].subpos == "準体助詞"
             break

@@ -16,6 +16,7 @@ _HUMBLE = frozenset("致す 申す 申し上げる 参る 伺う 頂く 存ず�
 _HONORIFIC = frozenset("為さる いらっしゃる 仰る 下さる 召し上がる 御覧".split())
 _ONLY_DENIED = {"つまる": "つまらない", "くだる": "くだらない"}
 """Adjectives that UniDic takes for a verb and its denial."""
+_UNREAL_OR_PAST = {"past", *MODALITIES} - {"ability", "difficulty"}
 _TITLES = frozenset("様 先生 社長 部長 課長 教授 陛下".split())
 _NO_PASSIVE = frozenset("居る 来る 寝る 出る 起きる 降りる 生きる".split())
 
@@ -34,7 +35,7 @@ class Inflections:
 
     def __init__(self, text: str, words: Sequence[Word]) -> None:
         self.text, self.words = text, words
-        self._chains: dict[tuple[int, int], Chain] = {}
+        self._chains: dict[Span, Chain] = {}
 
     def __call__(self, predicate: Span) -> Inflection:
         text, (first, main) = self.text, self._extent(predicate)
@@ -43,6 +44,8 @@ class Inflections:
         lemma = lemmas.lemma(text, own, chain.end > main + 1 and "causative" not in marks)
         if "causative" in marks and (plain := self._short_causative(main)):
             lemma = text[own[0].start : own[-1].start] + plain
+        if self._informs(main):
+            lemma = "知らせる"
         if is_adjective := own[-1].base in _ONLY_DENIED and chain.negated:
             lemma = text[own[0].start : own[-1].start] + _ONLY_DENIED[own[-1].base]
         return Inflection(
@@ -60,7 +63,9 @@ class Inflections:
 
     def chain(self, predicate: Span) -> Chain:
         """The predicate's own auxiliaries."""
-        return self._chain(*self._extent(predicate))
+        if predicate not in self._chains:
+            self._chains[predicate] = self._read(*self._extent(predicate))
+        return self._chains[predicate]
 
     def marks(self, predicate: Span) -> frozenset[str]:
         """With what it takes from a later clause: in 来て、話した, the coming is past too."""
@@ -72,7 +77,7 @@ class Inflections:
             pass
         if supposes:
             # In 窓を開けたら、海が見えた, the window was opened.
-            happened = later is not chain and later.marks - {"polite", "ability"} == {"past"}
+            happened = later is not chain and later.marks & _UNREAL_OR_PAST == {"past"}
             return chain.marks - {"condition"} | {"past"} if happened else chain.marks
         acts = self.words[self._extent(predicate)[1]].pos == "動詞" and not chain.marks
         return chain.marks | later.marks & ({"past", "request"} if acts else {"past"})
@@ -80,16 +85,14 @@ class Inflections:
     def _extent(self, predicate: Span) -> tuple[int, int]:
         return words_of(self.words, predicate)[0], main_word(self.words, predicate)
 
-    def _chain(self, first: int, main: int) -> Chain:
-        if (first, main) not in self._chains:
-            words = self.words
-            light = main > first and words[main].lemma in LIGHT_VERBS
-            # The する of 広くする and 静かにする is the content word.
-            light = light and words[main - 1].pos not in ("形容詞", "助動詞", "助詞", "接頭辞")
-            chain = read_chain(words, main - light)
-            chain = chain._replace(end=max(chain.end, main + 1))
-            self._chains[first, main] = chain._replace(marks=self._settled(first, main, chain))
-        return self._chains[first, main]
+    def _read(self, first: int, main: int) -> Chain:
+        words = self.words
+        light = main > first and words[main].lemma in LIGHT_VERBS
+        # The する of 広くする and 静かにする is the content word.
+        light = light and words[main - 1].pos not in ("形容詞", "助動詞", "助詞", "接頭辞")
+        chain = read_chain(words, main - light)
+        chain = chain._replace(end=max(chain.end, main + 1))
+        return chain._replace(marks=self._settled(first, main, chain))
 
     def _settled(self, first: int, main: int, chain: Chain) -> frozenset[str]:
         """The chain's marks, with those of the predicate's own words, and each れる told apart."""
@@ -105,6 +108,7 @@ class Inflections:
             marks.add("polite")
         if words[main].pos == "動詞" and not marks and self._ends_in_te(chain):
             marks.add("request")
+        marks -= {"causative"} if self._informs(main) else set()
         came_to_be = words[main - 1].lemma == "が" and "past" in marks and not chain.negated
         if names == ["出来る"] and not came_to_be:
             marks.add("ability")
@@ -113,6 +117,10 @@ class Inflections:
         elif "passive" in marks and "causative" not in marks:
             marks = marks - {"passive"} | {self._meaning_of_reru(first, main, chain)}
         return frozenset(marks)
+
+    def _informs(self, main: int) -> bool:
+        """知らせる is a verb of its own, though UniDic splits it."""
+        return [word.lemma for word in self.words[main : main + 2]] == ["知る", "せる"]
 
     def _ends_in_te(self, chain: Chain) -> bool:
         """As 待って！ and 来てね do."""
@@ -139,7 +147,7 @@ class Inflections:
             return "passive"
         if respected and ("を" in particles or verb.lemma in (*_NO_PASSIVE, "帰る", "行く")):
             return "honorific"
-        if verb.base == "おる":
+        if verb.base == "おる" or (particles.isdisjoint("がは") and self._addresses_reader(chain)):
             return "honorific"
         if after[0] != "られる" or not {"居る", "てる", "仕舞う"}.isdisjoint(after):
             return "passive"
@@ -147,6 +155,12 @@ class Inflections:
         can = chain.negated or verb.lemma in (*_NO_PASSIVE, "食べる")
         can = can or (not past and "を" in particles and after[1:2] != ["て"])
         return "ability" if can or (not past and "polite" in chain.marks) else "passive"
+
+    def _addresses_reader(self, chain: Chain) -> bool:
+        """As 到着されますか and 参加される方はお知らせください do."""
+        later = [word.lemma for word in self.words[chain.end :]]
+        asks = later[:1] in (["方"], ["場合"], ["際"]) and not {"ます", "下さる"}.isdisjoint(later)
+        return asks or chain.marks >= {"polite", "question"}
 
     def _goes_on(self, chain: Chain) -> bool:
         """Whether the clause ends in a form with no tense, such as 来て or 入れ."""

@@ -49,7 +49,7 @@ def normal_form(text: str, words: Sequence[Word], own_lemma: str) -> str:
     """
     if words[0].lemma == "御覧":
         return "見る"
-    if len(words) > 1 and words[0].lemma == "御":
+    if len(words) > 1 and words[0].lemma == "御" and _KANJI.search(words[1].base):
         if not (len(words) == 4 and words[3].lemma == "成る"):
             own_lemma = own_lemma.removeprefix(text[words[0].start : words[1].start])
             words = words[1:]

@@ -113,7 +113,9 @@ def _judge(padded: list[Word], index: int) -> tuple[int, str | None]:
         return index - 1, "adjective"
     if word.pos == "形容詞" or word.subpos == "形容詞的":
         return index, None if is_auxiliary(earlier, before, word) else "adjective"
-    if _is_adjectival_noun(word, after, later):
+    # UniDic often takes the で of 店員が親切で for the case particle.
+    has_subject = before.lemma in ("が", "は", "も") and after.lemma in ("で", "そう-様態")
+    if _is_adjectival_noun(word, after, later) or (has_subject and _is_adjectival(word)):
         return index, "adjectival-noun"
     if _is_copula(word) or _is_de_aru(word, after, later) or _joins_clauses(padded, index):
         return index, COPULA if _ends_a_complement(earlier, before) else None

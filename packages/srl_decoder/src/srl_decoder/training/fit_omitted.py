@@ -49,7 +49,8 @@ def fit_omitted(
     scores, judged = _validate(parts, {name: own["validation"] for name, own in splits.items()})
 
     card = read_stamped(model / CARD, program)
-    card["calibration"] = card.get("calibration", {}) | {"omitted": Calibration.fit(judged)}
+    lines = {name: Calibration.fit(own) for name, own in judged.items()}
+    card["calibration"] = card.get("calibration", {}) | lines
     card["scores"] = card.get("scores", {}) | {"omitted": scores}
     extend_model(model, output, program, card, {OMITTED: network.half().state_dict()})
     note(f"The labeller is in {output}")
@@ -67,16 +68,16 @@ def _documents(splits: dict[str, dict[str, list[Record]]], split: str) -> list[D
 
 def _validate(
     parts: TorchParts, corpora: dict[str, list[Record]]
-) -> tuple[dict[str, dict[str, float]], list[Judged]]:
-    scores, judged = {}, []
+) -> tuple[dict[str, dict[str, float]], dict[str, list[Judged]]]:
+    scores, judged = {}, {"omitted": list[Judged](), "persons": []}
     for name, gold in corpora.items():
         texts = list(dict.fromkeys(record.text for record in gold))
         found = [record for own in Labeller(parts)(texts) for record in own]
         if gold and all(map(cases.has_slots, gold)):
             own = cases.score_slots(gold, found)
-            judged += cases.judged_slots(gold, found)
+            judged["omitted"] += cases.judged_slots(gold, found)
         else:
             own = cases.score_persons(pair_found(gold, found))
-            judged += cases.judged_persons(pair_found(gold, found)) if own else []
+            judged["persons"] += cases.judged_persons(pair_found(gold, found)) if own else []
         scores[name] = {key: round(value, 3) for key, value in own.items()}
     return scores, judged
