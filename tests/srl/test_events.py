@@ -93,6 +93,6 @@ def everyday_faults(labeller):
 
 
 def test_everyday_sentences(labeller):
-    """results.md has the figure. This floor is a little under it."""
+    """results.md has the figure."""
     right = [not wrong for _, wrong in everyday_faults(labeller)]
     assert sum(right) / len(right) >= 0.75

@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -153,6 +154,15 @@ def test_training_learns_who_wishes_and_who_is_asked(model):
     assert [own[0].omitted for own in again(texts)] == [own[0].omitted for own in labeller(texts)]
     assert "omitted.safetensors" in read_json(model / "rolemask.json")["files"]
     assert "omitted" not in Labeller.load(model, omitted=False)(texts)[0][0].to_json()
+
+
+@pytest.mark.slow
+def test_finishing_a_labeller_keeps_its_search(srl, model, tmp_path):
+    copy = shutil.copytree(model, tmp_path / "model")
+    srl("finish", copy, "--corpus", model.with_name("sample.jsonl"), "--no-propbank")
+    assert subjects(Labeller.load(copy, int8=False)(["また来たいです。"], [[(2, 3)]])[0]) == [
+        ["writer"]
+    ]
 
 
 @pytest.mark.slow

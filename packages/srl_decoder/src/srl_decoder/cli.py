@@ -245,4 +245,5 @@ def _adapt(options: argparse.Namespace) -> None:
     from srl_decoder.training.adapt import adapt
 
     records = with_predicates(read_records(options.file, options.encoding))
-    print(json.dumps(adapt(records, options.model, options.output, options.seed), indent=1))
+    scores = adapt(records, options.model, options.output, options.seed)
+    print(printable(json.dumps(scores, indent=1, ensure_ascii=False)))

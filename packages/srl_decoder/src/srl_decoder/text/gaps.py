@@ -24,7 +24,8 @@ def ends_a_clause(words: list[Word]) -> bool:
 
 
 def _breaks(gap: re.Match[str], segment: Segmenter) -> bool:
-    around = gap.string[: gap.start()][-2 * _CONTEXT :], gap.string[gap.end() :][:_CONTEXT]
+    text, (start, end) = gap.string, gap.span()
+    around = text[max(0, start - 2 * _CONTEXT) : start], text[end : end + _CONTEXT]
     before, after = (_GAP.sub("", part) for part in around)
     alone = segment(before)
     word = next(word for word in segment(before + after) if word.end > len(before))

@@ -49,14 +49,11 @@ def normal_form(text: str, words: Sequence[Word], own_lemma: str) -> str:
     """
     if words[0].lemma == "御覧":
         return "見る"
+    if len(words) == 4 and (words[0].lemma, words[3].lemma) == ("御", "成る"):
+        return _honoured(text[words[1].start : words[1].end], words[1]) or own_lemma
     if len(words) > 1 and words[0].lemma == "御" and _KANJI.search(words[1].base):
-        if not (len(words) == 4 and words[3].lemma == "成る"):
-            own_lemma = own_lemma.removeprefix(text[words[0].start : words[1].start])
-            words = words[1:]
-        elif words[1].pos == "動詞":
-            return _spelt(text, words[1])
-        elif words[1].detail.startswith("サ変") and words[1].lemma != "世話":
-            return _spelt(text, words[1]) + "する"
+        own_lemma = own_lemma.removeprefix(text[words[0].start : words[1].start])
+        words = words[1:]
     word = words[-1]
     stem = text[words[0].start : word.start]
     if len(words) == 2 and words[0].pos == "動詞" and word.lemma in LIGHT_VERBS:
@@ -66,6 +63,14 @@ def normal_form(text: str, words: Sequence[Word], own_lemma: str) -> str:
     if word.pos == "助動詞" or own_lemma != stem + _written(text, word):
         return own_lemma
     return stem + _spelt(text, word)
+
+
+def _honoured(written: str, word: Word) -> str | None:
+    """The verb in お読みになる or ご利用になる. お世話になる has none."""
+    verb = segmenter()(polite := f"{written}ます")[0]
+    if verb.pos == "動詞":
+        return _spelt(polite, verb)
+    return f"{written}する" if word.detail.startswith("サ変") and word.lemma != "世話" else None
 
 
 def short_causative(word: Word) -> str | None:

@@ -197,7 +197,8 @@ def is_auxiliary(earlier: Word, before: Word, word: Word) -> bool:
         return True
     if word.lemma in ("為さる", "下さる") and before.pos == "動詞":
         return True
-    return word.lemma in _AFTER_TE and _is_te(link)
+    concedes = before.lemma == "も" and word.lemma in ("来る", "行く", "見る")
+    return word.lemma in _AFTER_TE and _is_te(link) and not concedes
 
 
 def _in_particle(before: Word, word: Word, after: Word, has_object: bool) -> bool:

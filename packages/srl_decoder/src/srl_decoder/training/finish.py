@@ -15,7 +15,7 @@ from rolemask_common.reporting.run_result import RunResult
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
 from rolemask_common.storage.model_files import WEIGHTS, model_folder, writing_model
 from rolemask_common.storage.run_folder import RunFolder
-from rolemask_common.storage.tensor_files import save_tensors
+from rolemask_common.storage.tensor_files import load_tensors, save_tensors
 from rolemask_common.training.corpus import splits_of_run
 from srl_decoder.corpus import evaluation, thesaurus
 from srl_decoder.corpus.readers import read_records, unify_roles, with_predicates
@@ -29,7 +29,7 @@ from srl_decoder.features.tokens import Sentence, Tokenizer
 from srl_decoder.inference.export import encoder_graph, require_exportable
 from srl_decoder.inference.parts import INT8
 from srl_decoder.inference.with_onnx import OnnxEncoder
-from srl_decoder.inference.with_torch import FINDER
+from srl_decoder.inference.with_torch import FINDER, OMITTED
 from srl_decoder.model.frozen import FrozenLayers
 from srl_decoder.model.tagger import Tagger
 from srl_decoder.training import finder, propbank
@@ -77,15 +77,19 @@ def finish(folder: Path, corpus: str | None, with_propbank: bool) -> dict[str, o
             files[INT8] = statistics
     scores: dict[str, object] = {"validation": checked}
 
+    # What fit-omitted and adapt have added stays.
+    earlier = read_stamped(folder / CARD, tagger.program)
+    if OMITTED in earlier.get("files", []):
+        files[OMITTED] = load_tensors(folder / OMITTED)[0]
     with writing_model(folder, tagger.program) as scratch:
         for name, tensors in files.items():
             save_tensors(scratch / name, tensors)
         if with_propbank:
             scores["thesaurus"] = _add_propbank(scratch)
         names = sorted(path.name for path in scratch.iterdir())
-        card = tagger.card() | {"threshold": threshold, "files": names, "scores": scores}
+        card = earlier | {"threshold": threshold, "files": names, "scores": scores}
         line = Calibration.fit(evaluation.judged_arguments(labelled[threshold]))
-        card["calibration"] = {"stated": line}
+        card["calibration"] = earlier.get("calibration", {}) | {"stated": line}
         write_stamped(scratch / CARD, tagger.program, card)
     note(f"The finished labeller is in {folder}")
     return scores
