@@ -23,12 +23,13 @@ _LEAST_SHARE_SAVED, _LEAST_SAVED = 0.03, 0.01
 
 
 def earns_its_cost(gain: Gain) -> bool:
-    """A network stays if it clearly raises the score, or saves a good part of the log loss.
+    """A network stays if it surely lowers the log loss: by a good part, or with a clear score.
 
-    On a few hundred rows even two real points are within the noise. The loss still shows them.
+    On a few hundred rows two real points can be within the noise, and a clear one can be luck.
+    The loss tells them apart.
     """
-    least = max(gain.loss_error, _LEAST_SHARE_SAVED * gain.loss, _LEAST_SAVED)
-    return gain.helps or gain.loss_saved > least
+    is_real = gain.loss_saved > max(gain.loss_error, _LEAST_SAVED)
+    return is_real and (gain.helps or gain.loss_saved > _LEAST_SHARE_SAVED * gain.loss)
 
 
 @dataclass
