@@ -16,7 +16,13 @@ from rolemask_common.provenance import code
 from rolemask_common.specs import Spec
 from rolemask_common.storage.files import StrPath, link_or_copy
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
-from rolemask_common.storage.model_files import ADAPTED, WEIGHTS, is_export, model_folder, writing_model
+from rolemask_common.storage.model_files import (
+    ADAPTED,
+    WEIGHTS,
+    is_export,
+    model_folder,
+    writing_model,
+)
 from rolemask_common.storage.run_folder import outermost
 from rolemask_common.storage.tensor_files import load_tensors, save_tensors
 

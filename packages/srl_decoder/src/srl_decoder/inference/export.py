@@ -12,7 +12,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from rolemask_common.errors import ExportError
+from rolemask_common.errors import ExportError, UserError
 from rolemask_common.modeling.collate import as_array
 from rolemask_common.modeling.onnx_export import calibrate, example_tokens, quantise, to_onnx
 from rolemask_common.modeling.onnx_networks import save_vocabulary
@@ -25,8 +25,9 @@ from srl_decoder.corpus.records import Record
 from srl_decoder.events.omitted import Search
 from srl_decoder.features.examples import Rows
 from srl_decoder.inference import with_onnx
-from srl_decoder.inference.labeller import Labeller
+from srl_decoder.inference.answering import answer
 from srl_decoder.inference.parts import INT8, PROGRAM, Parts
+from srl_decoder.inference.sentences import Request
 from srl_decoder.inference.with_torch import TorchParts, open_parts
 from srl_decoder.model.backbone import Layers, reach_of
 from srl_decoder.model.batch import Batch
@@ -48,8 +49,8 @@ def export(source: Path, output: Path, backbone: str | None = None) -> float:
     require_exportable(parts.network.recipe)
     texts = list(dict.fromkeys(record.text for record in read_records("sample")))
     texts = ["".join(texts[n : n + 2]) for n in range(0, len(texts), 2)]
-    layers, seen, expected = parts.frozen.layers, dict[str, Any](), list[list[Record]]()
-    statistics = calibrate(layers, lambda: expected.extend(Labeller(_watched(parts, seen))(texts)))
+    layers, seen, expected = parts.frozen.layers, dict[str, Any](), list[Record]()
+    statistics = calibrate(layers, lambda: expected.extend(_label(texts, _watched(parts, seen))))
     if (source / INT8).is_file():
         statistics = load_tensors(source / INT8)[0]
 
@@ -73,7 +74,7 @@ def export(source: Path, output: Path, backbone: str | None = None) -> float:
         }
         files = sorted(path.name for path in scratch.iterdir())
         write_stamped(scratch / CARD, PROGRAM, {EXPORT: about, "files": files})
-        agreement = _agreement(expected, Labeller(with_onnx.open_export(scratch, True))(texts))
+        agreement = _agreement(expected, _label(texts, with_onnx.open_export(scratch, True)))
         if agreement < LEAST_AGREEMENT:
             raise ExportError(
                 f"{source}: in 8 bits its answers agree with its own only to an F1 of "
@@ -142,6 +143,16 @@ def _for_japanese(vocabulary: Vocabulary) -> tuple[Vocabulary, list[int]]:
     return replace(vocabulary, backend=backend, embedded=len(old), special=special), old
 
 
+def _label(texts: Sequence[str], parts: Parts) -> list[Record]:
+    requests = [Request(text, f"sample {n}", n) for n, text in enumerate(texts, 1)]
+    records = []
+    for found in answer(requests, parts):
+        if isinstance(found, UserError):
+            raise found
+        records += found
+    return records
+
+
 def _watched(parts: Parts, seen: dict[str, Any]) -> Parts:
     """The same, but `seen` gets each network's largest input, to trace it with."""
 
@@ -188,13 +199,12 @@ def _about(parts: TorchParts) -> dict[str, object]:
     }
 
 
-def _agreement(expected: Sequence[list[Record]], found: Sequence[list[Record]]) -> float:
+def _agreement(expected: Sequence[Record], found: Sequence[Record]) -> float:
     first, second = (
         {
-            (record.line, record.predicate, answer)
-            for own in side
-            for record in own
-            for answer in (
+            (record.line, record.predicate, part)
+            for record in side
+            for part in (
                 None,
                 *record.arguments,
                 *((one.case, one.start, one.referent) for one in record.omitted or ()),

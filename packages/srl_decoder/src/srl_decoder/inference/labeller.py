@@ -2,28 +2,19 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import islice
 from typing import Literal, get_args
 
-from rolemask_common.arrays import pad_states
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.tables import given_texts
 from srl_decoder.corpus.records import Record, Span
-from srl_decoder.events.conventions import follow
-from srl_decoder.events.predicates import join
-from srl_decoder.events.roles import with_event_roles
 from srl_decoder.events.table import event_row
-from srl_decoder.features.examples import Example, Rows
-from srl_decoder.features.states import View, encode, rows_of
 from srl_decoder.inference import display
+from srl_decoder.inference.answering import answer
 from srl_decoder.inference.opening import open_labeller
 from srl_decoder.inference.parts import Parts
-from srl_decoder.inference.reading import Read, States, read_texts
 from srl_decoder.inference.sentences import Offsets, Request
-from srl_decoder.propbank.convert import convert
 from srl_decoder.propbank.model import PropBank
 
 Roles = Literal["own", "propbank"]
@@ -90,70 +81,12 @@ class Labeller:
         return [event_row(record) for records in self(texts) for record in records]
 
     def answer(self, requests: Sequence[Request]) -> list[list[Record] | UserError]:
-        """Each text's records, or the error that it has. This is the whole way of a text."""
-        parts = self._parts
+        """Each text's records, or the error that it has."""
         with self._lock:
-            texts, states = read_texts(requests, parts)
-            good = [text for text in texts if isinstance(text, list)]
-            self._find_arguments([sentence for text in good for sentence in text], states)
-            if parts.search:
-                parts.search([[one.labelled(states) for one in text] for text in good])
-            return [text if isinstance(text, UserError) else self._finished(text) for text in texts]
+            return answer(requests, self._parts, self._propbank)
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._parts, self._roles)
-
-    def _find_arguments(self, sentences: list[Read], states: States) -> None:
-        parts = self._parts
-        examples = [
-            parts.example(0, one.raw.record(span), one.tokens)
-            for one in sentences
-            for predicate in one.predicates
-            for span in predicate.parts
-        ]
-        unseen = [view for view in map(View.of, examples) if view.key not in states]
-        tagged = iter(self._tag(examples, states | encode(unseen, parts.encoder, parts.batching)))
-        for one in sentences:
-            for predicate in one.predicates:
-                own = list(islice(tagged, len(predicate.parts)))
-                if not predicate.given:
-                    event = one.raw.record(predicate.span, predicate.kind)
-                    own = [join(event, own, one.raw.inflections, parts.roles)]
-                one.records.append(own[0])
-
-    def _finished(self, sentences: list[Read]) -> list[Record]:
-        found = []
-        for one in sentences:
-            for predicate, record in zip(one.predicates, one.records, strict=True):
-                marks = one.raw.inflections.marks(predicate.span)
-                record = with_event_roles(record, one.raw.words, marks)
-                if self._propbank:
-                    record = convert(record, one.raw.words, self._propbank)
-                found.append((predicate.given or (), one.raw.in_text(record, predicate)))
-        # The user's own predicates keep the user's order.
-        return [record for _, record in sorted(found, key=lambda pair: pair[0])]
-
-    def _tag(self, examples: list[Example], states: States) -> list[Record]:
-        parts, found = self._parts, dict[int, Record]()
-        numbers, budget = range(len(examples)), 2 * parts.batching.tokens
-        for batch in parts.batching(numbers, lambda number: len(examples[number]), budget):
-            own = [examples[number] for number in batch]
-            rows = Rows.of(own, parts.example.plan)
-            padded = pad_states([states[View.of(one).key][rows_of(one)] for one in own])
-            emissions, fields = parts.tagger(padded, rows, own)
-            records = parts.decoder.records(
-                own, emissions, rows.mask, rows.inside, confidence=True, threshold=parts.threshold
-            )
-            for number, record, more in zip(batch, records, fields, strict=True):
-                arguments = tuple(
-                    replace(a, confidence=parts.calibration(a.confidence or 0))
-                    for a in record.arguments
-                )
-                record = replace(record, arguments=arguments, **more)
-                found[number] = follow(
-                    parts.conventions, record, examples[number].sentence.analyses
-                )
-        return [found[number] for number in numbers]
 
 
 def _propbank(parts: Parts, roles: Roles) -> PropBank | None:
