@@ -75,6 +75,21 @@ def models(tmp_path_factory):
     return {family: str(tiny.make(family, root / family)) for family in tiny.FAMILIES}
 
 
+@pytest.fixture(scope="session")
+def run_with_functions(models, tmp_path_factory):
+    """A labeller's run on the sample with Keyaki's SBJ and OB1, which is its sample.jsonl."""
+    from srl_decoder.cli import main
+    from srl_decoder.corpus.readers import SAMPLE
+
+    folder = tmp_path_factory.mktemp("functions")
+    text = SAMPLE.read_text(encoding="utf-8").replace('"Arg0"', '"SBJ"').replace('"Arg1"', '"OB1"')
+    (corpus := folder / "sample.jsonl").write_text(text, encoding="utf-8")
+    flags = ["--model.backbone", models["xlm-roberta"], "--model.head_lr=0.05"]
+    flags += ["--model.options=[position, morphology]", f"--data.corpus={corpus}"]
+    assert main(["fit", "--output", str(folder), *flags]) == 0
+    return folder
+
+
 @pytest.fixture
 def srl(capsys):
     return Shell("srl_decoder", capsys)

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from srl_decoder import Labeller, read_records
-from srl_decoder.cli import main
 from srl_decoder.events.conventions import learn
 from srl_decoder.inference.with_torch import open_parts
 from srl_decoder.training.corrections import as_tagged
@@ -13,15 +12,8 @@ from support import write_lines
 
 
 @pytest.fixture(scope="module")
-def model(models, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("adapt")
-    text = "".join(json.dumps(r.to_json()) + "\n" for r in read_records("sample"))
-    corpus = folder / "sample.jsonl"
-    corpus.write_text(text.replace('"Arg0"', '"SBJ"').replace('"Arg1"', '"OB1"'))
-    flags = ["--model.backbone", models["xlm-roberta"], "--model.head_lr=0.05"]
-    flags += ["--model.options=[position, morphology]", f"--data.corpus={corpus}"]
-    assert main(["fit", "--output", str(folder), *flags]) == 0
-    return folder / "model"
+def model(run_with_functions):
+    return run_with_functions / "model"
 
 
 def corrected(model):

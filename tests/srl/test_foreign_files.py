@@ -139,8 +139,8 @@ def test_the_page_grows_with_the_text_and_names_skipped_lines(srl, models, tmp_p
 
 def test_the_table_keeps_a_text_with_no_predicate_and_half_a_character_is_named(models):
     labeller = Labeller.load(MODEL, backbone=models["llama"])
-    first, *_, last = labeller.table(["猫が走る。", "山。"])
-    assert (last["line"], last["sentence"], last["predicate"]) == (2, "山。", None)
+    first, *_, last = labeller.table(["猫が走る。", "ああ。"])
+    assert (last["line"], last["sentence"], last["predicate"]) == (2, "ああ。", None)
     assert list(first) == list(last)
     with pytest.raises(UserError, match="text 1: it holds half"):
         labeller(["犬が走った\ud83d"])

@@ -127,18 +127,11 @@ def test_calibration_mends_overconfidence_as_scikit_learn_measures_it():
 
 
 @pytest.fixture(scope="module")
-def model(models, tmp_path_factory):
-    """The sample's records with Keyaki's functions, and then the everyday passages."""
-    folder = tmp_path_factory.mktemp("omitted")
-    text = "".join(json.dumps(r.to_json()) + "\n" for r in read_records("sample"))
-    corpus = folder / "sample.jsonl"
-    corpus.write_text(text.replace('"Arg0"', '"SBJ"').replace('"Arg1"', '"OB1"'))
-    flags = ["--model.backbone", models["xlm-roberta"], "--model.head_lr=0.05"]
-    flags += ["--model.options=[position, morphology]", f"--data.corpus={corpus}"]
-    assert main(["fit", "--output", str(folder / "run"), *flags]) == 0
-    adding = ["--model", str(folder / "run"), "--output", str(folder / "model"), "--epochs=4"]
-    assert main(["fit-omitted", *adding, "--corpus", str(corpus), str(KNP)]) == 0
-    return folder / "model"
+def model(run_with_functions, tmp_path_factory):
+    folder, corpus = tmp_path_factory.mktemp("omitted"), run_with_functions / "sample.jsonl"
+    adding = ["--model", run_with_functions, "--output", folder, "--epochs=4"]
+    assert main(["fit-omitted", *map(str, [*adding, "--corpus", corpus, KNP])]) == 0
+    return folder
 
 
 def subjects(records):
@@ -157,9 +150,9 @@ def test_training_learns_who_wishes_and_who_is_asked(model):
 
 
 @pytest.mark.slow
-def test_finishing_a_labeller_keeps_its_search(srl, model, tmp_path):
+def test_finishing_a_labeller_keeps_its_search(srl, model, run_with_functions, tmp_path):
     copy = shutil.copytree(model, tmp_path / "model")
-    srl("finish", copy, "--corpus", model.with_name("sample.jsonl"), "--no-propbank")
+    srl("finish", copy, "--corpus", run_with_functions / "sample.jsonl", "--no-propbank")
     assert subjects(Labeller.load(copy, int8=False)(["また来たいです。"], [[(2, 3)]])[0]) == [
         ["writer"]
     ]

@@ -24,11 +24,12 @@ _DOUBTED, _SURE = 0.1, 0.6
 
 
 class Labelled(NamedTuple):
-    """A sentence, with a record for each of its predicates."""
+    """A sentence, with a record for each of its predicates. `given` ones are the user's."""
 
     said: Said
     copy: Normalised
     records: list[Record]
+    given: bool
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,9 @@ class Search:
 
     def _completed(self, record: Record, answers: "_Answers") -> Record:
         words = answers.sentence.said.inflections.words
-        stated = tuple(a for a in record.arguments if not answers.doubts(a))
+        stated = tuple(
+            a for a in record.arguments if answers.sentence.given or not answers.doubts(a)
+        )
         filled = {_case(a.role, phrase(record.text, words, a).particle) for a in stated}
         omitted = []
         for case in CASES:

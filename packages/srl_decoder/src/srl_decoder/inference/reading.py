@@ -41,7 +41,7 @@ class Read:
     def labelled(self, states: States) -> Labelled:
         spans = [predicate.span for predicate in self.predicates]
         said = Said(self.raw.inflections, self.word_states(states), spans)
-        return Labelled(said, self.raw.copy, self.records)
+        return Labelled(said, self.raw.copy, self.records, self.raw.request.predicates is not None)
 
 
 def read_texts(
