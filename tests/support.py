@@ -150,3 +150,13 @@ def scaled(scale):
             return torch.autocast("cpu", enabled=False)
 
     return ScalerOnly("16-mixed", "cpu", torch.amp.GradScaler("cpu", init_scale=scale))
+
+
+def use_hub(monkeypatch, url, cache):
+    """Point the hub's client, here and in child processes, at a test's own server."""
+    monkeypatch.setenv("HF_ENDPOINT", url)
+    monkeypatch.setenv("HF_HUB_CACHE", str(cache))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache))
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", url)
+    template = url + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)

@@ -2,16 +2,14 @@
 
 import hashlib
 import http.server
-import json
 import threading
-from functools import partial
 
 import pytest
-from huggingface_hub import snapshot_download
 
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.storage import downloads
+from support import use_hub
 
 BODY = b"a corpus\n" * 1000
 SUM = hashlib.sha256(BODY).hexdigest()
@@ -107,19 +105,13 @@ FILE = {"X-Repo-Commit": COMMIT, "ETag": '"abc"', "Content-Length": len(BODY)}
         ((429, {"Retry-After": 9}, b""), "limits the rate.*in 9 seconds"),
         ((200, FILE, BODY[:100]), "cut short"),
         ((401, {}, b""), "refuses your token"),
+        ((404, {"X-Error-Code": "EntryNotFound"}, b""), "has no config.json"),
     ],
-    ids=["gated", "limited", "cut", "token"],
+    ids=["gated", "limited", "cut", "token", "no model"],
 )
 def test_each_failure_of_the_hub_has_its_own_message(server, tmp_path, monkeypatch, answer, cause):
-    def hub(path):
-        if "/tree/" in path:
-            listed = [{"type": "file", "path": "config.json", "size": len(BODY), "oid": "abc"}]
-        else:
-            listed = {"id": "a/b", "sha": COMMIT, "siblings": [{"rfilename": "config.json"}]}
-        return (200, {}, json.dumps(listed).encode()) if path.startswith("/api/") else answer
-
-    server.answer = hub
-    own = partial(snapshot_download, endpoint=server.url, cache_dir=tmp_path, token="bad")
-    monkeypatch.setattr("rolemask_common.modeling.hub.snapshot_download", own)
+    server.answer = lambda _: answer
+    use_hub(monkeypatch, server.url, tmp_path)
+    monkeypatch.setenv("HF_TOKEN", "bad")
     with pytest.raises(UserError, match=cause):
         resolve("a/b")

@@ -19,7 +19,7 @@ from domain_mask.linear.scoring import resampled, score
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.storage.files import digest
-from support import TESTS, read_json, read_lines, write_lines
+from support import TESTS, read_json, read_lines, use_hub, write_lines
 
 ROWS = TESTS / "stored/1/blend/rows.jsonl"
 TEXTS = ["An old saw.", "the wren and the crow, at dusk"]
@@ -193,12 +193,12 @@ def hub(tmp_path, monkeypatch):
                 pass
             if server.manner == "hangs":
                 return done.wait()
-            name = path.partition(f"{COMMIT}/")[2]
+            name = path.replace("/main/", f"/{COMMIT}/").partition(f"{COMMIT}/")[2]
             listed = [
                 {"type": "file", "path": n, "size": len(b), "oid": digest(n)}
                 for n, b in files.items()
             ]
-            about = listed if "/tree/" in path else {"id": "a/b", "sha": COMMIT}
+            about = listed if "/tree/" in path else {"id": "a/b", "sha": "b" * 40}
             body = json.dumps(about).encode() if path.startswith("/api/") else files[name]
             self.wfile.write(
                 f"HTTP/1.0 200 OK\r\nContent-Length: {len(body)}\r\nX-Repo-Commit: {COMMIT}\r\n"
@@ -213,11 +213,7 @@ def hub(tmp_path, monkeypatch):
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
         server.manner, server.source, server.cache = "answers", source, tmp_path / "hub"
         server.handle_error = lambda *_: None
-        server.url = f"http://127.0.0.1:{server.server_address[1]}"
-        monkeypatch.setenv("HF_ENDPOINT", server.url)
-        monkeypatch.setenv("HF_HUB_CACHE", str(server.cache))
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(server.cache))
-        monkeypatch.setattr(constants, "ENDPOINT", server.url)
+        use_hub(monkeypatch, f"http://127.0.0.1:{server.server_address[1]}", server.cache)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         done.set()
@@ -238,6 +234,15 @@ def test_a_copy_that_another_program_cached_is_completed(hub):
 
 def test_a_model_that_was_downloaded_by_its_commit_is_found_by_its_name(hub, monkeypatch):
     cache_as_transformers_does(hub)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert resolve("a/b").revision == COMMIT
+
+
+def test_a_name_stands_for_the_commit_that_serves_its_files_and_is_then_found_offline(
+    hub, monkeypatch
+):
+    assert resolve("a/b").revision == COMMIT
+    shutil.copytree(hub.source, hub.cache / "models--a--b/snapshots" / ("c" * 40))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert resolve("a/b").revision == COMMIT
 

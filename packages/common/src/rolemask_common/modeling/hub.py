@@ -8,8 +8,10 @@ from typing import Any
 
 from huggingface_hub import (
     constants,
+    get_hf_file_metadata,
     get_session,
     hf_hub_download,
+    hf_hub_url,
     snapshot_download,
     try_to_load_from_cache,
 )
@@ -33,17 +35,15 @@ def snapshot(
     complete: Callable[[Path], bool],
     online: bool = True,
 ) -> Path:
-    fetch = partial(
-        snapshot_download, name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]
-    )
+    fetch = partial(snapshot_download, name, allow_patterns=patterns, ignore_patterns=["*/*"])
     with _explained(name), suppress(FileNotFoundError):
-        if complete(folder := Path(fetch(local_files_only=True))):
+        if complete(folder := Path(fetch(revision=revision, local_files_only=True))):
             return folder
     try:
         with _explained(name):
             if not online:
                 raise FileNotFoundError(name)
-            return Path(fetch())
+            return Path(fetch(revision=revision or _latest_commit(name)))
     except UserError:
         # A download by commit leaves no trace of which commit the name alone stands for.
         cached = Path(constants.HF_HUB_CACHE, repo_folder_name(repo_id=name, repo_type="model"))
@@ -57,6 +57,13 @@ def snapshot(
                 f"Name one with model.revision: {commits}"
             ) from None
         return here[0]
+
+
+def _latest_commit(name: str) -> str:
+    """The one that serves its configuration. A mirror's API may name one that the mirror lacks."""
+    # This asks once, where the download would go on asking a silent hub for minutes.
+    get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=_SILENT_SECONDS)
+    return Path(hf_hub_download(name, "config.json")).parent.name
 
 
 def optional_file(name: str, commit: str, file: str, online: bool = True) -> Path | None:
@@ -96,6 +103,8 @@ def _hub_failure(error: BaseException) -> str | None:
     for cause in causes:
         if isinstance(cause, GatedRepoError):
             return "it is gated. Accept its terms on its page of the hub, and run hf auth login"
+        if isinstance(cause, RemoteEntryNotFoundError):
+            return "not a transformers model, since it has no config.json"
         if isinstance(cause, HfHubHTTPError) and cause.response.status_code == 429:
             wait = cause.response.headers.get("Retry-After", "")
             when = f"in {wait} seconds" if wait.isdecimal() else "later"
@@ -109,14 +118,11 @@ def _hub_failure(error: BaseException) -> str | None:
             return (
                 f"no such folder, and the hub has no such model or revision for you (HTTP {status})"
             )
-    names = {type(cause).__name__ for cause in causes}
+    names = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
     if names & {"RemoteProtocolError", "ReadError"} or "Consistency check failed" in str(error):
         return "the download was cut short. Type the command again"
-    if isinstance(error, FileNotFoundError) or names & {
-        "ConnectError",
-        "TimeoutError",
-        "ReadTimeout",
-    }:
+    unanswered = {"TransportError", "TimeoutError", "OfflineModeIsEnabled"}
+    if isinstance(error, FileNotFoundError) or names & unanswered:
         return (
             "not a folder, not downloaded yet, and the hub did not give it. "
             "Check the name and the network, or run the download command where there is one"
