@@ -11,28 +11,27 @@ from typing import Any
 from benchmarks.peers import peer_python
 from srl_decoder import read_records
 
-GINZA = ["ja_ginza==5.3.0"]
-SENTENCES, ROUNDS = 500, 3
+_GINZA = ["ja_ginza==5.3.0"]
+_SENTENCES, _ROUNDS = 500, 3
 
 
 def rows(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
     texts = list(dict.fromkeys(record.text for record in read_records(settings["unfiltered"])))
     one, many = (Path(settings["scratch"], name) for name in ("one.txt", "many.txt"))
     one.write_text("母は駅で新聞を買った。\n", encoding="utf-8")
-    many.write_text("\n".join(texts := texts[:SENTENCES]) + "\n", encoding="utf-8")
+    many.write_text("\n".join(texts := texts[:_SENTENCES]) + "\n", encoding="utf-8")
     label = [sys.executable, "-m", "srl_decoder", "label", "--device=cpu"]
     label += [f"--model={settings['labeller']}"] if settings["labeller"] else []
-    python = peer_python(Path(sys.prefix) / "ginza", GINZA, apart=True)
     sides = {
         "default": label,
         "no-omitted": [*label, "--no-omitted"],
         "no-int8": [*label, "--no-int8"],
-        "ginza": [str(Path(python).with_name("ginza")), "-m", "ja_ginza"],
+        "ginza": _ginza(),
     }
     for name, command in sides.items():
         # This run makes the export, and brings the files into memory.
         _run([*command, str(one)])
-        first = median(_run([*command, str(one)])[0] for _ in range(ROUNDS))
+        first = median(_run([*command, str(one)])[0] for _ in range(_ROUNDS))
         seconds, memory = _run([*command, str(many)])
         yield {
             "name": f"start-{name}",
@@ -41,6 +40,11 @@ def rows(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
             "sentences_a_second": round((len(texts) - 1) / (seconds - first), 1),
             "mb": round(memory / 1e6),
         }
+
+
+def _ginza() -> list[str]:
+    python = peer_python(Path(sys.prefix) / "ginza", _GINZA, apart=True)
+    return [str(Path(python).with_name("ginza")), "-m", "ja_ginza"]
 
 
 def _run(command: list[str]) -> tuple[float, int]:

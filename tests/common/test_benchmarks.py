@@ -68,7 +68,9 @@ def test_a_benchmark_runs_to_its_end(rows, srl, models, tmp_path, monkeypatch, n
     monkeypatch.setattr("benchmarks.crf._REPEATS", 1)
     monkeypatch.setattr("benchmarks.classify._CLASSES", 3)
     monkeypatch.setattr("benchmarks.classify._SIZES", (10, 100))
-    if name == "labeller":
+    monkeypatch.setattr("benchmarks.start._ROUNDS", 1)
+    monkeypatch.setattr("benchmarks.start._ginza", lambda: ["cat"])
+    if name in ("labeller", "start"):
         srl.fit(tmp_path, models["llama"])
     found = rows(name, "--labeller", str(tmp_path))
     assert found

@@ -68,7 +68,8 @@ def test_any_mention_is_right_and_each_place_is_counted(srl, tmp_path):
 @pytest.mark.slow
 def test_the_wikipedia_corpus_has_its_published_splits():
     splits = read_splits("wac")
-    assert len({record.text for record in splits["test"]}) == 200
+    # One of the 200 documents has no predicate.
+    assert len({record.text for record in splits["test"]}) == 199
     scored = (record.extra["cases"] for record in splits["test"] if record.kind is None)
     places = [own[case]["where"] for own in scored for case in "ガヲ" if case in own]
     assert list(map(places.count, ("direct", "elsewhere", "outside"))) == [842, 266, 192]
