@@ -12,14 +12,14 @@ from benchmarks.peers import peer_python
 from srl_decoder import read_records
 
 _GINZA = ["ja_ginza==5.3.0"]
-_SENTENCES, _ROUNDS = 500, 3
+_ROUNDS = 3
 
 
 def rows(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
     texts = list(dict.fromkeys(record.text for record in read_records(settings["unfiltered"])))
     one, many = (Path(settings["scratch"], name) for name in ("one.txt", "many.txt"))
     one.write_text("母は駅で新聞を買った。\n", encoding="utf-8")
-    many.write_text("\n".join(texts := texts[:_SENTENCES]) + "\n", encoding="utf-8")
+    many.write_text("\n".join(texts) + "\n", encoding="utf-8")
     label = [sys.executable, "-m", "srl_decoder", "label", "--device=cpu"]
     label += [f"--model={settings['labeller']}"] if settings["labeller"] else []
     sides = {
@@ -28,11 +28,18 @@ def rows(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
         "no-int8": [*label, "--no-int8"],
         "ginza": _ginza(),
     }
-    for name, command in sides.items():
+    for command in sides.values():
         # This run makes the export, and brings the files into memory.
         _run([*command, str(one)])
-        first = median(_run([*command, str(one)])[0] for _ in range(_ROUNDS))
-        seconds, memory = _run([*command, str(many)])
+    rounds = [
+        {
+            name: (_run([*command, str(one)])[0], *_run([*command, str(many)]))
+            for name, command in sides.items()
+        }
+        for _ in range(_ROUNDS)
+    ]
+    for name in sides:
+        first, seconds, memory = map(median, zip(*(own[name] for own in rounds), strict=True))
         yield {
             "name": f"start-{name}",
             "ratio": None,

@@ -26,7 +26,7 @@ class Session:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
         # Several graphs take turns, so the threads of one must not spin while another runs.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         # Each batch has a shape of its own, for which a plan of memory would be kept.
         options.enable_mem_pattern = False
         options.log_severity_level = 4

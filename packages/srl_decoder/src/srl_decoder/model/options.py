@@ -225,7 +225,13 @@ def both_ways(right: nn.Module, left: nn.Module, inputs: Tensor, mask: Tensor) -
     """Reversing each row within its length keeps padding out, and is faster than packing."""
     steps = torch.arange(inputs.shape[1], device=inputs.device)
     flip = (mask.sum(1, keepdim=True) - 1 - steps).where(mask, steps)
-    return torch.cat([_run(right, inputs), take(_run(left, take(inputs, flip)), flip)], -1)
+    flip = flip + torch.arange(inputs.shape[0], device=inputs.device)[:, None] * inputs.shape[1]
+
+    def flipped(states: Tensor) -> Tensor:
+        # This copies whole rows, where ONNX Runtime would `take` one number at a time.
+        return F.embedding(flip, states.flatten(0, 1))
+
+    return torch.cat([_run(right, inputs), flipped(_run(left, flipped(inputs)))], -1)
 
 
 def _run(lstm: nn.Module, inputs: Tensor) -> Tensor:
