@@ -32,7 +32,7 @@ def flat_gradient(
     parts = [p.new_zeros(()).expand(p.numel()) if p.grad is None else p.grad for p in parameters]
     for parameter in parameters:
         parameter.grad = None
-    flat = torch.cat([*(part.flatten() for part in parts), total])
+    flat = torch.cat([*(part.to_dense().flatten() for part in parts), total])
     sum_over_ranks(flat, ranks)
     return flat[:-1], flat[-1].clone()
 

@@ -73,6 +73,12 @@ class MaskModule(Task[TextNetwork, TextBatch]):
         size = self._shared_size + sum(p.numel() for p in self._parts.vocabulary_head)
         return [gradient[:size], gradient[size:]]
 
+    def on_train_start(self) -> None:
+        # A dense gradient would fill a matrix of the whole vocabulary for each micro-batch.
+        embeddings = self.network.encoder.mlm.get_input_embeddings()
+        embeddings.sparse = self.device.type == "cpu" and not self.runtime.packing
+        super().on_train_start()
+
     def training_step(self, step: StepBatches[TextBatch]) -> None:
         stage = self.stages[self.stage]
         objectives = [one for one in stage.objectives if f"loss/{one.name}" in step.named]
