@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import signal
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -94,7 +96,7 @@ def test_a_run_of_two_stages_resumes_exactly_from_every_checkpoint(
     mask, models, tmp_path, script, monkeypatch, more
 ):
     script.scores = {4: 50, 15: 60}
-    write = callbacks.LastEpoch.on_train_epoch_end
+    write = callbacks.Checkpoints.on_train_epoch_end
 
     def write_and_keep(self, trainer, module):
         write(self, trainer, module)
@@ -102,7 +104,7 @@ def test_a_run_of_two_stages_resumes_exactly_from_every_checkpoint(
 
     flags = [*TWO_STAGES, "--model.validation_steps=4", *more]
     with monkeypatch.context() as patch:
-        patch.setattr(callbacks.LastEpoch, "on_train_epoch_end", write_and_keep)
+        patch.setattr(callbacks.Checkpoints, "on_train_epoch_end", write_and_keep)
         expected = mask.fit(tmp_path / "whole", models["bert"], *flags)
     assert (expected["best_epoch"], expected["epochs"]) == (5, 7)
     for epoch in (4, 5) if more else (1, 2, 3, 4, 5, 7):
@@ -135,6 +137,31 @@ def test_checkpoints_go_by_elapsed_time(srl, models, tmp_path, monkeypatch):
     assert written == [2, 4]
     srl(*start)
     assert "after step 4" in srl.err
+    assert read_json(tmp_path / "cut/result.json")["history"] == expected["history"]
+    torch.testing.assert_close(
+        weights(tmp_path / "cut"), weights(tmp_path / "whole"), atol=0, rtol=0
+    )
+
+
+@pytest.mark.slow
+def test_a_run_that_is_killed_inside_an_epoch_resumes_from_there(mask, models, tmp_path):
+    flags = ["--trainer.max_epochs=1", "--data.batch_size=1", "--model.strategy=random"]
+    expected = mask.fit(tmp_path / "whole", models["bert"], *flags)
+    steps = len(expected["history"]["steps"]["loss"])
+    start = ["fit", "--config", tmp_path / "whole/config.yaml", "--output", tmp_path / "cut"]
+    checkpoint = tmp_path / "cut/last.ckpt"
+
+    def step_written():
+        return torch.load(checkpoint)["global_step"] if checkpoint.exists() else 0
+
+    with mask.start(*start, "--checkpoint_minutes=0") as process:
+        while process.poll() is None and step_written() < 3:
+            time.sleep(0.01)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert 3 <= (step := step_written()) < steps
+    mask(*start)
+    assert f"after step {step}\n" in mask.err
     assert read_json(tmp_path / "cut/result.json")["history"] == expected["history"]
     torch.testing.assert_close(
         weights(tmp_path / "cut"), weights(tmp_path / "whole"), atol=0, rtol=0

@@ -1,5 +1,6 @@
 """What this machine has, and the precision and launcher that suit it."""
 
+import ctypes
 import os
 import platform
 import sys
@@ -166,6 +167,12 @@ def _granted_by_slurm() -> int:
         for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
     )
     return 2**20 * (node or cpu * cpus)
+
+
+def return_free_memory() -> None:
+    """glibc keeps the holes that freed tensors leave in its heap, unless it is asked for them."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def room_for_states(device: torch.device) -> float:

@@ -14,12 +14,16 @@ from torch import Tensor
 
 from rolemask_common.errors import OutOfTimeError
 from rolemask_common.lightning_internals import callbacks_of, set_max_epochs
+from rolemask_common.modeling.hardware import return_free_memory
 from rolemask_common.progress import progress
 from rolemask_common.storage.files import atomic_write
 from rolemask_common.training.task import SKIPPED, SomeTask, Task
 
+CHECKPOINT_MINUTES = 5
+
 _STEPS_PER_READ = 50
 _SKIPPED_SHARE = 0.05
+_SECONDS_BETWEEN_TRIMS = 30
 
 
 def task_of(trainer: Trainer) -> SomeTask:
@@ -190,17 +194,30 @@ class BestEpoch(Callback):
             self._shorten_timetable(trainer)
 
 
-class LastEpoch(Callback):
-    """Writes the checkpoint to resume from at an epoch's end, if `seconds` have passed."""
+class Checkpoints(Callback):
+    """Writes the checkpoint to resume from each time that `seconds` have passed."""
 
-    def __init__(self, path: Path, seconds: float = 0) -> None:
-        self.path, self.seconds = path, seconds
+    def __init__(
+        self, path: Path, seconds: float = 60 * CHECKPOINT_MINUTES, each_epoch: bool = False
+    ) -> None:
+        self.path, self.seconds, self.each_epoch = path, seconds, each_epoch
+
+    def on_train_start(self, *_: object) -> None:
         self._written = time.monotonic()
 
-    def on_train_epoch_end(self, trainer: Trainer, *_: object) -> None:
-        # The ranks' clocks differ, so rank 0 decides.
-        if trainer.strategy.broadcast(time.monotonic() - self._written >= self.seconds):
+    def on_train_batch_start(self, trainer: Trainer, *_: object) -> None:
+        # To ask the other ranks, the host would have to wait for its card.
+        waits = trainer.world_size > 1 and trainer.strategy.root_device.type == "cuda"
+        if (not waits or trainer.global_step % _STEPS_PER_READ == 0) and self._is_due(trainer):
             self.write(trainer)
+
+    def on_train_epoch_end(self, trainer: Trainer, *_: object) -> None:
+        if self.each_epoch or self._is_due(trainer):
+            self.write(trainer)
+
+    def _is_due(self, trainer: Trainer) -> bool:
+        # The ranks' clocks differ, so rank 0 decides.
+        return trainer.strategy.broadcast(time.monotonic() - self._written >= self.seconds)
 
     def write(self, trainer: Trainer) -> None:
         if trainer.is_global_zero:
@@ -223,13 +240,25 @@ class Deadline(Callback):
         if self._started is None:
             self._started = time.monotonic()
         elif trainer.strategy.broadcast(time.monotonic() - self._started >= self.seconds):
-            (checkpoints,) = (one for one in callbacks_of(trainer) if isinstance(one, LastEpoch))
+            (checkpoints,) = (one for one in callbacks_of(trainer) if isinstance(one, Checkpoints))
             checkpoints.write(trainer)
             trainer.strategy.barrier()
             raise OutOfTimeError(
                 f"trainer.max_time is over after step {trainer.global_step:,}, so the run is "
                 f"unfinished. Type the command again to go on from {checkpoints.path}"
             )
+
+
+class ReturnMemory(Callback):
+    """Keeps a long run on a CPU from growing. Each step's tensors have sizes of their own."""
+
+    def on_train_start(self, *_: object) -> None:
+        self._returned = time.monotonic()
+
+    def on_train_batch_start(self, *_: object) -> None:
+        if time.monotonic() - self._returned >= _SECONDS_BETWEEN_TRIMS:
+            return_free_memory()
+            self._returned = time.monotonic()
 
 
 class Progress(Callback):

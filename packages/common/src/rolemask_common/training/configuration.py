@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -30,7 +31,7 @@ from rolemask_common.program import Program
 from rolemask_common.provenance import code
 from rolemask_common.specs import arguments_by_name, with_whole_paths
 from rolemask_common.training import refusals
-from rolemask_common.training.callbacks import Deadline
+from rolemask_common.training.callbacks import Checkpoints, Deadline, ReturnMemory
 from rolemask_common.training.pipeline import SomePipeline
 
 _PLACEMENT = ("accelerator", "precision", "devices", "num_nodes", "plugins", "max_time")
@@ -106,7 +107,7 @@ class Configuration(LightningCLI):
             "checkpoint_minutes",
             NonNegativeFloat | None,
             None,
-            "The least time between checkpoints. By default 5 on a GPU, and 0 on a CPU.",
+            "The time between checkpoints. By default 5, and on a CPU each epoch's end too.",
         )
         add("model_dir", str | None, None, "The model to evaluate. By default, the one in output.")
         add("ckpt_path", str | None, None, "A checkpoint to resume from or to evaluate.")
@@ -212,13 +213,11 @@ class Configuration(LightningCLI):
             device, named[0], packing=device.type == "cuda" if packing is None else packing
         )
 
-    @property
-    def checkpoint_seconds(self) -> float:
-        """On a GPU, writing a checkpoint can take longer than an epoch does."""
-        minutes = self.config.checkpoint_minutes
-        if minutes is None:
-            minutes = 5 if self.runtime.device.type == "cuda" else 0
-        return 60 * minutes
+    def checkpoints(self, path: Path) -> Checkpoints:
+        if (minutes := self.config.checkpoint_minutes) is not None:
+            return Checkpoints(path, 60 * minutes)
+        # On a GPU, writing a checkpoint can take longer than an epoch does.
+        return Checkpoints(path, each_epoch=self.runtime.device.type == "cpu")
 
     @cached_property
     def devices(self) -> int:
@@ -266,7 +265,8 @@ class Configuration(LightningCLI):
             if "OMP_NUM_THREADS" not in os.environ:
                 os.environ["OMP_NUM_THREADS"] = str(max(1, hardware.cores() // devices))
                 torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
-        options["callbacks"] = [*self._deadline, *_listed(options.get("callbacks"))]
+        trims = [ReturnMemory()] if self.runtime.device.type == "cpu" else []
+        options["callbacks"] = [*self._deadline, *trims, *_listed(options.get("callbacks"))]
         placed = cluster.place(nodes, devices, self.runtime.device)
         arguments: dict[str, Any] = {
             **_TRAINER_DEFAULTS,

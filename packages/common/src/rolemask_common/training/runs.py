@@ -24,7 +24,7 @@ from rolemask_common.storage.formats import CARD, read_stamped, stamp, write_sta
 from rolemask_common.storage.model_files import WEIGHTS
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.storage.tensor_files import load_tensors
-from rolemask_common.training.callbacks import BestEpoch, History, LastEpoch, Progress
+from rolemask_common.training.callbacks import BestEpoch, History, Progress
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.identity import code_of, edits, identify, input_hashes
 from rolemask_common.training.pipeline import Analysis, Assembly, SomeCorpus
@@ -81,7 +81,7 @@ class Run:
         """Train, or go on from the last checkpoint, or only test. Rank 0 returns the result."""
         configuration, seed = self.configuration, self.configuration.seed
         progress = Progress(f"{self.names['condition']}, seed {seed}")
-        checkpoints = LastEpoch(self.folder.checkpoint, configuration.checkpoint_seconds)
+        checkpoints = configuration.checkpoints(self.folder.checkpoint)
         trainer = configuration.make_trainer(
             [self.history, self.best, progress, checkpoints, *callbacks],
             logger=configuration.config_init.trainer.logger or False,

@@ -28,14 +28,13 @@ from rolemask_common.provenance import code
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped, write_stamped
 from rolemask_common.storage.ownership import files_in, replacing
-from rolemask_common.training.callbacks import History, LastEpoch, Progress
+from rolemask_common.training.callbacks import Checkpoints, History, Progress
 from rolemask_common.training.data import Context
 from rolemask_common.training.pipeline import NewTrainer
 from rolemask_common.training.schedule import Period, Timetable
 from rolemask_common.training.shared import SharedTraining
 
 _EPOCH_STEPS = 100
-_CHECKPOINT_SECONDS = 300
 _SETTINGS = (
     *("strategy", "plt_formula", "mask_rate", "protect", "max_length", "dropout"),
     *("lr", "weight_decay", "decay_biases_and_norms", "epsilon", "warmup", "clip"),
@@ -138,7 +137,7 @@ class Pretrainer:
             history,
             Progress(f"Pretraining, seed {self.seed}"),
             _Keep(network, shared.folder, self.plan.keep),
-            LastEpoch(shared.checkpoint, _CHECKPOINT_SECONDS),
+            Checkpoints(shared.checkpoint),
         ]
         trainer = new_trainer(
             callbacks=callbacks,
