@@ -9,6 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from rolemask_common.specs import arguments_by_name
+from rolemask_common.storage import (
+    migration_blends,
+    migration_exports,
+    migration_labellers,
+    migration_trainings,
+)
 
 Fields = dict[str, Any]
 
@@ -113,6 +119,12 @@ def _from_3(fields: Fields, name: str) -> Fields:
         if about["kind"] == "tuned":
             return fields | {"about": about | {"recipe": about["recipe"] | {"unlabelled": 0}}}
         return fields | {"about": None if about["kind"] == "tfidf" else about}
+    return fields
+
+
+def _from_4(fields: Fields, name: str) -> Fields:
+    for part in (migration_blends, migration_trainings, migration_exports, migration_labellers):
+        fields = part.from_4(fields, name)
     return fields
 
 
@@ -261,5 +273,10 @@ _MOVED_2 = {
     for name, short in (pair.split(":") for pair in pairs.split())
 }
 
-_MIGRATIONS: dict[int, Callable[[Fields, str], Fields]] = {1: _from_1, 2: _from_2, 3: _from_3}
+_MIGRATIONS: dict[int, Callable[[Fields, str], Fields]] = {
+    1: _from_1,
+    2: _from_2,
+    3: _from_3,
+    4: _from_4,
+}
 FORMAT_VERSION = max(_MIGRATIONS) + 1
