@@ -1,6 +1,7 @@
 """An exported labeller against its source in torch, and where it is used."""
 
 import json
+import os
 import pickle
 import re
 import shutil
@@ -18,7 +19,7 @@ import torch
 
 from rolemask_common.modeling.onnx_export import calibrate, quantise, to_onnx
 from rolemask_common.modeling.onnx_networks import Session
-from srl_decoder import Labeller, read_records
+from srl_decoder import Labeller, UserError, read_records
 from srl_decoder.cli import main
 from srl_decoder.corpus.evaluation import pair_found, score_pairs
 from support import ROOT, read_json
@@ -125,9 +126,36 @@ def test_what_cannot_be_done_is_refused_by_name(srl, folder, models, tmp_path, m
     monkeypatch.setattr("srl_decoder.inference.export.LEAST_AGREEMENT", 101)
     assert "nothing was written" in srl.refuses(*export, tmp_path / "a")
     assert not (tmp_path / "a").exists()
-    damaged = shutil.copytree(folder / "labeller", tmp_path / "damaged")
-    (damaged / "encoder.onnx").write_bytes((damaged / "encoder.onnx").read_bytes()[:-500])
-    assert "encoder.onnx: missing or damaged" in srl.refuses("label", __file__, "--model", damaged)
+
+
+def flip_a_bit(file, place):
+    """As a failing disk does it: the file keeps its size and its date."""
+    before, content = file.stat(), bytearray(file.read_bytes())
+    content[place] ^= 1
+    file.write_bytes(content)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_a_flipped_bit_or_a_lost_file_is_refused_by_name(srl, folder, tmp_path):
+    copy = shutil.copytree(folder / "labeller", tmp_path / "copy")
+    Labeller.load(copy)
+    for file in sorted(copy.iterdir()):
+        flip_a_bit(file, middle := file.stat().st_size // 2)
+        assert file.name in srl.refuses("label", __file__, "--model", copy)
+        flip_a_bit(file, middle)
+    (copy / "tagger.onnx").unlink()
+    assert "tagger.onnx: missing" in srl.refuses("label", __file__, "--model", copy)
+    srl("export", "--model", folder / "run", "--output", copy)
+    assert Labeller.load(copy)(TEXTS) == Labeller.load(folder / "labeller")(TEXTS)
+
+
+def test_no_flipped_bit_in_the_card_passes(folder, tmp_path):
+    card = shutil.copytree(folder / "labeller", tmp_path / "copy") / "rolemask.json"
+    for place in range(card.stat().st_size):
+        flip_a_bit(card, place)
+        with pytest.raises(UserError):
+            Labeller.load(card.parent)
+        flip_a_bit(card, place)
 
 
 def test_a_finished_labeller_is_exported_into_the_cache_once(
@@ -144,6 +172,11 @@ def test_a_finished_labeller_is_exported_into_the_cache_once(
     assert not (cache / "exports").exists()
     first, told = srl(*command), srl.err
     assert srl(*command) == first and "This is done once" in told and not srl.err
+    for name in ("encoder.onnx", "rolemask.json"):
+        (file,) = cache.glob(f"exports/*/{name}")
+        flip_a_bit(file, file.stat().st_size // 2)
+        assert srl(*command) == first and "damaged, and is made again" in srl.err
+    assert srl(*command) == first and not srl.err
     card = read_json(model / "rolemask.json")
     (model / "rolemask.json").write_text(json.dumps(card | {"threshold": 0.999999}))
     assert '"arguments": []' in srl(*command) and '"arguments": []' not in first

@@ -4,4 +4,5 @@ from typing import Any
 
 
 def from_4(fields: dict[str, Any], name: str) -> dict[str, Any]:
-    return fields
+    """An export's files had no checksums."""
+    return fields | {"checksums": {}} if "export" in fields else fields

@@ -16,7 +16,7 @@ from rolemask_common.errors import ExportError, UserError
 from rolemask_common.modeling.collate import as_array
 from rolemask_common.modeling.onnx_export import calibrate, example_tokens, quantise, to_onnx
 from rolemask_common.modeling.onnx_networks import save_vocabulary
-from rolemask_common.storage.formats import CARD, write_stamped
+from rolemask_common.storage.export_cards import write_export_card
 from rolemask_common.storage.model_files import EXPORT, claim_export, model_folder, writing_model
 from rolemask_common.storage.tensor_files import load_tensors, save_tensors
 from rolemask_common.vocabulary import Vocabulary
@@ -72,8 +72,7 @@ def export(source: Path, output: Path, backbone: str | None = None) -> float:
         about = _about(parts) | {
             "vocabulary": save_vocabulary(vocabulary, scratch / with_onnx.TOKENIZER)
         }
-        files = sorted(path.name for path in scratch.iterdir())
-        write_stamped(scratch / CARD, PROGRAM, {EXPORT: about, "files": files})
+        write_export_card(scratch, PROGRAM, {EXPORT: about})
         agreement = _agreement(expected, _label(texts, with_onnx.open_export(scratch, True)))
         if agreement < LEAST_AGREEMENT:
             raise ExportError(

@@ -1,12 +1,16 @@
 """Which of the two runtimes opens a model folder."""
 
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from rolemask_common.errors import ExportError, UserError, explain, needing_training_libraries, note
 from rolemask_common.modeling.onnx_networks import refuse_options, runs_on_cpu
 from rolemask_common.storage.cache import cache_root, fingerprint
+from rolemask_common.storage.export_cards import DamagedError
 from rolemask_common.storage.files import StrPath, digest
 from rolemask_common.storage.formats import CARD, read_stamped
+from rolemask_common.storage.migration import FORMAT_VERSION
 from rolemask_common.storage.model_files import is_export, model_folder, own_files
 from srl_decoder.inference.parts import INT8, PROGRAM, SHIPPED, Parts
 from srl_decoder.inference.with_onnx import open_export
@@ -27,7 +31,7 @@ def open_labeller(
     with needing_training_libraries("A labeller that is no export"):
         if int8 and _holds_in_8_bits(folder) and runs_on_cpu(device):
             try:
-                return open_export(_cached_export(folder, backbone), omitted)
+                return _open_cached_export(folder, backbone, omitted)
             except (ExportError, OSError) as error:
                 note(f"The labeller runs in floating point, more slowly: {explain(error)}")
         from srl_decoder.inference.with_torch import open_parts
@@ -41,20 +45,31 @@ def _holds_in_8_bits(folder: Path) -> bool:
     return INT8 in card.get("files", [])
 
 
-def _cached_export(folder: Path, backbone: str | None) -> Path:
-    """It is made once for these files. A backbone in a folder may change, and so counts too."""
+def _cache_entry(folder: Path, backbone: str | None) -> Path:
+    """There is one for these files. A backbone in a folder may change, and so counts too."""
     base = Path(backbone or read_stamped(folder / CARD, PROGRAM)["backbone"]["name"])
     local = [file for file in base.glob("*") if file.is_file()]
-    key = digest([_GRAPHS, backbone, fingerprint(own_files(folder, PROGRAM)), fingerprint(local)])
-    target = cache_root() / "exports" / key
-    if not (target / CARD).is_file():
-        from filelock import FileLock
+    contents = fingerprint(own_files(folder, PROGRAM)), fingerprint(local)
+    return cache_root() / "exports" / digest([_GRAPHS, FORMAT_VERSION, backbone, *contents])
 
-        from srl_decoder.inference.export import export
 
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(target.with_suffix(".lock")):
-            if not (target / CARD).is_file():
-                note("Making an 8-bit copy of the labeller in the cache. This is done once.")
-                export(folder, target, backbone)
-    return target
+def _open_cached_export(folder: Path, backbone: str | None, omitted: bool) -> Parts:
+    entry = _cache_entry(folder, backbone)
+    with suppress(DamagedError):
+        return open_export(entry, omitted)
+    from filelock import FileLock
+
+    from srl_decoder.inference.export import export
+
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(entry.with_suffix(".lock")):
+        # Another process may have made it meanwhile.
+        with suppress(DamagedError):
+            return open_export(entry, omitted)
+        if entry.exists():
+            note(f"The labeller's 8-bit copy in {entry} is damaged, and is made again.")
+            shutil.rmtree(entry)
+        else:
+            note("Making an 8-bit copy of the labeller in the cache. This is done once.")
+        export(folder, entry, backbone)
+    return open_export(entry, omitted)

@@ -10,7 +10,7 @@ import numpy as np
 from rolemask_common.errors import UserError
 from rolemask_common.modeling.batching import Batching
 from rolemask_common.modeling.onnx_networks import Session, load_vocabulary, states_of
-from rolemask_common.storage.formats import CARD, read_stamped
+from rolemask_common.storage.export_cards import read_export_card
 from rolemask_common.storage.model_files import EXPORT
 from rolemask_common.storage.tensor_files import load_tensors
 from rolemask_common.vocabulary import Vocabulary
@@ -50,7 +50,7 @@ class OnnxTagger:
 
 
 def open_export(folder: Path, omitted: bool) -> Parts:
-    card = read_stamped(folder / CARD, PROGRAM, [EXPORT, "files"])
+    card = read_export_card(folder, PROGRAM)
     about, listed, crf = card[EXPORT], card["files"], load_tensors(folder / CRF, "numpy")[0]
     try:
         plan, lines = Plan(**about["plan"]), Calibrations.of(about["calibration"])
