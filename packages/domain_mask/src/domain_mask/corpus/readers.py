@@ -1,7 +1,6 @@
 """Labelled and unlabelled texts, from a user's file or a corpus's name."""
 
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -156,14 +155,16 @@ def _note_lists(examples: list[Labelled]) -> None:
         )
 
 
-def unify_labels(examples: Sequence[Labelled], known: Sequence[str] = ()) -> list[Labelled]:
-    """With each label in one spelling. If labels are `known`, there may be no other."""
+def unify_labels(
+    examples: Sequence[Labelled], known: Sequence[str] = (), allow_unknown: bool = False
+) -> list[Labelled]:
+    """With each label in one spelling, which is the `known` one if there is one."""
     spelt = unify(((label, e.origin) for e in examples for label in e.labels), known)
-    found = [replace(e, labels=tuple(sorted({spelt[x] for x in e.labels}))) for e in examples]
-    for example in found if known and not set(spelt.values()) <= set(known) else []:
-        if new := set(example.labels) - set(known):
-            raise UserError(f"{example.origin}: training never saw the class {excerpt(new.pop())}")
-    return found
+    unified = [replace(e, labels=tuple(sorted({spelt[x] for x in e.labels}))) for e in examples]
+    if known and not allow_unknown and (unknown := set(spelt.values()) - set(known)):
+        row, label = next((e, x) for e in unified for x in e.labels if x in unknown)
+        raise UserError(f"{row.origin}: training never saw the class {excerpt(label)}")
+    return unified
 
 
 def read_public(name: str, split: str) -> list[Labelled]:
@@ -171,19 +172,11 @@ def read_public(name: str, split: str) -> list[Labelled]:
     if name == "banking77":
         paths = (path for path in fetch_corpus(name) if path.stem == split)
         return [example for path in paths for example in read_labelled(path, "text", "category")]
-
-    import datasets
-
-    datasets.disable_progress_bars()
     stem = "dev" if split == "validation" else split
     path = next(path for path in fetch_corpus(name) if path.stem == stem)
-    with tempfile.TemporaryDirectory() as scratch:
-        rows = datasets.Dataset.from_json(str(path), cache_dir=scratch, keep_in_memory=True)
-    pairs = zip(rows["text"][:], rows["label"][:], strict=True)
-    return [
-        Labelled(text, (label,), files.location(path, n))
-        for n, (text, label) in enumerate(pairs, 1)
-    ]
+    # The corpus's other keys are not the user's own, so they are not kept as `extra`.
+    rows = tables.read_rows(path, ["text", "label"])
+    return [Labelled(str(row.cells[0]), (str(row.cells[1]),), row.origin) for row in rows]
 
 
 def read_domain_text(source: str, text_column: str, dialect: Dialect) -> list[str]:
