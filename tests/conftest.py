@@ -11,6 +11,7 @@ os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
 for name in [name for name in os.environ if name.startswith(("WANDB_", "SLURM_"))]:
     del os.environ[name]
 os.environ.update(WANDB_MODE="disabled", WANDB_ERROR_REPORTING="false")
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 import hypothesis  # noqa: E402
 import pytest  # noqa: E402

@@ -2,5 +2,7 @@
 
 import os
 
-# ONNX Runtime reports to Microsoft unless this is set before it is first imported.
+# These libraries report to their makers, unless they are told not to before they are imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("WANDB_ERROR_REPORTING", "false")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 from typing import TYPE_CHECKING
 
 from rolemask_common.errors import UserError
@@ -47,7 +46,6 @@ def build_workspace(program: Program, entity: str, project: str) -> Workspace:
 
 
 def dashboard(options: argparse.Namespace) -> None:
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     if not options.dry_run and not (options.entity and has_key()):
         raise UserError("saving a workspace needs --entity and a key (wandb login). Try --dry-run")
     project = options.project or project_name()

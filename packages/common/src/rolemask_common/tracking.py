@@ -27,8 +27,6 @@ _UPLOAD_SECONDS = 60
 
 def _own_settings() -> "Settings":
     """What the client makes of the user's variables, and of `wandb offline` and its like."""
-    # The client would otherwise report its own errors to its makers, even when it is offline.
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
     folder = Path(os.environ.get("WANDB_CONFIG_DIR") or "~/.config/wandb").expanduser()
