@@ -163,8 +163,8 @@ ACL_PAGE = r"""
 @pytest.mark.slow
 def test_the_tables_for_a_paper_fit_an_acl_page(tables, tmp_path):
     assert r"method & ChemProt (acc.) & SciERC (F1) & ACL-ARC (F1) \\" in tables["mask"]
-    bold = r"\textbf{69.0 $\pm$ 12.1$^\dagger$}"
-    assert rf"plt & 59.0 $\pm$ 12.1$^\dagger$ & {bold} & 59.0 $\pm$ 12.1 \\" in tables["mask"]
+    bold = [rf"\textbf{{{score} $\pm$ 12.1}}" for score in ("59.0", "69.0")]
+    assert rf"plt & {bold[0]} & {bold[1]} & 59.0 $\pm$ 12.1 \\" in tables["mask"]
     assert tables["srl"].count(r"\textbf") == 2
     if not shutil.which("pdflatex"):
         pytest.skip("the tables are right, but there is no pdflatex to measure them")

@@ -2,15 +2,22 @@
 
 import csv
 import json
+import os
 import shutil
 from statistics import mean
 
+import pytest
 from scipy.stats import ttest_rel
 
 from rolemask_common.reporting.document import Table, latex_table
-from support import TESTS, read_json
+from rolemask_common.reporting.run_result import RunResult
+from rolemask_common.storage.migration import FORMAT_VERSION
+from rolemask_common.storage.run_folder import RunFolder
+from rolemask_common.training.configuration import Configuration
+from support import ROOT, TESTS, read_json
 
 STORED = TESTS / "stored" / "1"
+ACL_ARC = "5d76e92c02b957f9612a5da8bbc03071"
 A = [70.1, 68.8, 72.4, 69.5, 73.1, 67.2, 71.0, 69.9, 71.6, 69.0]
 B = [73.5, 70.2, 71.9, 74.1, 76.0, 69.8, 70.7, 75.2, 72.9, 73.3]
 
@@ -83,6 +90,64 @@ def edit(folder, condition, change):
         if (result := read_json(path))["condition"] == condition:
             change(result)
             path.write_text(json.dumps(result))
+
+
+def as_in_the_masking_paper(folder, mask, *flags):
+    for condition, regime in [("random", None), ("plt", None), ("fine-tuning", "fine-tuning")]:
+        method = f"--model.regime={regime}" if regime else f"--model.strategy={condition}"
+        paper = ROOT / "experiments/mask-acl-arc/paper.yaml"
+        settings = Configuration(
+            mask.cli.PROGRAM, "fit", [f"--config={paper}", method, *flags]
+        ).settings()
+
+        def change(result, settings=settings):
+            result.update(vars(RunResult.read(RunFolder(STORED / "mask", "domain-mask"))) | result)
+            del result["folder"]
+            result.update(format_version=FORMAT_VERSION, settings=settings)
+            result["details"] |= {"confusion": [], "words": []}
+            result["backbone"]["name"] = "FacebookAI/roberta-base"
+            result["data"]["hash"] = ACL_ARC
+            steps = result["history"]["steps"].items()
+            result["history"]["steps"] = {
+                n: v for n, v in steps if "MLM" not in n or "task text" in n
+            }
+
+        edit(folder, condition, change)
+
+
+def test_runs_with_the_papers_settings_stand_beside_its_figures(mask, tmp_path):
+    invent(tmp_path, "mask", {"random": A, "plt": B, "fine-tuning": A[::-1]})
+    as_in_the_masking_paper(tmp_path, mask)
+    out = " ".join(mask("report", tmp_path, "--baseline=random").split())
+    for figure, scores in [("70.3 ± 2.2", A), ("73.3 ± 2.9", B), ("63.0 ± 5.8", A)]:
+        assert f"| {figure} | {mean(scores) - float(figure[:4]):+.2f} |" in out
+    table = (tmp_path / "table.tex").read_text()
+    assert r"plt & \textbf{72.8 $\pm$ 2.1} \\" in table and table.count("textbf") == 1
+    assert r"plt, published & 73.3 $\pm$ 2.9 \\" in table and "plt, difference & -0.5" in table
+    assert "fine-tuning by Gururangan" in table
+
+    as_in_the_masking_paper(tmp_path, mask, "--model.trained_layers=2")
+    assert "published" not in mask("report", tmp_path) + (tmp_path / "table.tex").read_text()
+
+
+def test_the_papers_data_is_known_by_its_hash(mask, models):
+    if "ROLEMASK_DATA" not in os.environ:
+        pytest.skip("there is no mirror of the corpora")
+    corpus = mask.configure(models["bert"], "--data.corpus=acl-arc").pipeline.read()
+    assert corpus.summary["hash"] == ACL_ARC
+
+
+def test_table_1_has_the_published_figure_only_on_npcmj_pt(srl, tmp_path):
+    def as_in_the_paper(result):
+        result["backbone"]["name"] = "cyberagent/calm2-7b"
+        result["settings"] |= {"model.options": [], "data.split_by": "record"}
+
+    edit(invent(tmp_path, "srl", {"ps": A}), "ps", as_in_the_paper)
+    assert "published" not in srl("report", tmp_path)
+    sizes = {"train": 43_301, "validation": 5_413, "test": 5_413}
+    edit(tmp_path, "ps", lambda result: result["data"].update(sizes=sizes))
+    assert "| 51.20 | +19.06 |" in " ".join(srl("report", tmp_path).split())
+    assert "51.20 & +19.06" in (tmp_path / "table.tex").read_text()
 
 
 def test_a_condition_that_was_still_rising_gets_no_verdict_against_it(mask, tmp_path):

@@ -24,6 +24,7 @@ from rolemask_common.reporting.document import (
     markdown_table,
 )
 from rolemask_common.reporting.numbers import as_key
+from rolemask_common.reporting.published import FindPublished, cells_beside, credit
 from rolemask_common.reporting.results import SWEEP_FILE, Baseline, Results, Row, spread
 from rolemask_common.reporting.subsets import tables_by
 from rolemask_common.reporting.verdicts import (
@@ -54,6 +55,7 @@ class Layout:
     parts: Callable[[Results], list[Part]]
     """What follows the tables that both programs have."""
     published: Mapping[str, Table]
+    published_score: FindPublished
     curves: Sequence[str]
     final_scores: Sequence[str]
     answers: Answers
@@ -112,7 +114,8 @@ def _scores(
     layout: Layout, results: Results, verdicts: list[Verdict], test: str = ""
 ) -> list[Part]:
     """The main table and its comparisons. `test` is the name of a further test set."""
-    main = _main_table(results, verdicts, layout.columns(results))
+    find: FindPublished = (lambda _: None) if test else layout.published_score
+    main = _main_table(results, verdicts, layout.columns(results), find)
     parts: list[Text | Table] = [main, *folds_table(results)]
     if sentences := [*(sentence(results, one) for one in verdicts), *caveats(results, verdicts)]:
         parts.append(Text("In words", sentences))
@@ -141,12 +144,15 @@ def _left_out(results: Results) -> list[str]:
     return [f"{name} is left out, since {reason}." for name, reason in results.left_out.items()]
 
 
-def _main_table(results: Results, verdicts: list[Verdict], columns: list[Column]) -> Table:
+def _main_table(
+    results: Results, verdicts: list[Verdict], columns: list[Column], find: FindPublished
+) -> Table:
     rows, split = results.rows, results.split
     data = list(dict.fromkeys(row.first.data["title"] for row in rows))
     seeds = sorted({seed for row in rows for seed in row.runs})
     marked = [verdict.row for verdict in verdicts if verdict.significant]
     uneven = any(len(row.runs) < len(seeds) for row in rows)
+    credits = credit(results, find)
 
     def cells(row: Row) -> dict[str, str]:
         found = {"data": row.first.data["title"]} if len(data) > 1 else {}
@@ -159,6 +165,8 @@ def _main_table(results: Results, verdicts: list[Verdict], columns: list[Column]
             found[heading] = spread(row.values(name, split), digits) + mark
             if compared and verdicts:
                 found[f"Δ{heading}"] = _difference(row, baseline, name, split)
+        if credits:
+            found |= cells_beside(results, row, find, 2) or {"published": "", "difference": ""}
         return found
 
     table = [cells(row) for row in rows]
@@ -181,13 +189,17 @@ def _main_table(results: Results, verdicts: list[Verdict], columns: list[Column]
         text.append(f"Δ is the mean difference from {results.baseline_name}, paired by seed.")
     if marked:
         text.append(f"† differs significantly from {results.baseline_name}.")
+    text += [credits] if credits else []
     body = [list(found.values()) for found in table]
     return Table("results", title, list(table[0]), body, " ".join(text), 2 + (len(data) > 1))
 
 
 def _paper_table(layout: Layout, results: Results, verdicts: list[Verdict]) -> Table:
     """The main table, with one short column for a row's name, and the best of each block bold."""
-    main, rows = _main_table(results, verdicts, layout.columns(results)), results.rows
+    main, rows = (
+        _main_table(results, verdicts, layout.columns(results), layout.published_score),
+        results.rows,
+    )
     figures = [cells[main.labels :] for cells in main.rows]
     header = main.header[main.labels :]
     # Only the first score keeps its difference, so that the table fits a page.
@@ -195,12 +207,12 @@ def _paper_table(layout: Layout, results: Results, verdicts: list[Verdict]) -> T
     kept = [n for n in range(len(header)) if n not in differences[1:]]
     body = [[results.label(row), *(figures[i][n] for n in kept)] for i, row in enumerate(rows)]
     column = 2 if header[0] == "seeds" else 1
-    bold = {(i, column) for i, row in enumerate(rows) if is_best(results, row)}
+    bold = {(i, column) for i, row in enumerate(rows) if _is_best(results, row)}
     text = f"{main.text} The best is in bold."
     return Table("results", main.title, ["method", *(header[n] for n in kept)], body, text, 1, bold)
 
 
-def is_best(results: Results, row: Row) -> bool:
+def _is_best(results: Results, row: Row) -> bool:
     """Among several rows with the same backbone and data."""
     block = [other for other in results.rows if other.block == row.block]
     mean = [fmean(one.values(one.first.metric, results.split)) for one in (row, *block)]

@@ -127,6 +127,11 @@ class RunResult:
         is_whole = counted and len(counted) >= len(steps.get("loss", []))
         return int(sum(count for _, count in counted)) if is_whole else None
 
+    def plug_in(self, option: str) -> str:
+        """The name of the class that an option such as `model.method` chose."""
+        spec = self.settings.get(option)
+        return str(spec["class_path"] if isinstance(spec, dict) else spec)
+
     def on(self, test: str) -> Self:
         """The run with a further test set in place of its own."""
         folder = self.folder.also(test)

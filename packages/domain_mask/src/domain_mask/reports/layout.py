@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from domain_mask.masks.heat import heat_pieces, legend
 from domain_mask.methods.aang.space import AXES
-from domain_mask.reports import classes
+from domain_mask.reports import classes, published
 from domain_mask.reports.adaptation import adaptation_parts
 from domain_mask.reports.baselines import baseline_lines
 from rolemask_common.reporting.answers import Answers, Difference, Stored
 from rolemask_common.reporting.curves import BANDS, by_step, line_figure
 from rolemask_common.reporting.document import Figure, Part, Sentences, Table
-from rolemask_common.reporting.report import Column, Layout, is_best
+from rolemask_common.reporting.published import cells_beside, credit
+from rolemask_common.reporting.report import Column, Layout
 from rolemask_common.reporting.results import Results, Row, spread
 from rolemask_common.reporting.scores import class_scores
 from rolemask_common.reporting.verdicts import Verdict
@@ -27,20 +28,6 @@ CURVES = (
     "gradient_norm",
 )
 FINAL_SCORES = ("test/f1", "test/accuracy")
-
-PUBLISHED = {
-    "results": Table(
-        "published",
-        "As published by Kimura, Komamizu and Hatano",
-        ["masking", "ChemProt, accuracy", "SciERC, F1", "ACL-ARC, F1"],
-        [
-            ["random", "84.0 ± 0.8", "81.8 ± 0.9", "70.3 ± 2.2"],
-            ["PLT", "84.1 ± 0.6", "81.5 ± 0.9", "73.3 ± 2.9†"],
-        ],
-        "These are the paper's figures, times 100, and not from these runs: roberta-base with all "
-        "layers trained, mean ± SD over 10 seeds. † is significant, by an unnamed test.",
-    )
-}
 
 
 def columns(results: Results) -> list[Column]:
@@ -146,15 +133,21 @@ def paper_table(results: Results, verdicts: list[Verdict]) -> Table:
         for row in results.rows
     ]
     names = [results.method_name(row) for row in results.rows]
-    data, methods = list(dict.fromkeys(headings)), list(dict.fromkeys(names))
-    body, bold = [[method] + ["–"] * len(data) for method in methods], set()
-    marked = [verdict.row for verdict in verdicts if verdict.significant]
+    data = list(dict.fromkeys(headings))
+    lines: dict[str, dict[str, dict[str, str]]] = {name: {} for name in names}
     for row, heading, name in zip(results.rows, headings, names, strict=True):
-        line, column = methods.index(name), 1 + data.index(heading)
-        mark = "†" if any(row is other for other in marked) else ""
-        body[line][column] = spread(row.values(row.first.metric, results.split), 1) + mark
-        if is_best(results, row):
-            bold.add((line, column))
+        beside = cells_beside(results, row, published.published_score, 1)
+        ours = spread(row.values(row.first.metric, results.split), 1)
+        for line, cell in [(name, ours), *((f"{name}, {k}", v) for k, v in beside.items())]:
+            lines[name].setdefault(line, {})[heading] = cell
+    cells = {line: by_data for group in lines.values() for line, by_data in group.items()}
+    body = [[line, *(by_data.get(name, "–") for name in data)] for line, by_data in cells.items()]
+    marked = [verdict.row for verdict in verdicts if verdict.significant]
+    bold = {
+        (list(cells).index(name), 1 + data.index(heading))
+        for row, heading, name in zip(results.rows, headings, names, strict=True)
+        if any(row is other for other in marked)
+    }
     for baseline in results.unseeded:
         hashes = (row.first.data["hash"] for row in results.rows)
         own = [h for h, of in zip(headings, hashes, strict=True) if of == baseline["hash"]]
@@ -164,9 +157,9 @@ def paper_table(results: Results, verdicts: list[Verdict]) -> Table:
     models = ", ".join(dict.fromkeys(row.model for row in results.rows))
     counts = sorted({len(row.runs) for row in results.rows})
     text = f"Mean ± SD over {' or '.join(map(str, counts))} seeds. " if counts != [1] else ""
-    best = "best fine-tuned model" if results.unseeded else "best"
-    text += f"F1 is macro-F1, and the {best} is in bold."
-    text += f" † differs significantly from {results.baseline_name}." if marked else ""
+    text += "F1 is macro-F1."
+    text += f" Bold differs significantly from {results.baseline_name}." if marked else ""
+    text = f"{text} {credit(results, published.published_score)}".strip()
     title = f"{results.split.capitalize()} scores of {models}"
     return Table("masking", title, ["method", *data], body, text, 1, bold)
 
@@ -197,5 +190,13 @@ class LabelAnswers(Answers):
 
 
 LAYOUT = Layout(
-    columns, parts, PUBLISHED, CURVES, FINAL_SCORES, LabelAnswers(), paper_table, baseline_lines
+    columns,
+    parts,
+    {"results": published.TABLE},
+    published.published_score,
+    CURVES,
+    FINAL_SCORES,
+    LabelAnswers(),
+    paper_table,
+    baseline_lines,
 )

@@ -12,6 +12,7 @@ from rolemask_common.reporting.report import Column, Layout
 from rolemask_common.reporting.results import Results, Row, spread
 from rolemask_common.reporting.run_result import RunResult
 from rolemask_common.reporting.scores import Counts
+from srl_decoder.reports import published
 from srl_decoder.reports.errors import RoleAnswers, mistake_tables
 from srl_decoder.reports.predicates import oracle_lines, predicate_tables
 
@@ -26,29 +27,6 @@ CURVES += ("head_lr", "gradient_norm")
 FINAL_SCORES = ("test/f1", "test/all_o")
 
 DISTANCES = {"≤ -17": -17, "-16 to -9": -9, "-8 to -5": -5, "-4, -3": -3, "-2, -1": -1}
-
-PUBLISHED = {
-    "table1": Table(
-        "published",
-        "As published by Sowa and Takeuchi",
-        ["model", "method", "F1", "P", "R", "All-O"],
-        [
-            ["OpenCALM-7B", "base", "39.19", "39.53", "39.42", "1942"],
-            ["OpenCALM-7B", "eos", "34.43", "35.03", "34.34", "2247"],
-            ["OpenCALM-7B", "la", "38.30", "39.10", "38.21", "1831"],
-            ["OpenCALM-7B", "ps", "63.46", "65.83", "62.95", "0"],
-            ["OpenCALM-7B", "ps-attn", "43.01", "43.81", "43.33", "1187"],
-            ["CALM2-7B", "base", "27.79", "28.40", "27.59", "2567"],
-            ["CALM2-7B", "eos", "26.91", "27.12", "27.25", "723"],
-            ["CALM2-7B", "la", "40.95", "41.54", "40.98", "1765"],
-            ["CALM2-7B", "ps", "51.20", "53.45", "50.47", "52"],
-            ["CALM2-7B", "ps-attn", "47.98", "48.86", "48.62", "846"],
-        ],
-        "These are the paper's figures on 5,408 test records of NPCMJ-PT, and not from these runs. "
-        "Scores from another corpus or a smaller model cannot be compared with them.",
-        labels=2,
-    )
-}
 
 
 def columns(results: Results) -> list[Column]:
@@ -144,5 +122,12 @@ def _breakdown(results: Results, key: str, title: str, group: Callable[[str], st
 
 
 LAYOUT = Layout(
-    columns, parts, PUBLISHED, CURVES, FINAL_SCORES, RoleAnswers(), unseeded=oracle_lines
+    columns,
+    parts,
+    {"table1": published.TABLE},
+    published.published_score,
+    CURVES,
+    FINAL_SCORES,
+    RoleAnswers(),
+    unseeded=oracle_lines,
 )
