@@ -4,9 +4,14 @@ import csv
 import json
 import os
 import shutil
+import sys
+import zipfile
+from importlib.metadata import version
+from types import ModuleType
 
 import pytest
 
+from rolemask_common.provenance import code, sources
 from rolemask_common.provenance.hashes import hash_for
 from rolemask_common.provenance.sources import Source
 from srl_decoder import Labeller, UserError
@@ -200,6 +205,89 @@ def test_another_rolemask_keeps_finished_runs_and_adds_no_seed_unasked(srl, mode
     assert "--same-code" in srl.refuses(*sweep, "--seeds=0-1")
     assert "seeds 0–1" in srl(*sweep, "--seeds=0-1", "--same-code")
     assert "seeds 0–1" in srl("report", tmp_path / "out")
+
+
+def test_a_new_torch_adds_no_seed_unasked(srl, models, tmp_path, monkeypatch):
+    file = write_experiment(tmp_path / "e.yaml", models["llama"], {"a": {}}, data={"max_train": 8})
+    sweep = ["sweep", file, "--output", tmp_path / "out"]
+    srl(*sweep)
+    monkeypatch.setattr(code, "version", lambda n: "9.0+cpu" if n == "torch" else version(n))
+    message = srl.refuses(*sweep, "--seeds=0-1")
+    assert "was made by torch 2." in message and "(this is 9.0)" in message
+
+
+@pytest.mark.parametrize(
+    ("module", "old", "new", "counts"),
+    [
+        ("rolemask_common.commands", "runs at once", "runs together", False),
+        ("rolemask_common.training.configuration", "The run folder.", "A folder.", False),
+        ("rolemask_common.training.runs", "The model is in", "Find it in", False),
+        ("rolemask_common.training.task", "Lower the learning rate", "Lower the rate", False),
+        ("rolemask_common.training.settings", "makes its own splits", "splits", False),
+        ("rolemask_common.reporting.report", "Each seed's score", "Seeds", False),
+        ("domain_mask.inference.classifier", "class Prediction", "class Answer", False),
+        ("rolemask_common.reporting.scores", "100", "99", True),
+        ("rolemask_common.seeds", "[:15]", "[:14]", True),
+        ("domain_mask.model.tartan", "range(10)", "range(9)", True),
+        (
+            "domain_mask.training.settings",
+            "mask_rate: float = 0.15",
+            "mask_rate: float = 0.2",
+            True,
+        ),
+    ],
+)
+def test_only_what_can_change_a_result_makes_another_rolemask(
+    monkeypatch, module, old, new, counts
+):
+    def hash_now():
+        code.hash_of_own.cache_clear()
+        return code.Start.of("domain-mask").code["rolemask"]
+
+    before, modules = hash_now(), sources.of_package(module.partition(".")[0])
+    text = modules[module].text.decode()
+    text = text.replace(old, new)
+    assert text.encode() != modules[module].text
+    with monkeypatch.context() as patch:
+        patch.setitem(modules, module, modules[module]._replace(text=text.encode()))
+        after = hash_now()
+    code.hash_of_own.cache_clear()
+    assert (after != before) == counts
+
+
+NOTEBOOK = """
+from srl_decoder import Method
+GAIN = 2.0
+def scaled(hidden, by=1):
+    return hidden * by * GAIN
+class Idea(Method):
+    "Words."
+    def features(self, hidden, batch):
+        return +scaled(hidden)
+"""
+
+
+@pytest.mark.parametrize("place", ["notebook", "zip"])
+def test_an_edit_is_noticed_where_a_plug_in_has_no_file(srl, models, tmp_path, monkeypatch, place):
+    name, archive = f"lab_in_{place}", tmp_path / "lab.zip"
+
+    def define(text):
+        if place == "zip":
+            with zipfile.ZipFile(archive, "w") as file:
+                file.writestr(f"{name}.py", text)
+            monkeypatch.syspath_prepend(archive)
+        else:
+            monkeypatch.setitem(sys.modules, name, ModuleType(name))
+            exec(text, vars(sys.modules[name]))
+
+    define(NOTEBOOK)
+    run = tmp_path / "run"
+    srl.fit(run, models["llama"], f"--model.method={name}.Idea", "--data.max_train=8")
+    for old, new in [("+scaled", "-scaled"), ("2.0", "3.0"), ("by=1", "by=2"), ("* by", "/ by")]:
+        define(NOTEBOOK.replace(old, new))
+        assert "Idea has changed" in srl.refuses("fit", "--config", run / "config.yaml")
+    define("\n\n" + NOTEBOOK.replace("Words.", "Others."))
+    assert Labeller.load(run)(["犬が走る。"])[0]
 
 
 @pytest.mark.parametrize(("program", "name"), [("srl", "sweep"), ("mask", "compare")])

@@ -11,7 +11,6 @@ import pytest
 import torch
 
 from domain_mask.corpus.readers import SAMPLES
-from rolemask_common.sweeps.forecast import Forecast
 from srl_decoder import Labeller, read_records
 from support import (
     finish,
@@ -241,20 +240,3 @@ def test_after_download_a_sweep_needs_no_network(srl, models, tmp_path):
     offline = srl.start("download", file, env=environment)
     assert "network" in offline.communicate(timeout=120)[1]
     assert offline.returncode == 2
-
-
-def test_a_sweep_says_how_long_it_will_take(srl, models, tmp_path):
-    file = write_experiment(tmp_path / "e.yaml", models["llama"], {"a": {}}, data={"batch_size": 8})
-    srl("sweep", file, "--output", tmp_path)
-    assert "the whole sweep takes about" in srl.err
-
-
-def test_the_forecast_follows_each_conditions_pace_and_then_its_real_time(capsys):
-    forecast = Forecast(["slow", "quick"] * 10, at_once=2)
-    forecast.paced("slow", 3600)
-    forecast.paced("quick", 720)
-    forecast.paced("slow", 3700)
-    forecast.finished("slow", 240)
-    said = [line.partition("about ")[2] for line in capsys.readouterr().err.splitlines()]
-    early = ", or less if runs stop early."
-    assert said == [f"10.0 hours{early}", f"6.0 hours{early}", "80 minutes."]

@@ -224,6 +224,14 @@ def add_sweep_options(parser: Parser) -> None:
     )
     add("--jobs", type=_jobs, default=1, help="runs at once, or auto for as many as fit")
     add("--dry-run", action="store_true", help="list the runs and the disk that they need")
+    add(
+        "--time-steps",
+        nargs="?",
+        type=positive,
+        const=3,
+        metavar="N",
+        help="a dry run that also times N steps of each condition (default: 3)",
+    )
     add("--keep-model", type=Path, metavar="DIR", help="copy the best model on validation here")
 
 

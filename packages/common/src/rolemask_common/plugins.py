@@ -78,7 +78,11 @@ def refuse_code_in(folder: Path, spec: Spec) -> None:
     parts = _parts(spec)[0].split(".")[:-1]
     if not parts:
         return
-    found = importlib.util.find_spec(parts[0]) if parts[0].isidentifier() else None
+    if parts[0] in sys.modules:
+        # A notebook's or a script's has none.
+        found = sys.modules[parts[0]].__spec__
+    else:
+        found = importlib.util.find_spec(parts[0]) if parts[0].isidentifier() else None
     roots = [found.origin] if found and found.origin else []
     for root in (found and found.submodule_search_locations) or []:
         roots += [str(Path(root, *parts[1:end])) for end in range(1, len(parts) + 1)]

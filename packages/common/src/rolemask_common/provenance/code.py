@@ -1,6 +1,7 @@
 """What a run records of the code that made it, and whether that code is still the same."""
 
 import platform
+import re
 import shlex
 import subprocess
 import sys
@@ -15,10 +16,18 @@ from rolemask_common.provenance import hashes, reads, sources
 from rolemask_common.provenance.sources import Sources
 
 Code = dict[str, str]
-"""Hashes, by what each is of: rolemask, a plug-in's class, or a file that a plug-in read."""
+"""Hashes of rolemask, of a plug-in's class or of a file that it read; and libraries' versions."""
 
 ROLEMASK = "rolemask"
+VERSION = "the version of "
 _CLASS, _FILE = "the code of ", "the file "
+
+_CHANGES_NO_RESULT = re.compile(
+    r"rolemask_common\.(errors|progress|tracking|provenance\..+|reporting\.(?!scores$).+"
+    r"|storage\.(formats|migration.*|ownership|model_files|run_folder|downloads)"
+    r"|modeling\.(hub|cluster)|training\.refusals)"
+)
+"""Modules that a run uses only to speak, to fetch, to refuse, or to keep its books."""
 
 _command = list(sys.argv)
 
@@ -29,16 +38,26 @@ class Start:
 
     command: str
     versions: dict[str, str]
-    rolemask: str
-    """The hash of its source."""
+    code: Code
+    """Without the plug-ins."""
 
     @classmethod
     def of(cls, program: str) -> "Start":
-        return cls(
-            shlex.join(_command),
-            versions(),
-            hash_of_own("rolemask_common", program.replace("-", "_")),
-        )
+        found = versions()
+        roots = ("rolemask_common.training.runs", f"{program.replace('-', '_')}.training.pipeline")
+        # After a + stands the build, which differs between machines as their processors do.
+        libraries = {VERSION + name: found[name].partition("+")[0] for name in sources.LIBRARIES}
+        return cls(shlex.join(_command), found, {ROLEMASK: hash_of_own(*roots), **libraries})
+
+    def changes_since(self, stored: Code) -> list[str]:
+        """How rolemask and the libraries differ from those that made a run."""
+        if stored.get(ROLEMASK) != self.code[ROLEMASK]:
+            return ["another version of rolemask"]
+        return [
+            f"{key.removeprefix(VERSION)} {stored.get(key)} (this is {now})"
+            for key, now in self.code.items()
+            if stored.get(key) != now
+        ]
 
 
 def begin(command: Sequence[str]) -> None:
@@ -80,10 +99,20 @@ def _commit() -> str | None:
 
 
 @cache
-def hash_of_own(*prefixes: str) -> str:
-    """That of our modules whose names start so."""
-    own = (item for package in sources.OWN_PACKAGES for item in sources.of_package(package).items())
-    return hashes.hash_of_all({name: source for name, source in own if name.startswith(prefixes)})
+def hash_of_own(*roots: str) -> str:
+    """That of these modules of ours and all that they import, as far as it can change a result."""
+    ours = {
+        n: s for package in sources.OWN_PACKAGES for n, s in sources.of_package(package).items()
+    }
+    reached: Sources = {}
+    waiting = list(roots)
+    while waiting:
+        name = waiting.pop()
+        name = name if name in ours else name.rpartition(".")[0]
+        if name in ours and name not in reached and not _CHANGES_NO_RESULT.fullmatch(name):
+            reached[name] = ours[name]
+            waiting += sources.imports(name, ours[name])
+    return hashes.hash_without_messages(dict(sorted(reached.items())))
 
 
 def watch(module: str) -> None:
@@ -95,8 +124,11 @@ def watch(module: str) -> None:
 def of_classes(class_paths: Collection[str]) -> Code:
     found = {}
     for path in class_paths:
+        module, _, name = path.rpartition(".")
         if own := _sources_of([path]):
-            found[_CLASS + path] = hashes.hash_for(path.rpartition(".")[2], own)
+            found[_CLASS + path] = hashes.hash_for(name, own)
+        elif sources.is_outside(module) and hasattr(sys.modules.get(module), name):
+            found[_CLASS + path] = hashes.hash_in_memory(getattr(sys.modules[module], name))
     return found
 
 

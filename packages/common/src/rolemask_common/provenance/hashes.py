@@ -1,7 +1,10 @@
 """Hashes of source that its comments, docstrings and layout do not change."""
 
 import ast
+import dis
 from collections.abc import Iterator
+from functools import cached_property
+from types import CodeType, FunctionType
 
 from rolemask_common.provenance.sources import Sources
 from rolemask_common.storage.files import digest
@@ -9,8 +12,56 @@ from rolemask_common.storage.files import digest
 _LOOKS_NAMES_UP = {"globals", "vars", "eval", "exec", "modules", "__subclasses__", "__dict__"}
 
 
-def hash_of_all(sources: Sources) -> str:
-    return digest({name: _plain(ast.parse(source.text)) for name, source in sources.items()})
+def hash_without_messages(sources: Sources) -> str:
+    trees = ((name, _WithoutMessages().visit(ast.parse(s.text))) for name, s in sources.items())
+    return digest({name: _plain(tree) for name, tree in trees})
+
+
+class _WithoutMessages(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        node.keywords = [keyword for keyword in node.keywords if keyword.arg != "help"]
+        if (name := getattr(node.func, "id", "")) == "note" or name.endswith("Error"):
+            node.args = []
+        return self.generic_visit(node)
+
+
+def hash_in_memory(plug_in: type) -> str:
+    """For a class with no file, as in a notebook: its bytecode, and that of what it uses there."""
+    seen: set[int] = set()
+
+    def plain(value: object) -> object:
+        if isinstance(value, property):
+            value = value.fget
+        elif isinstance(value, cached_property):
+            value = value.func
+        value = getattr(value, "__wrapped__", value)
+        if isinstance(value, tuple):
+            return list(map(plain, value))
+        if isinstance(value, str | bytes | int | float):
+            return repr(value)
+        if isinstance(value, CodeType):
+            steps = (step for step in dis.get_instructions(value) if step.opname != "NOP")
+            return [[step.opname, plain(step.argval)] for step in steps]
+        is_beside = getattr(value, "__module__", None) == plug_in.__module__
+        if not (is_beside and isinstance(value, type | FunctionType)) or id(value) in seen:
+            return None
+        seen.add(id(value))
+        if isinstance(value, type):
+            members = {n: plain(v) for n, v in vars(value).items() if callable(v) or n[:2] != "__"}
+            return [plain(value.__bases__), [base.__name__ for base in value.__bases__], members]
+        used = tuple(value.__globals__.get(name) for name in _names_used(value.__code__))
+        defaults = (value.__defaults__, tuple((value.__kwdefaults__ or {}).values()))
+        return plain((value.__code__, defaults, used))
+
+    return digest(plain(plug_in))
+
+
+def _names_used(code: CodeType) -> Iterator[str]:
+    for step in dis.get_instructions(code):
+        if step.opname == "LOAD_GLOBAL":
+            yield step.argval
+        elif isinstance(step.argval, CodeType):
+            yield from _names_used(step.argval)
 
 
 def hash_for(class_name: str, sources: Sources) -> str:

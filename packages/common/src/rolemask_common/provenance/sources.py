@@ -6,6 +6,7 @@ It imports nothing of ours, because a sweep's processes load it before they have
 import ast
 import pickle
 import sys
+import zipfile
 from collections.abc import Collection, Iterator
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import spec_from_file_location
@@ -65,8 +66,8 @@ def of_plug_in(module: str) -> Sources:
         waiting.append(name.rpartition(".")[0])
         path, is_kin = _locate(name), name.partition(".")[0] == module.partition(".")[0]
         if path and (is_kin or not is_installed(path)):
-            found[name] = _pinned(name) or Source(path, path.read_bytes())
-            waiting += _imports(name, found[name])
+            found[name] = _pinned(name) or Source(path, _opened(path).read_bytes())
+            waiting += imports(name, found[name])
     if found:
         pinned[module] = found
         _install()
@@ -105,7 +106,14 @@ def run_with(sources: dict[str, Sources], pickled_call: bytes, *arguments: objec
 
 
 def _is_on_disk(source: Source) -> bool:
-    return source.path.is_file() and source.path.read_bytes() == source.text
+    file = _opened(source.path)
+    return file.is_file() and file.read_bytes() == source.text
+
+
+def _opened(path: Path) -> Path | zipfile.Path:
+    """Python also imports from a path that leads through a zip archive."""
+    archive = next((parent for parent in path.parents if parent.is_file()), None)
+    return zipfile.Path(archive, path.relative_to(archive).as_posix()) if archive else path
 
 
 def _pinned(name: str) -> Source | None:
@@ -123,10 +131,10 @@ def _locate(name: str) -> Path | None:
     else:
         origin = spec.origin if spec else getattr(sys.modules.get(name), "__file__", None)
         files = [Path(origin)] if origin else []
-    return next((f.absolute() for f in files if f.suffix == ".py" and f.is_file()), None)
+    return next((f.absolute() for f in files if f.suffix == ".py" and _opened(f).is_file()), None)
 
 
-def _imports(name: str, source: Source) -> Iterator[str]:
+def imports(name: str, source: Source) -> Iterator[str]:
     """Anywhere in the module. `from a import b` gives a.b, which may be no module."""
     package = name.split(".")[: None if source.path.name == "__init__.py" else -1]
     for node in ast.walk(ast.parse(source.text, source.path)):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from rolemask_common.provenance.code import ROLEMASK
+from rolemask_common.provenance.code import ROLEMASK, VERSION
 from rolemask_common.reporting.choices import as_cell
 from rolemask_common.reporting.document import Table, Text
 from rolemask_common.reporting.results import Results, Row
@@ -106,7 +106,8 @@ def _code_of(run: RunResult) -> str:
         return (
             f"rolemask{at}" if at else "the code is unknown, since that release did not record it"
         )
-    others = (f"; {key} (hash {found[:8]})" for key, found in run.code.items() if key != ROLEMASK)
+    plug_ins = {k: v for k, v in run.code.items() if not k.startswith((ROLEMASK, VERSION))}
+    others = (f"; {key} (hash {found[:8]})" for key, found in plug_ins.items())
     return f"rolemask {run.versions[ROLEMASK]}{at} (hash {run.code[ROLEMASK][:8]}){''.join(others)}"
 
 

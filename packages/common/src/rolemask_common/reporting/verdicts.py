@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from rolemask_common.provenance.code import ROLEMASK
+from rolemask_common.provenance.code import ROLEMASK, VERSION
 from rolemask_common.reporting import significance
 from rolemask_common.reporting.document import Table
 from rolemask_common.reporting.results import Results, Row
@@ -118,9 +118,12 @@ def caveats(results: Results, verdicts: list[Verdict]) -> list[str]:
             f"Warning: these runs differ in precision ({'; '.join(dict.fromkeys(each))}), which "
             "can move a score. Give them all one --trainer.precision."
         )
-    versions = {run.counts_as_made_by.get(ROLEMASK) for row in judged for run in row.runs.values()}
-    if len(versions) > 1:
-        lines.append("Warning: the conditions were not all made by one version of rolemask.")
+    codes = [run.counts_as_made_by for row in judged for run in row.runs.values()]
+    libraries = (key for code in codes for key in code if key.startswith(VERSION))
+    for key in dict.fromkeys([ROLEMASK, *libraries]):
+        if len({code.get(key) for code in codes if key in code or key == ROLEMASK}) > 1:
+            name = key.removeprefix(VERSION)
+            lines.append(f"Warning: the conditions were not all made by one version of {name}.")
     return lines
 
 

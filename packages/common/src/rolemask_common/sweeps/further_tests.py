@@ -20,7 +20,7 @@ def score_on(name: str, file: str, runs: list[Planned], started: code.Start) -> 
     for run in runs:
         configuration = _configure(run, file)
         corpus = configuration.pipeline.read(["test"])
-        folder, made_of = run.job.folder.also(name), [corpus.extra_hash, started.rolemask]
+        folder, made_of = run.job.folder.also(name), [corpus.extra_hash, started.code]
         about: dict[str, object] = {"hash": corpus.summary["hash"], "made_of": made_of}
         stored = (
             read_stamped(folder.scores, folder.program)

@@ -27,7 +27,7 @@ from rolemask_common.storage import ownership
 from rolemask_common.storage.formats import read_stamped, write_stamped
 from rolemask_common.storage.model_files import claim_model, copy_model, own_files
 from rolemask_common.storage.run_folder import RunFolder
-from rolemask_common.sweeps import further_tests, plan, versions
+from rolemask_common.sweeps import further_tests, plan, timing, versions
 from rolemask_common.sweeps.experiment import Condition, Experiment, find
 from rolemask_common.sweeps.launcher import launch
 from rolemask_common.sweeps.plan import Planned
@@ -72,6 +72,10 @@ class Sweep:
         opened = cls(options, experiment, conditions, seeds, output, Start.of(options.program.name))
         opened.claim()
         return opened
+
+    @property
+    def is_dry(self) -> bool:
+        return bool(self.options.dry_run or self.options.time_steps)
 
     def claim(self) -> None:
         """Refuse, before any work, a folder in which a file of the user's would be replaced."""
@@ -142,8 +146,10 @@ class Sweep:
         todo = [run for run in mine if run in again or not run.job.is_finished]
         todo = [] if options.also_test else todo
         at_once = plan.runs_at_once(todo, options.jobs)
-        if options.dry_run:
+        if self.is_dry:
             plan.list_runs(mine, todo, at_once)
+            if options.time_steps:
+                timing.print_times(todo, options.time_steps)
             return 0
 
         for row in rows.values() if options.same_code else []:

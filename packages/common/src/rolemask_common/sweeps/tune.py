@@ -47,7 +47,7 @@ def tune(options: argparse.Namespace) -> int:
     by_candidate = [[r for r in tried if r.condition is one.condition] for one in candidates]
     _check_comparable(candidates, by_candidate)
     status = trying.run(tried)
-    if options.dry_run:
+    if final.is_dry:
         print(f"Then each condition's best setting runs with {format_seeds(final.seeds)}")
         return 0
     if any(not (r.job.is_finished or r.job.folder.failure.exists()) for r in tried):

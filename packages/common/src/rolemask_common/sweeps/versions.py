@@ -14,7 +14,7 @@ from rolemask_common.training.identity import edits, identify
 
 
 def is_of_today(folder: RunFolder, started: code.Start) -> bool:
-    return folder.code().get(code.ROLEMASK) == started.rolemask
+    return not started.changes_since(folder.code())
 
 
 def refuse_changed(row: list[Planned], started: code.Start, same_code: bool) -> None:
@@ -37,8 +37,8 @@ def refuse_changed(row: list[Planned], started: code.Start, same_code: bool) -> 
             continue
         if changes := edits(folder, configuration):
             raise _refusal(folder, condition, f"holds another run: {'; '.join(changes)}", True)
-        if trains and not is_of_today(folder, started):
-            cause = "was made by another version of rolemask, and a row cannot mix two"
+        if trains and (changes := started.changes_since(folder.code())):
+            cause = f"was made by {' and '.join(changes)}, and a row cannot mix two"
             raise _refusal(folder, condition, cause, True)
 
 
@@ -63,7 +63,7 @@ def take_as_same(row: list[Planned], started: code.Start) -> None:
     classes, count = row[0].condition.configuration.plug_ins, 0
     for folder in _stored_beside(row[0]):
         stored = folder.code()
-        today = {code.ROLEMASK: started.rolemask} | code.as_of_today(stored, classes)
+        today = started.code | code.as_of_today(stored, classes)
         if today != stored and (claim := folder.claim_for_sweep()):
             with claim:
                 _restamp(folder, today)

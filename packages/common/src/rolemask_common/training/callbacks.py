@@ -262,18 +262,24 @@ class ReturnMemory(Callback):
 
 
 class Progress(Callback):
-    def __init__(self, title: str) -> None:
-        self.title = title
+    """The time left is until the run would stop, if its best score stayed the best."""
+
+    def __init__(self, title: str, best: BestEpoch | None = None) -> None:
+        self.title, self.best = title, best or BestEpoch()
 
     def on_train_start(self, trainer: Trainer, *_: object) -> None:
-        steps = trainer.estimated_stepping_batches - trainer.global_step
-        self.bar = progress(self.title, steps, trainer.is_global_zero)
+        self._first_step = trainer.global_step
+        self.bar = progress(self.title, self._steps(trainer), trainer.is_global_zero)
+
+    def _steps(self, trainer: Trainer) -> int:
+        end = task_of(trainer).possible_steps(self.best.step)[0]
+        return max(end, trainer.global_step) - self._first_step
 
     def on_train_batch_end(self, *_: object) -> None:
         self.bar.update()
 
     def on_train_epoch_end(self, trainer: Trainer, *_: object) -> None:
-        task = task_of(trainer)
+        task, self.bar.total = task_of(trainer), self._steps(trainer)
         if task.latest:
             score = f"validation {task.metric} {task.latest[task.metric]:.2f}"
             self.bar.set_postfix_str(f"epoch {trainer.current_epoch + 1}: {score}", refresh=False)

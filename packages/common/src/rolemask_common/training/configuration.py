@@ -97,23 +97,33 @@ class Configuration(LightningCLI):
         parser.set_defaults({f"trainer.{name}": v for name, v in self.trainer_defaults.items()})
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        def add(name: str, kind: object, default: object, text: str) -> None:
-            parser.add_argument(f"--{name}", type=kind, default=default, help=text)
+        def add(name: str, kind: object, default: object, *, help: str) -> None:
+            parser.add_argument(f"--{name}", type=kind, default=default, help=help)
 
-        add("output", str | None, None, "The run folder. By default it is named by the settings.")
-        add("overwrite", bool, False, "Replace a run that has other settings.")
-        add("run_test", bool, True, "Whether fit scores the test split. test can do it later.")
+        add(
+            "output",
+            str | None,
+            None,
+            help="The run folder. By default it is named by the settings.",
+        )
+        add("overwrite", bool, False, help="Replace a run that has other settings.")
+        add("run_test", bool, True, help="Whether fit scores the test split. test can do it later.")
         add(
             "checkpoint_minutes",
             NonNegativeFloat | None,
             None,
-            "The time between checkpoints. By default 5, and on a CPU each epoch's end too.",
+            help="The time between checkpoints. By default 5, and on a CPU each epoch's end too.",
         )
-        add("model_dir", str | None, None, "The model to evaluate. By default, the one in output.")
-        add("ckpt_path", str | None, None, "A checkpoint to resume from or to evaluate.")
-        add("backbone", str | None, None, "Where the evaluated model's backbone has moved to.")
-        add("encoding", str | None, None, "Short for --data.encoding.")
-        add("sweep", dict | None, None, "An experiment's conditions. Only sweep reads them.")
+        add(
+            "model_dir",
+            str | None,
+            None,
+            help="The model to evaluate. By default, the one in output.",
+        )
+        add("ckpt_path", str | None, None, help="A checkpoint to resume from or to evaluate.")
+        add("backbone", str | None, None, help="Where the evaluated model's backbone has moved to.")
+        add("encoding", str | None, None, help="Short for --data.encoding.")
+        add("sweep", dict | None, None, help="An experiment's conditions. Only sweep reads them.")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: ArgsType) -> None:
         line = CommandLine.read(args if isinstance(args, list) else [])
@@ -247,11 +257,11 @@ class Configuration(LightningCLI):
         }
         return self.plain_trainer(**arguments | options)
 
-    def plain_trainer(self, **options: object) -> Trainer:
-        """One with the run's devices and precision, and none of its other options."""
+    def plain_trainer(self, alone: bool = False, **options: object) -> Trainer:
+        """One with the run's precision and, unless it is `alone`, its devices, but no more."""
         config = self.config.trainer
         launched = hardware.launched_ranks()
-        nodes, devices = launched or (config.num_nodes, self.devices)
+        nodes, devices = (1, 1) if alone else launched or (config.num_nodes, self.devices)
         if launched and str(config.devices) not in ("auto", "-1", "1", str(devices)):
             raise UserError(
                 f"trainer.devices is {config.devices}; {devices} ranks a node were started"

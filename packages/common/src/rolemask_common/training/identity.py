@@ -31,7 +31,7 @@ def input_hashes(configuration: Configuration, corpus: SomeCorpus) -> dict[str, 
 
 
 def code_of(configuration: Configuration, start: code.Start) -> code.Code:
-    return {code.ROLEMASK: start.rolemask} | code.of_plug_ins(configuration.plug_ins)
+    return start.code | code.of_plug_ins(configuration.plug_ins)
 
 
 def edits(folder: RunFolder, configuration: Configuration) -> list[str]:

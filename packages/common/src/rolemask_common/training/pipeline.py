@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -34,6 +34,7 @@ class Designed(Protocol):
 
 
 SomeCorpus = Corpus[Any]
+T = TypeVar("T")
 CorpusT = TypeVar("CorpusT", bound=SomeCorpus)
 RecipeT = TypeVar("RecipeT", bound=Designed)
 ExamplesT = TypeVar("ExamplesT", bound=Noted)
@@ -106,6 +107,11 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
         """Hashes of what the settings only name, such as a term list."""
         return {}
 
+    def sample(self, corpus: CorpusT, size: int) -> CorpusT:
+        """This many training examples from all over the corpus, on which steps can be timed."""
+        sizes = dict.fromkeys(corpus.splits, 1) | {"train": size}
+        return replace(corpus, splits={n: spaced(corpus.splits[n], k) for n, k in sizes.items()})
+
     def check(self, corpus: CorpusT, runtime: Runtime) -> None:
         """Refuse what cannot work, before any work."""
         self.check_memory(corpus, runtime)
@@ -167,6 +173,10 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
     ) -> Analysis: ...
 
 
+def spaced(items: list[T], count: int) -> list[T]:
+    return items[:: max(1, len(items) // count)][:count]
+
+
 SomePipeline = Pipeline[Any, Any, Any, Any, Any]
 
 
@@ -188,14 +198,16 @@ def assemble(
     tell: Tell,
     trained: NetworkT | None = None,
     new_trainer: NewTrainer = Trainer,
+    pretrains: bool = True,
 ) -> Assembly:
     """corpus → recipe → examples → pretraining → network → caches → batches → task."""
     torch.manual_seed(seed)
     recipe = pipeline.recipe(corpus, trained)
     examples = pipeline.encode(corpus, recipe)
     tell(examples.notes)
-    with torch.random.fork_rng(devices=[]):
-        recipe = pipeline.pretrain(recipe, corpus, runtime, new_trainer, tell)
+    if pretrains:
+        with torch.random.fork_rng(devices=[]):
+            recipe = pipeline.pretrain(recipe, corpus, runtime, new_trainer, tell)
     network = trained or pipeline.network(recipe, examples)
     if pipeline.model.compile:
         network.compile_layers()

@@ -80,7 +80,7 @@ class Run:
     def fit(self, *callbacks: Callback) -> RunResult | None:
         """Train, or go on from the last checkpoint, or only test. Rank 0 returns the result."""
         configuration, seed = self.configuration, self.configuration.seed
-        progress = Progress(f"{self.names['condition']}, seed {seed}")
+        progress = Progress(f"{self.names['condition']}, seed {seed}", self.best)
         checkpoints = configuration.checkpoints(self.folder.checkpoint)
         trainer = configuration.make_trainer(
             [self.history, self.best, progress, checkpoints, *callbacks],
@@ -193,8 +193,8 @@ class Run:
             raise UserError(f"{path}: {' and '.join(changes)} since it was written")
 
     def _note_other_version(self) -> None:
-        if self.folder.code().get(code.ROLEMASK) != self.started.rolemask:
-            self.notes.tell(["The run was begun by another version of rolemask than ended it."])
+        if changes := self.started.changes_since(self.folder.code()):
+            self.notes.tell([f"The run was begun by {' and '.join(changes)}."])
 
     def _write_identity(self, run_id: str) -> None:
         fields = {"id": run_id, "names": self.names, "identity": self.identity}

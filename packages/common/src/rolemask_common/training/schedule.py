@@ -1,5 +1,6 @@
 """Which stage of training an epoch belongs to, and the learning rate at each step."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -53,6 +54,27 @@ class Timetable:
         first = self.first_epoch(stage) * steps_per_epoch
         end = first + self.length(stage) * steps_per_epoch
         return range(first, min(end, max_steps) if stage == self.main and max_steps > 0 else end)
+
+    def possible_steps(
+        self, steps_per_epoch: int, max_steps: int, protected_share: float, best_step: int = 0
+    ) -> range:
+        """The lengths that a run may have, the first of them if it gains nothing after `best_step`.
+
+        Over the first `protected_share` of its steps, the main stage cannot stop.
+        """
+        main, period = self.steps(self.main, steps_per_epoch, max_steps), self.periods[self.main]
+        least = most = main.stop
+        if period.patience is not None:
+            every = period.validation_steps or steps_per_epoch
+            waited = max(best_step, main.start + every) + period.patience * every
+            protected = math.ceil(int(protected_share * len(main)) / every) * every
+            least = min(most, max(waited, main.start + protected))
+        for stage in range(self.main + 1, len(self.periods)):
+            epochs = self.length(stage)
+            least += steps_per_epoch * min(epochs, self.periods[stage].patience or epochs)
+            most += steps_per_epoch * epochs
+        limit = max_steps if max_steps > 0 else most
+        return range(min(least, limit), min(most, limit) + 1)
 
 
 _UNLIMITED = 10**9

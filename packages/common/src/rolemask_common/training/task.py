@@ -125,6 +125,15 @@ class Task(LightningModule, ABC, Generic[NetworkT, BatchT]):
         rising = 0 if self.period.lr else int(self.warmup * len(steps))
         return self.global_step - steps.start < rising
 
+    @property
+    def protected_share(self) -> float:
+        """The share of the main stage's steps in which early stopping must wait."""
+        return 0 if self.stop_in_warmup else self.warmup
+
+    def possible_steps(self, best_step: int = 0) -> range:
+        per_epoch, limit = int(self.trainer.num_training_batches), self.trainer.max_steps
+        return self.timetable.possible_steps(per_epoch, limit, self.protected_share, best_step)
+
     def _rate(self, step: int, peak: float) -> float:
         steps = self.stage_steps
         return self.period.lr or peak * linear_schedule(step - steps.start, len(steps), self.warmup)

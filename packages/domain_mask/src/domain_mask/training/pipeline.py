@@ -40,7 +40,15 @@ from rolemask_common.seeds import derive
 from rolemask_common.specs import Spec
 from rolemask_common.storage.files import digest
 from rolemask_common.training.data import Context
-from rolemask_common.training.pipeline import Analysis, Disk, Memory, NewTrainer, Pipeline, Tell
+from rolemask_common.training.pipeline import (
+    Analysis,
+    Disk,
+    Memory,
+    NewTrainer,
+    Pipeline,
+    Tell,
+    spaced,
+)
 from rolemask_common.training.schedule import Period
 from rolemask_common.training.settings import SPLITS
 from rolemask_common.training.task import Prediction
@@ -71,6 +79,11 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
 
     def backbone(self) -> Pretrained:
         return find_model(self.model.backbone, self.model.revision)
+
+    def sample(self, corpus: MaskCorpus, size: int) -> MaskCorpus:
+        texts = {name: spaced(texts, size) for name, texts in corpus.texts.items()}
+        sample = super().sample(corpus, size)
+        return replace(sample, texts=texts | {TASK_TEXT: [e.text for e in sample.splits["train"]]})
 
     def _corpora(self, corpus: MaskCorpus) -> list[str]:
         available = [name for name in corpus.texts if name != TASK_TEXT or self.data.task_text]

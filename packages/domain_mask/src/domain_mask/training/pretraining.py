@@ -39,11 +39,6 @@ _SETTINGS = (
     *("strategy", "plt_formula", "mask_rate", "protect", "max_length", "dropout"),
     *("lr", "weight_decay", "decay_biases_and_norms", "epsilon", "warmup", "clip"),
 )
-_OWN_CODE = (
-    *(f"domain_mask.{name}" for name in ("masks", "methods", "model", "training")),
-    *(f"rolemask_common.{name}" for name in ("modeling", "training", "seeds", "vocabulary")),
-)
-"""What does the pretraining, so that an edit to it is never met with an old model."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +84,7 @@ class Pretrainer:
             "texts_per_step": self.data.mlm_texts_per_step,
             "revision": self.backbone.revision,
             "precision": runtime.precision,
-            "code": code.hash_of_own(*_OWN_CODE),
+            "code": code.hash_of_own(__name__),
             **code.of_plug_ins(plugins.outside([self.settings.strategy])),
             **self.strategy.inputs(),
         }
