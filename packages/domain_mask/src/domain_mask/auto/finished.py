@@ -10,6 +10,7 @@ from domain_mask.auto.blend import Blend, LinearMember, TunedMember
 from domain_mask.auto.blend_files import StoredNetwork, save_blend
 from domain_mask.auto.candidates import Candidate, load_candidates
 from domain_mask.auto.combining import Combination, Gain
+from domain_mask.auto.row_record import RowRecord
 from domain_mask.linear.embedding_in_torch import TorchEmbedder
 from domain_mask.linear.familiarity import Familiarity
 from domain_mask.linear.pool import Pool
@@ -141,6 +142,7 @@ class Finished:
         marks = {name: self.mark_alone(name) for name in tuned}
         held_out = {"metric": self.metric, "blend": self.mark(found), "members": marks}
         save_blend(blend, self.folder / "model", held_out)
+        RowRecord.of(bias, pool, found.rows, found.logits).save(self.folder)
         return Saved(choice, blend, unfamiliar)
 
     def _linear_members(self, found: Combination) -> tuple[dict[str, LinearMember], np.ndarray]:
