@@ -95,7 +95,9 @@ def test_pairs(train, mask, models, tmp_path):
     assert [row["label"] for row in mask.lines(*command, "--pair-column=b")] == ["0", "1"] * 30
 
 
-@pytest.mark.parametrize("write", [list, "|".join, lambda topics: str(list(topics))])
+@pytest.mark.parametrize(
+    "write", [list, lambda topics: "|".join(topics) or "[]", lambda topics: str(list(topics))]
+)
 def test_several_labels_a_text(train, tmp_path, write):
     draw = random.Random(0)
     topics = [draw.sample(list(WORDS), draw.randrange(3)) for _ in range(90)]
