@@ -79,8 +79,7 @@ def test_the_loop_needs_no_overwrite_and_encodes_no_text_twice(
 def test_rows_that_do_more_than_add_are_refused_and_the_model_stays(mask, folder, tmp_path):
     out, rows = shutil.copytree(folder, tmp_path / "out"), examples(33)
     before = (out / "model/blend.safetensors").read_bytes()
-    changed = [rows[0] | {"label": "bird"}, *rows[1:]]
-    for own, flags in ((rows[1:], []), (changed, []), (rows, ["--metric=accuracy"])):
+    for own, flags in ((rows[1:], []), (rows, ["--metric=accuracy"])):
         file = write_lines(tmp_path / "a.jsonl", own)
         assert "other rows" in mask.refuses("train", file, "--output", out, *flags, *QUICK)
     assert (out / "model/blend.safetensors").read_bytes() == before

@@ -15,6 +15,7 @@ from domain_mask.corpus.items import Item, Shape
 from domain_mask.linear.embedding import Embedder
 from rolemask_common.modeling.batching import Batching, in_chunks
 from rolemask_common.modeling.collate import as_array
+from rolemask_common.modeling.deadline import check_time
 from rolemask_common.modeling.hardware import Runtime, attention_without_plans
 from rolemask_common.modeling.network import find_again
 from rolemask_common.modeling.pretrained import Pretrained
@@ -83,6 +84,7 @@ class TorchEmbedder(Embedder):
 
     @torch.no_grad()
     def _run(self, ids: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        check_time()
         tokens, real = (torch.from_numpy(one).to(self.runtime.device) for one in (ids, mask))
         with attention_without_plans(), self.runtime.autocast():
             return as_array(self.encoder(input_ids=tokens, attention_mask=real)[0])

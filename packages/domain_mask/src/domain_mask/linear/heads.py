@@ -15,6 +15,7 @@ from sklearn.svm import LinearSVC
 from domain_mask.linear.pool import Pool
 from domain_mask.linear.scoring import Metric
 from domain_mask.linear.stacking import stack
+from rolemask_common.modeling.deadline import check_time
 
 Features: TypeAlias = np.ndarray | sparse.csr_matrix
 Line: TypeAlias = tuple[np.ndarray, np.ndarray]
@@ -142,9 +143,11 @@ class HeadFitter:
             if self.pool.multi_label:
                 bias[gold.all(0)] = -_ABSENT
                 for label in np.flatnonzero(gold.any(0) & ~gold.all(0)):
+                    check_time()
                     model.fit(features, gold[:, label], counts)
                     weights[:, label], bias[label] = model.coef_[0], model.intercept_[0]
             elif gold.any(0).sum() > 1:
+                check_time()
                 model.fit(features, gold.argmax(1), counts)
                 # For two classes, scikit-learn has one row of weights.
                 signs = np.array([-0.5, 0.5]) if len(model.classes_) == 2 else 1
