@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar, get_args
 
-from rolemask_common.commands import Parser, add_encoding_option
+from rolemask_common.commands import Parser
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.storage import tables
@@ -21,8 +21,22 @@ ResultT = TypeVar("ResultT")
 _READ_AHEAD = 2000
 
 
+class _JoinedByCommas(argparse.Action):
+    def __call__(
+        self, parser: object, options: argparse.Namespace, value: object, flag: object = None
+    ) -> None:
+        earlier = getattr(options, self.dest)
+        setattr(options, self.dest, value if earlier == self.default else f"{earlier},{value}")
+
+
 def add_table_options(parser: Parser) -> None:
-    add_encoding_option(parser)
+    parser.add_argument(
+        "--encoding",
+        action=_JoinedByCommas,
+        default="utf-8",
+        metavar="[FILE=]NAME",
+        help="the encoding of all files or of one, such as next.csv=cp932; may be repeated",
+    )
     parser.add_argument("--no-header", action="store_true", help="columns are numbered from 1")
     parser.add_argument(
         "--quoting", choices=get_args(Quoting), help="with none, quotes are ordinary characters"

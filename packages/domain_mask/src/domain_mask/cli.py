@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from domain_mask.corpus.readers import NAMED, Labelled, read_labelled
+from domain_mask.corpus.slips import refuse_slips
 from domain_mask.inference import commands as use
 from domain_mask.masks.passes import Variant
 from rolemask_common.commands import (
@@ -123,7 +124,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     for parser in (convert, compare, train):
         parser.add_argument("--text-column", default="text")
         parser.add_argument("--label-column", default="label")
+        parser.add_argument(
+            "--new-classes",
+            action="store_true",
+            help="accept labels that look like slips for others",
+        )
         add_table_options(parser)
+    for parser in (convert, train):
+        parser.add_argument(
+            "--label-separator",
+            type=_mark,
+            metavar="MARK",
+            help="a text has several labels, with this between, or [] for none",
+        )
     compare.add_argument("--validation", metavar="FILE", help="default: a tenth of FILE")
     compare.add_argument("--test", metavar="FILE", help="default: a tenth of FILE")
     compare.add_argument("--model", metavar="NAME", help="the pretrained model")
@@ -172,7 +185,6 @@ def _add_train_options(parser: Parser) -> None:
         "--blank-is-unlabelled", action="store_true", help="a row with a blank label is such a text"
     )
     add("--pair-column", help="a second text in each row")
-    add("--label-separator", metavar="MARK", help="a text has several labels, with this between")
     add("--encoders", nargs="*", metavar="NAME", help="frozen ones (default: by the language)")
     add("--backbones", nargs="*", metavar="NAME", help="to fine-tune: a small one, and a large one")
     add("--device", help="cpu or cuda (default: a GPU if there is one)")
@@ -188,6 +200,12 @@ def _spec(text: str) -> Spec:
         return yaml.load(text, PlainLoader) if text.lstrip().startswith("{") else text
     except yaml.YAMLError as error:
         raise argparse.ArgumentTypeError(f"{text!r} is broken YAML") from error
+
+
+def _mark(text: str) -> str:
+    if not text:
+        raise argparse.ArgumentTypeError("it cannot be empty")
+    return text
 
 
 def _minutes(text: str) -> float:
@@ -208,8 +226,13 @@ def _examples(options: argparse.Namespace) -> list[Labelled]:
     run, split = RunFolder(Path(options.file), PROGRAM.name), options.split
     is_named = options.file in NAMED and not run.path.is_file()
     if not (split or is_named or run.identity.is_file()):
-        columns = options.text_column, options.label_column
-        return read_labelled(options.file, *columns, dialect_of(options))
+        columns = options.text_column, options.label_column, dialect_of(options)
+        examples = read_labelled(options.file, *columns, separator=options.label_separator)
+        if not options.new_classes:
+            refuse_slips([examples], "add --new-classes")
+        return examples
+    if options.label_separator:
+        raise UserError("--label-separator is for a whole file: fit's splits have one label a text")
 
     from domain_mask.training.corpus import read_corpus
     from domain_mask.training.settings import MaskDataSettings
@@ -218,7 +241,7 @@ def _examples(options: argparse.Namespace) -> list[Labelled]:
 
     if run.identity.is_file():
         return split_of_run(run, split, MaskDataSettings, read_corpus)
-    names = ("text_column", "label_column", "encoding", "quoting")
+    names = ("text_column", "label_column", "encoding", "quoting", "new_classes")
     own = {name: getattr(options, name) for name in names}
     corpus = read_corpus(
         MaskDataSettings(options.file, header=not options.no_header, **own), SPLITS
@@ -229,8 +252,9 @@ def _examples(options: argparse.Namespace) -> list[Labelled]:
 def _convert(options: argparse.Namespace) -> None:
     examples = _examples(options)
     for example in examples:
-        print(json_line({"text": example.text, "label": example.label}))
-    counts = Counter(example.label for example in examples)
+        label = example.labels if options.label_separator else example.label
+        print(json_line({"text": example.text, "label": label}))
+    counts = Counter(label for example in examples for label in example.labels)
     classes = ", ".join(f"{label} {count:,}" for label, count in sorted(counts.items()))
     note(f"{len(examples):,} examples in {len(counts):,} classes: {classes}")
 
@@ -240,6 +264,8 @@ def _compare(options: argparse.Namespace) -> int:
     data = {"corpus": options.file} | {n: getattr(options, n) for n in names if getattr(options, n)}
     if options.no_header:
         data["header"] = False
+    if options.new_classes:
+        data["new_classes"] = True
     flags = [f"--data={json.dumps(data)}"]
     if options.model:
         flags.append(f"--model.backbone={options.model}")

@@ -13,13 +13,18 @@ import numpy as np
 
 from domain_mask.auto.job import TrainData, TrainOptions, run_job
 from domain_mask.cli import PROGRAM
+from domain_mask.corpus.cells import is_blank, listed_labels
 from domain_mask.corpus.items import Item, given_items
-from domain_mask.corpus.readers import MissingLabelError, RawRow, is_blank, label_rows, label_some
+from domain_mask.corpus.readers import MissingLabelError, RawRow, classes_of, label_some
+from domain_mask.corpus.slips import refuse_slips
 from domain_mask.inference.classifier import Classifier
 from domain_mask.inference.with_torch import open_whole
 from domain_mask.linear.scoring import Metric
 from rolemask_common.errors import UserError, excerpt, note
 from rolemask_common.storage.files import StrPath
+from rolemask_common.storage.formats import read_stamped
+from rolemask_common.storage.model_files import CARD
+from rolemask_common.storage.ownership import is_stamped
 from rolemask_common.storage.tables import text_fault
 
 
@@ -29,6 +34,7 @@ def train(
     *,
     unlabelled: Iterable[str] | None = None,
     blank_is_unlabelled: bool = False,
+    new_classes: bool = False,
     pairs: Iterable[str] | None = None,
     unlabelled_pairs: Iterable[str] | None = None,
     test: Sequence[Iterable[object]] | None = None,
@@ -42,8 +48,9 @@ def train(
 ) -> Classifier:
     """Find the best classifier that the time allows. Lists and pandas columns both serve.
 
-    A label that is a list gives a text any number of labels. `test` is (texts, labels), with the
-    second texts after those if there are `pairs`. Without `output`, no file is kept.
+    A label that is a list gives a text any number of labels, and [] none. `new_classes` accepts
+    labels that look like slips for others. `test` is (texts, labels), with the second texts after
+    those if there are `pairs`. Without `output`, no file is kept.
     """
     started = time.monotonic()
     if not 0 < minutes < 100_000:
@@ -55,14 +62,21 @@ def train(
     if test is not None and len(test) != (2 if pairs is None else 3):
         raise UserError(f"test must be (texts, labels{'' if pairs is None else ', pairs'})")
     rows = _rows("", texts, labels, pairs)
-    # Every label is a list by now if one is, so nothing is split at this mark.
-    separator = "," if any(isinstance(row.label, list) for row in rows) else None
+    # `_alike` makes every label a list, so nothing is split at this mark.
+    separator = "," if _has_several(rows, blank_is_unlabelled) else None
+    rows = _alike(rows, separator)
+    known = [] if output is None or overwrite else _known_classes(Path(output, "model"), rows)
     try:
-        labelled, blank = label_some(_alike(rows, separator), separator, blank_is_unlabelled)
+        labelled, blank = label_some(rows, separator, blank_is_unlabelled, known)
     except MissingLabelError as error:
         raise UserError(f"{error}. Fill it in, or pass blank_is_unlabelled=True") from None
     others = [] if unlabelled is None else _items("unlabelled ", unlabelled, unlabelled_pairs)
-    tested = [] if test is None else label_rows(_alike(_rows("test ", *test), separator), separator)
+    test_rows = [] if test is None else _alike(_rows("test ", *test), separator)
+    tested, _ = label_some(test_rows, separator, False, classes_of(labelled))
+    if not new_classes:
+        earlier = [row for row in labelled if set(row.labels).issubset(known)]
+        added = [row for row in labelled if not set(row.labels).issubset(known)]
+        refuse_slips([earlier, added, tested], "pass new_classes=True")
     data = TrainData("the given texts", labelled, blank + others, tested, bool(separator))
     models = _names(encoders), _names(backbones)
     with tempfile.TemporaryDirectory() if output is None else nullcontext(output) as folder:
@@ -95,7 +109,17 @@ def _rows(
     if len(items) != len(cells):
         raise UserError(f"{len(items)} {kind}texts, but {len(cells)} labels")
     both = enumerate(zip(items, cells, strict=True), 1)
-    return [RawRow(item, cell, f"{kind}text {number}") for number, (item, cell) in both]
+    rows = []
+    for number, (item, cell) in both:
+        listed = listed_labels(cell, origin := f"{kind}text {number}")
+        rows.append(RawRow(item, cell if listed is None else listed, origin))
+    return rows
+
+
+def _has_several(rows: list[RawRow], blank_is_unlabelled: bool) -> bool:
+    """Labelling tools write a list even where each text has one class, or none so far."""
+    sizes = {len(row.label) for row in rows if isinstance(row.label, list)}
+    return bool(sizes - ({0, 1} if blank_is_unlabelled else {1}))
 
 
 def _as_in_json(label: object) -> object:
@@ -107,6 +131,16 @@ def _as_in_json(label: object) -> object:
     if isinstance(label, float):
         return None if math.isnan(label) else int(label) if label.is_integer() else label
     return None if type(label).__name__ in ("NAType", "NaTType") else label
+
+
+def _known_classes(model: Path, rows: list[RawRow]) -> list[str]:
+    """An earlier model's classes that the rows still have. Any other label was added."""
+    if not is_stamped(model / CARD, PROGRAM.name):
+        return []
+    cells = (row.label if isinstance(row.label, list) else [row.label] for row in rows)
+    given = {str(label) for cell in cells for label in cell}
+    classes = read_stamped(model / CARD, PROGRAM.name).get("blend", {}).get("labels", [])
+    return [name for name in classes if name in given]
 
 
 def _alike(rows: list[RawRow], separator: str | None) -> list[RawRow]:

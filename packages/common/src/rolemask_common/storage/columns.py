@@ -18,7 +18,10 @@ Quoting = Literal["standard", "none"]
 
 @dataclass(frozen=True)
 class Dialect:
-    """With no `quoting` named, it is standard, and a quote that looks stray is refused."""
+    """With no `quoting` named, it is standard, and a quote that looks stray is refused.
+
+    `encoding` may name one for each file, as `encoding_of` reads it.
+    """
 
     encoding: str = "utf-8"
     header: bool = True

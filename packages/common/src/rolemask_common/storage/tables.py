@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice, tee
 from pathlib import Path
 from typing import NamedTuple
 
 from rolemask_common.errors import UserError, excerpt, note
 from rolemask_common.labels import fold
-from rolemask_common.storage import delimited, files
+from rolemask_common.storage import delimited, files, label_studio
 from rolemask_common.storage.columns import (
+    TITLE_LINES,
     Dialect,
     Header,
     InputRow,
@@ -18,6 +20,7 @@ from rolemask_common.storage.columns import (
     no_columns,
     unsplit_row,
 )
+from rolemask_common.storage.encodings import encoding_of
 from rolemask_common.storage.files import StrPath, location, source_name
 from rolemask_common.storage.sheets import Uncomputed, read_sheets
 
@@ -26,6 +29,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx")
 _PLAIN = Dialect()
 _OBJECT = re.compile(r'\s*\{\s*("[^"]*"\s*:|\}?\s*$)')
 _ARRAY = re.compile(r'\s*\[\s*(\{\s*("|$)|".*"\s*[,\]]?\s*$|$)')
+_RASA_OPENING = re.compile(r"""(version: *["']?\d\.\d["']?|nlu:)\s*""")
+_RASA_DATA = re.compile(r"(nlu|intents|stories):\s*(#|$)")
 
 
 class InputText(NamedTuple):
@@ -50,6 +55,7 @@ def read_rows(
     """These columns of a table. A bad row comes with its error, and the reading goes on."""
     if suffix(path) == ".xlsx":
         return _at_least_one(_from_workbook(path, columns, dialect), path)
+    dialect = replace(dialect, encoding=encoding_of(path, dialect.encoding))
     return _rows(*_open(path, dialect), path, columns, dialect)
 
 
@@ -67,6 +73,7 @@ def read_texts(
     columns = [column or ("text" if dialect.header else "1"), *keep]
     if column or keep or not dialect.header or suffix(path) in TABLE_SUFFIXES:
         return (_text(row, keep, limit) for row in read_rows(path, columns, dialect))
+    dialect = replace(dialect, encoding=encoding_of(path, dialect.encoding))
     first, lines = _open(path, dialect)
     lines, is_table = _is_table(first[1], lines)
     if is_table:
@@ -137,7 +144,15 @@ def _open(path: StrPath, dialect: Dialect) -> tuple[tuple[int, str], Lines]:
             f"{location(path, first[0])}: this is fastText's format, which is not read. "
             "Save the texts and labels as two columns"
         )
-    return first, chain([first], lines)
+    lines = chain([first], lines)
+    if suffix(path) in (".yml", ".yaml") or _RASA_OPENING.fullmatch(first[1]):
+        lines, ahead = tee(lines)
+        if any(_RASA_DATA.match(line) for _, line in islice(ahead, TITLE_LINES)):
+            raise UserError(
+                f"{location(path, first[0])}: this is Rasa's YAML, which is not read. "
+                "Save the examples and their intents as two columns, text and label"
+            )
+    return first, lines
 
 
 def _line_limit(path: StrPath) -> int:
@@ -180,8 +195,11 @@ def _from_array(
             yield number, line
 
     items = files.json_array(files.join_lines(sound(), path), path, start)
-    for number, (item, line) in enumerate(items, 1):
-        origin = f"{location(path, line)} (item {number})"
+    placed = [
+        (item, line, f"{location(path, line)} (item {number})")
+        for number, (item, line) in enumerate(items, 1)
+    ]
+    for item, line, origin in label_studio.as_rows(placed, columns):
         fields = {columns[0]: item} if isinstance(item, str) and len(columns) == 1 else item
         yield _from_object(fields, columns, line, origin)
 

@@ -99,7 +99,8 @@ def splits_of_run(
     identity = read_stamped(folder.identity, folder.program, ["identity"])["identity"]
     path = folder.path / "config.yaml"
     try:
-        settings = settings_class(**read_yaml(path)["data"])
+        # Whatever classes the run learned, it has them now.
+        settings = settings_class(**read_yaml(path)["data"] | {"new_classes": True})
     except (KeyError, TypeError) as error:
         raise UserError(f"{path}: its data section cannot be read ({error})") from error
     corpus = read(settings, SPLITS, identity["the seed"])

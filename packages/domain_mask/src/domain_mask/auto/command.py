@@ -8,7 +8,9 @@ from domain_mask.auto.job import TrainData, TrainOptions, run_job
 from domain_mask.corpus import readers
 from domain_mask.corpus.items import Item
 from domain_mask.corpus.readers import Labelled
-from rolemask_common.errors import UserError, note
+from domain_mask.corpus.slips import refuse_slips
+from rolemask_common.errors import UserError, excerpt, note
+from rolemask_common.storage.encodings import require_among
 from rolemask_common.text_commands import dialect_of
 
 
@@ -22,31 +24,38 @@ def train(options: argparse.Namespace, started: float) -> None:
 
 def _read(options: argparse.Namespace) -> TrainData:
     """If the first file is a public corpus, it gives the splits for which no file is named."""
-    if options.label_separator == "":
-        raise UserError("--label-separator cannot be empty")
-    first, rows, unlabelled = options.files[0], list[Labelled](), list[Item]()
+    files = [*options.files, *options.unlabelled, *filter(None, [options.validation, options.test])]
+    require_among(options.encoding, files)
+    first, parts, unlabelled = options.files[0], list[list[Labelled]](), list[Item]()
     public = first if first in readers.PUBLIC else None
     sources = [(file, "train") for file in options.files]
+    known: list[str] = []
     for source, split in [*sources, (options.validation or public, "validation")]:
         try:
-            labelled, blank = _read_one(source, split, options, options.blank_is_unlabelled)
+            labelled, blank = _read_one(source, split, options, known)
         except readers.MissingLabelError as error:
             raise UserError(f"{error}. Fill it in, or add --blank-is-unlabelled") from None
-        rows += labelled
+        new = sorted(set(readers.classes_of(labelled)) - set(known))
+        if known and new:
+            note(f"{source} has classes that the files before it lack: {excerpt(new, 200)}")
+        parts.append(labelled)
         unlabelled += blank
+        known += new
+    rows = [row for part in parts for row in part]
     columns = options.text_column, dialect_of(options), options.pair_column
     for source in options.unlabelled:
         unlabelled += readers.read_unlabelled(source, *columns)
-    test, _ = _read_one(options.test or public, "test", options, blank_is_unlabelled=False)
+    test, _ = _read_one(options.test or public, "test", options, known)
+    if not options.new_classes:
+        refuse_slips([*parts, test], "add --new-classes")
     if len({item.pair is None for item in (*unlabelled, *(r.item for r in rows + test))}) > 1:
         raise UserError("--pair-column: a public corpus has no second texts")
-    files = [*options.files, *options.unlabelled, *filter(None, [options.validation, options.test])]
     title = " and ".join(Path(file).name for file in options.files)
     return TrainData(title, rows, unlabelled, test, options.label_separator is not None, files)
 
 
 def _read_one(
-    source: str | None, split: str, options: argparse.Namespace, blank_is_unlabelled: bool
+    source: str | None, split: str, options: argparse.Namespace, known: list[str]
 ) -> tuple[list[Labelled], list[Item]]:
     if source is None:
         return [], []
@@ -54,4 +63,5 @@ def _read_one(
         return readers.read_public(source, split), []
     columns = options.text_column, options.label_column, dialect_of(options), options.pair_column
     rows = readers.read_raw(source, *columns)
-    return readers.label_some(rows, options.label_separator, blank_is_unlabelled)
+    blank_is_unlabelled = options.blank_is_unlabelled and split != "test"
+    return readers.label_some(rows, options.label_separator, blank_is_unlabelled, known)

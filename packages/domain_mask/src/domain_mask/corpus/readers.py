@@ -1,17 +1,21 @@
 """Labelled and unlabelled texts, from a user's file or a corpus's name."""
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from domain_mask.corpus.cells import is_blank, listed_labels, split_labels
 from domain_mask.corpus.items import MARKER, Item
+from domain_mask.corpus.slips import looks_like
 from rolemask_common.errors import UserError, excerpt, note
 from rolemask_common.labels import fold, unify
 from rolemask_common.storage import files, tables
-from rolemask_common.storage.columns import Dialect
+from rolemask_common.storage.columns import Dialect, InputRow
 from rolemask_common.storage.downloads import fetch_corpus
+from rolemask_common.storage.encodings import advising_for_one_file
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 PUBLIC = {
@@ -26,7 +30,7 @@ TASK_TEXT = "task text"
 
 _PLAIN = Dialect()
 _SEVERAL = "For several labels a text, use train with --label-separator"
-_LIST_MARKS = re.compile(r"[,;|、，\[\]'\"]")
+_LIST_MARKS = re.compile(r"[,;|#、，；\n]")
 _YES_AND_NO = {"0", "1", "0.0", "1.0", "0.", "1.", "true", "false"}
 _ENTITY = re.compile(r"<< (.+?) >>|\[\[ (.+?) \]\]")
 
@@ -63,10 +67,6 @@ class MissingLabelError(UserError):
     pass
 
 
-def is_blank(label: object) -> bool:
-    return label is None or label != label or not str(label).strip()
-
-
 def read_labelled(
     path: files.StrPath,
     text_column: str = "text",
@@ -77,7 +77,7 @@ def read_labelled(
 ) -> list[Labelled]:
     """With a `separator`, a row has any number of labels."""
     columns = text_column, label_column, dialect, pair_column
-    return label_rows(read_raw(path, *columns), separator)
+    return label_some(read_raw(path, *columns), separator, blank_is_unlabelled=False)[0]
 
 
 def read_raw(
@@ -92,9 +92,7 @@ def read_raw(
         if pair_column:
             raise UserError("the text, its pair and the label need a column each")
         raise UserError(f"the text and the label cannot both be the column {text_column}")
-    for row in tables.read_rows(path, names, dialect):
-        if row.error:
-            raise UserError(row.error)
+    for row in _sound_rows(path, names, dialect):
         text, label, *pair = row.cells
         if fault := next(filter(None, map(tables.text_fault, (text, *pair))), None):
             raise UserError(f"{row.origin}: {fault}")
@@ -102,36 +100,57 @@ def read_raw(
         yield RawRow(Item(str(text), *map(str, pair)), label, row.origin, extra)
 
 
+def _sound_rows(path: files.StrPath, names: list[str], dialect: Dialect) -> Iterator[InputRow]:
+    with advising_for_one_file(path):
+        for row in tables.read_rows(path, names, dialect):
+            if row.error:
+                raise UserError(row.error)
+            yield row
+
+
 def label_some(
-    rows: Iterable[RawRow], separator: str | None, blank_is_unlabelled: bool
+    rows: Iterable[RawRow],
+    separator: str | None,
+    blank_is_unlabelled: bool,
+    known: Sequence[str] = (),
 ) -> tuple[list[Labelled], list[Item]]:
-    """The labelled rows, and the texts of the others."""
-    if not blank_is_unlabelled:
-        return label_rows(rows, separator), []
-    rows = list(rows)
-    labelled = label_rows((row for row in rows if not is_blank(row.label)), separator)
-    return labelled, [row.item for row in rows if is_blank(row.label)]
+    """The labelled rows, spelt as the `known` classes are, and the texts of the others.
 
-
-def label_rows(rows: Iterable[RawRow], separator: str | None) -> list[Labelled]:
-    examples = []
+    With a `separator`, an empty list says that no class applies, and a blank cell says nothing.
+    """
+    examples, unlabelled = [], []
     for item, cell, origin, extra in rows:
-        labels = tuple(_one_label(one, origin) for one in _parts(cell, separator))
-        examples.append(Labelled(item.text, labels, origin, extra, item.pair))
-    _refuse_vectors(examples) if separator else _note_lists(examples)
-    return unify_labels(examples)
+        labels = _labels(cell, separator, origin)
+        # doccano, which always writes Comments, gives [] for a text that nobody has looked at.
+        says_none = separator and not (blank_is_unlabelled and "Comments" in extra)
+        if labels or (says_none and not is_blank(cell)):
+            examples.append(Labelled(item.text, labels, origin, extra, item.pair))
+        elif blank_is_unlabelled:
+            unlabelled.append(item)
+        else:
+            none = " (for a text that has no class, write [])" if separator else ""
+            raise MissingLabelError(f"{origin}: the label is missing{none}")
+    if separator:
+        _refuse_vectors(examples)
+    if empty := [example for example in examples if not example.labels]:
+        note(f"{len(empty):,} rows say that their text has no class. The first: {empty[0].origin}")
+    _note_lists(examples)
+    return unify_labels(examples, known, allow_unknown=True), unlabelled
 
 
-def _parts(cell: object, separator: str | None) -> Iterator[object]:
-    if isinstance(cell, str) and separator:
-        # pandas writes a list as ['a', 'b'].
-        if re.fullmatch(r"\s*\[.*\]\s*", cell):
-            cell, separator = cell.strip()[1:-1], ","
-        yield from filter(None, (part.strip().strip("'\"") for part in cell.split(separator)))
-    elif separator and (cell is None or isinstance(cell, list)):
-        yield from cell or []
-    else:
-        yield cell
+def _labels(cell: object, separator: str | None, origin: str) -> tuple[str, ...]:
+    if is_blank(cell):
+        return ()
+    if (labels := listed_labels(cell, origin)) is None:
+        labels = split_labels(cell, separator) if separator and isinstance(cell, str) else [cell]
+    labels = [label for label in labels if not is_blank(label)]
+    if len(labels) > 1 and not separator:
+        raise UserError(f"{origin}: a text takes one label, not {excerpt(labels)}. {_SEVERAL} ,")
+    return tuple(str(label).lower() if isinstance(label, bool) else str(label) for label in labels)
+
+
+def classes_of(examples: Iterable[Labelled]) -> list[str]:
+    return sorted({label for example in examples for label in example.labels})
 
 
 def _refuse_vectors(rows: list[Labelled]) -> None:
@@ -145,13 +164,15 @@ def _refuse_vectors(rows: list[Labelled]) -> None:
 
 def _note_lists(examples: list[Labelled]) -> None:
     """A label whose parts are other labels is probably several of them."""
-    labels = {fold(example.label) for example in examples}
-    parts = {label: [p for p in map(fold, _LIST_MARKS.split(label)) if p] for label in labels}
+    labels = set(map(fold, classes_of(examples)))
+    parts = {x: [p for part in _LIST_MARKS.split(x) if (p := part.strip(" []'\""))] for x in labels}
     lists = {label for label in labels if len(parts[label]) > 1 and labels & set(parts[label])}
-    if listed := [example for example in examples if fold(example.label) in lists]:
+    if listed := [(x, e.origin) for e in examples for x in e.labels if fold(x) in lists]:
+        label, origin = listed[0]
+        mark = next(iter(_LIST_MARKS.findall(label)), ",")
         note(
             f"{len(listed):,} labels look like lists, and each is read as one class. "
-            f"The first: {excerpt(listed[0].label)} at {listed[0].origin}. {_SEVERAL}"
+            f"The first: {excerpt(label)} at {origin}. {_SEVERAL} {shlex.quote(mark)}"
         )
 
 
@@ -163,7 +184,10 @@ def unify_labels(
     unified = [replace(e, labels=tuple(sorted({spelt[x] for x in e.labels}))) for e in examples]
     if known and not allow_unknown and (unknown := set(spelt.values()) - set(known)):
         row, label = next((e, x) for e in unified for x in e.labels if x in unknown)
-        raise UserError(f"{row.origin}: training never saw the class {excerpt(label)}")
+        meant = [f". Is it {excerpt(name)}?" for name in known if looks_like(label, name)]
+        raise UserError(
+            f"{row.origin}: training never saw the class {excerpt(label)}{''.join(meant[:1])}"
+        )
     return unified
 
 
@@ -185,11 +209,12 @@ def read_domain_text(source: str, text_column: str, dialect: Dialect) -> list[st
         return list(dict.fromkeys(MARKER.sub("", e.text) for e in read_public(source, "train")))
     if source == "sample":
         source, dialect = str(SAMPLES / "domain.txt"), _PLAIN
-    if tables.suffix(source) in tables.TABLE_SUFFIXES:
-        texts = tables.read_texts(source, text_column, dialect)
-    else:
-        texts = tables.read_texts(source, None, Dialect(dialect.encoding))
-    return [text.text for text in tables.checked(texts)]
+    with advising_for_one_file(source):
+        if tables.suffix(source) in tables.TABLE_SUFFIXES:
+            texts = tables.read_texts(source, text_column, dialect)
+        else:
+            texts = tables.read_texts(source, None, Dialect(dialect.encoding))
+        return [text.text for text in tables.checked(texts)]
 
 
 def read_unlabelled(
@@ -200,8 +225,9 @@ def read_unlabelled(
         return [row.item for row in read_public(source, "train")]
     if not pair_column:
         return list(map(Item, read_domain_text(source, text_column, dialect)))
-    texts = tables.read_texts(source, text_column, dialect, [pair_column])
-    return [item_of(t, pair_column) for t in tables.checked(with_pairs(texts, pair_column))]
+    with advising_for_one_file(source):
+        texts = tables.read_texts(source, text_column, dialect, [pair_column])
+        return [item_of(t, pair_column) for t in tables.checked(with_pairs(texts, pair_column))]
 
 
 def with_pairs(texts: Iterable[tables.InputText], column: str | None) -> Iterator[tables.InputText]:
@@ -225,11 +251,3 @@ def read_terms(source: str, encoding: str = "utf-8") -> list[str]:
     path = SAMPLES / "terms.txt" if source == "sample" else source
     _, lines = files.from_first_filled(path, encoding)
     return sorted({term.strip() for _, term in lines if term.strip()})
-
-
-def _one_label(value: object, origin: str) -> str:
-    if is_blank(value):
-        raise MissingLabelError(f"{origin}: the label is missing")
-    if isinstance(value, list | dict):
-        raise UserError(f"{origin}: a text takes one label, not {excerpt(value)}. {_SEVERAL}")
-    return str(value).lower() if isinstance(value, bool) else str(value)

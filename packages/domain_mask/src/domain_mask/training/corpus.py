@@ -8,6 +8,7 @@ from pathlib import Path
 
 from domain_mask.corpus import readers
 from domain_mask.corpus.readers import TASK_TEXT, Labelled
+from domain_mask.corpus.slips import refuse_slips
 from domain_mask.corpus.splits import (
     draw_by_class,
     fold_examples,
@@ -56,7 +57,7 @@ def read_corpus(settings: MaskDataSettings, needed: Sequence[str], seed: int = 0
     held: Splits = {}
 
     def split_source() -> Splits:
-        held.update(_split_source(settings))
+        held.update(_split_source(settings, learns="train" in needed))
         return held | _drawn(held, count, seed, settings) if count else held
 
     splits = read_splits(settings, needed, partial(_read_file, settings), split_source)
@@ -81,7 +82,7 @@ def _read_file(settings: MaskDataSettings, path: str) -> list[Labelled]:
     return readers.read_labelled(path, *columns, settings.dialect)
 
 
-def _split_source(settings: MaskDataSettings) -> Splits:
+def _split_source(settings: MaskDataSettings, learns: bool) -> Splits:
     source, seed = settings.source, settings.split_seed
     held_out = [name for name in SPLITS[1:] if name not in settings.files]
     if source in readers.PUBLIC:
@@ -95,6 +96,8 @@ def _split_source(settings: MaskDataSettings) -> Splits:
         else:
             examples = _read_file(settings, source)
         _classes(examples, source)
+        if learns and not settings.new_classes:
+            refuse_slips([examples], "add --new-classes (for fit, --data.new_classes true)")
         parts = split_examples(examples, held_out, seed)
     if settings.folds:
         parts = fold_examples(examples, settings.fold_names(), seed)
