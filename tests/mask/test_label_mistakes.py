@@ -136,7 +136,7 @@ def test_a_run_that_has_learned_a_slip_still_opens(mask, models, tmp_path):
     "pair",
     "transfer/trasnfer transfer/transfer. rent/rnt pos/pso age_limit/agelimit 1.10/1.1 "
     "accommodation/acomodation change_pin/change_pn 問い合わせ/問合せ パスワード/パスワド "
-    "CardArrival/CardArival café/cafe доставка/доствка".split(),
+    "CardArrival/CardArival café/cafe доставка/доствка AGONIST/AGxNIST my_card/myxcard".split(),
 )
 def test_kinds_of_slip(learned, mask, pair):
     known, slip = pair.split("/")

@@ -19,6 +19,7 @@ _WORDS = re.compile(
     re.VERBOSE,
 )
 """A number, a kanji, letters of one script, or a sign that has a meaning, as in A+ and -1."""
+_NO_LETTER = re.compile(rf"[\W\d{_SYLLABLES}]")
 _GRADE = re.compile(r"[ivx]+|x*[sml]")
 _DECIMAL = re.compile(r"-?\d+\.\d+")
 
@@ -62,7 +63,7 @@ def refuse_slips(files: Sequence[Iterable[Row]], option: str) -> None:
 
 def looks_like(label: str, other: str) -> bool:
     """Whether they differ by a slip. Names that differ in a number, a grade or a kanji do not."""
-    if label == other:
+    if label == other or len(_characters(label) ^ _characters(other)) > 4:
         return False
     if _DECIMAL.fullmatch(label) and _DECIMAL.fullmatch(other):
         # A spreadsheet writes 1.10 as 1.1.
@@ -74,7 +75,9 @@ def looks_like(label: str, other: str) -> bool:
     if "".join(words) == "".join(others):
         return letters > 2 and re.findall(r"\d+", label) == re.findall(r"\d+", other)
     if len(words) != len(others):
-        return False
+        # The slip fell on the mark between two words, or has another case than they have.
+        same_signs = _NO_LETTER.findall("".join(words)) == _NO_LETTER.findall("".join(others))
+        return same_signs and letters > 4 and _within(1, fold(label), fold(other))
     differing = [pair for pair in zip(words, others, strict=True) if pair[0] != pair[1]]
     if len(differing) != 1:
         return False
@@ -99,6 +102,12 @@ def _drops_okurigana(label: str, shorter: str) -> bool:
 def _words(label: str) -> list[str]:
     apart = re.sub("(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", label))
     return _WORDS.findall(fold(apart))
+
+
+@lru_cache(MAX_LABELS * 2)
+def _characters(label: str) -> frozenset[str]:
+    """Comparing these settles most of a million pairs quickly."""
+    return frozenset("".join(_words(label)))
 
 
 def _within(edits: int, word: str, other: str) -> bool:
