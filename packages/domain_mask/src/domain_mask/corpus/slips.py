@@ -10,8 +10,8 @@ from typing import Protocol
 from rolemask_common.errors import UserError, excerpt, note
 from rolemask_common.labels import MAX_LABELS, fold
 
-_MOST_REPEATS = 10
-"""A name that one file has more often than this was meant."""
+_MOST_REPEATS, _MOST_SHARE = 10, 0.1
+"""Within a file, a name was meant if its rows exceed this number and this share of the other's."""
 _SYLLABLES = "\u3400-\u9fff\uac00-\ud7af"
 _WORDS = re.compile(
     rf"""\d+ | [{_SYLLABLES}] | [a-zß-ɏ]+ | [^\W\d_a-zß-ɏ{_SYLLABLES}]+
@@ -33,7 +33,7 @@ class Row(Protocol):
 
 
 def refuse_slips(files: Sequence[Iterable[Row]], option: str) -> None:
-    """Refuse a label that is nearly a class of an earlier file, or a much commoner one of its own.
+    """Refuse a label that is nearly a class of an earlier file, or a commoner one of its own.
 
     `option` is how the user says that it is a class.
     """
@@ -51,7 +51,8 @@ def refuse_slips(files: Sequence[Iterable[Row]], option: str) -> None:
             is_beside = first_file[meant] == first_file[label] and sizes[meant] >= sizes[label]
             if not (is_earlier or is_beside) or not looks_like(label, meant):
                 continue
-            if is_earlier or sizes[label] <= min(_MOST_REPEATS, sizes[meant] / 2):
+            is_rare = sizes[label] <= max(_MOST_REPEATS, _MOST_SHARE * sizes[meant])
+            if is_earlier or (is_rare and sizes[label] < sizes[meant]):
                 raise UserError(
                     f"{origins[label]}: label {excerpt(label)} looks like a slip for "
                     f"{excerpt(meant)} ({origins[meant]}). Mend it, or if it is a class of its "
