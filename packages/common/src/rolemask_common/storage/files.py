@@ -9,7 +9,6 @@ import os
 import re
 import shutil
 import sys
-import uuid
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +17,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from rolemask_common.errors import UserError
+from rolemask_common.storage.scratch import remove_scratch as remove_scratch
+from rolemask_common.storage.scratch import scratch_beside as scratch_beside
 
 MAX_LINE = 1_000_000
 MAX_DOCUMENT = 250_000_000
@@ -235,27 +236,6 @@ def json_line(value: object) -> str:
     return re.sub(
         "[\x7f-\x9f\u2028-\u202e\u2066-\u2069]", lambda match: f"\\u{ord(match[0]):04x}", line
     )
-
-
-@contextmanager
-def scratch_beside(path: Path) -> Iterator[Path]:
-    """A name for a file or a folder, which is gone after the block."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        yield scratch
-    finally:
-        _remove(scratch)
-
-
-def remove_scratch(folder: Path) -> None:
-    """What a killed process left."""
-    for path in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
-        _remove(path)
-
-
-def _remove(scratch: Path) -> None:
-    shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink(missing_ok=True)
 
 
 @contextmanager
