@@ -13,6 +13,7 @@ from typing import NamedTuple
 import fugashi
 
 from rolemask_common.errors import UserError
+from rolemask_common.forks import delaying_forks
 from rolemask_common.storage.cache import fingerprint
 
 DEFAULT_DICTIONARY = "unidic-lite"
@@ -51,7 +52,7 @@ class Segmenter:
     def __call__(self, text: str) -> list[Word]:
         """Split a text. White space belongs to no word."""
         # MeCab uses its nodes again in the next call.
-        with self._lock:
+        with delaying_forks(), self._lock:
             return self._split(text)
 
     def _split(self, text: str) -> list[Word]:

@@ -1,10 +1,15 @@
 """Networks in ONNX Runtime, and the tokenizer that is stored beside them. No torch is needed."""
 
+import ctypes
+import mmap
 import os
 import sys
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import fields
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +19,8 @@ from tokenizers import Tokenizer
 
 from rolemask_common.arrays import length_mask
 from rolemask_common.errors import UserError
+from rolemask_common.forks import delaying_forks, in_each_child
+from rolemask_common.modeling.cpus import thread_count
 from rolemask_common.vocabulary import Vocabulary
 
 _LENGTH_STEP = 4
@@ -23,28 +30,82 @@ class Session:
     """A graph as a function of arrays. Its inputs are numbered, and it may leave some unread."""
 
     def __init__(self, graph: Path | bytes) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
-        # Several graphs take turns, so the threads of one must not spin while another runs.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        # Each batch has a shape of its own, for which a plan of memory would be kept.
-        options.enable_mem_pattern = False
-        options.log_severity_level = 4
+        self._graph = graph
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._session = self._start(graph)
         except Exception as error:
             if isinstance(graph, bytes):
                 raise
             raise UserError(f"{graph}: missing or damaged ({error})") from None
-        self._graph, self._names = graph, [one.name for one in self._session.get_inputs()]
+        self._names = [node.name for node in self._session.get_inputs()]
+        if isinstance(graph, Path):
+            # An open file outlasts its name, and takes no memory.
+            self._file = graph.open("rb")
+            self._written = os.fstat(self._file.fileno()).st_mtime_ns
+            weakref.finalize(self, self._file.close)
 
+    @delaying_forks()
+    def _start(self, graph: Path | bytes) -> onnxruntime.InferenceSession:
+        options = onnxruntime.SessionOptions()
+        # With a number of its own choice, it counts the host's cores and pins a thread to each.
+        options.intra_op_num_threads = thread_count()
+        # Several graphs take turns, so the threads of one must not spin while another runs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Each batch has a shape of its own, for which a plan of memory would be kept.
+        options.enable_mem_pattern = False
+        _share_working_memory()
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        options.log_severity_level = 4
+        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        if options.intra_op_num_threads > 1:
+            _with_threads.add(self)
+        return session
+
+    @delaying_forks()
     def __call__(self, *arrays: np.ndarray) -> np.ndarray:
+        self._session = self._session or self._start(self._content())
         feed = {name: arrays[int(name.removeprefix("input"))] for name in self._names}
         return self._session.run(None, feed)[0]
 
+    def abandon(self) -> None:
+        """In a forked child, which lacks the session's threads. The next call starts another."""
+        # Freeing it, even at exit, would wait for those threads for ever.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._session))
+        self._session = None
+
+    def _content(self) -> bytes:
+        if isinstance(self._graph, bytes):
+            return self._graph
+        if os.fstat(self._file.fileno()).st_mtime_ns != self._written:
+            raise UserError(f"{self._graph} was overwritten after it was loaded. Load it again")
+        # Forked processes share a file's position, which a map does not use.
+        with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return content[:]
+
     def __reduce__(self) -> tuple[object, ...]:
-        graph = self._graph
-        return type(self), (graph if isinstance(graph, bytes) else graph.read_bytes(),)
+        return type(self), (self._content(),)
+
+
+@cache
+def _share_working_memory() -> None:
+    """Each graph would otherwise keep as much as its own largest batch took."""
+    arena, usual = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
+    # It refuses if the user's program has registered one, which then serves.
+    with suppress(RuntimeError):
+        onnxruntime.create_and_register_allocator(
+            onnxruntime.OrtMemoryInfo("Cpu", arena, 0, usual), None
+        )
+
+
+_with_threads = weakref.WeakSet[Session]()
+
+
+def _abandon_sessions() -> None:
+    while _with_threads:
+        _with_threads.pop().abandon()
+
+
+in_each_child(_abandon_sessions)
 
 
 def by_own_length(

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rolemask_common.errors import UserError
+from rolemask_common.forks import in_each_child
 from rolemask_common.modeling import hub
 from rolemask_common.modeling.families import FAMILIES, Family
 from rolemask_common.storage.cache import fingerprint
@@ -150,6 +151,7 @@ class Pretrained:
         if getattr(self.config, "quantization_config", None):
             raise UserError(f"{self.name} is quantised. Name the model that it was made from")
         self.fetch_weights()
+        in_each_child(_use_one_thread)
         # On a CUDA card, transformers would fetch code from the hub at the first train() or eval().
         options = {**_OWN_KERNELS, **options, "use_kernels": False}
         try:
@@ -205,6 +207,13 @@ def save_plain(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folde
     # safetensors makes files that only their owner can read.
     for weights in folder.glob("*.safetensors"):
         shutil.copymode(folder / "config.json", weights)
+
+
+def _use_one_thread() -> None:
+    """OpenMP's threads are not forked, and torch would wait for them for ever."""
+    import torch
+
+    torch.set_num_threads(1)
 
 
 def _refuse_damaged_shard(folder: Path) -> None:

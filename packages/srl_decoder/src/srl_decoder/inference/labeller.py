@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 from rolemask_common.errors import UserError
+from rolemask_common.forks import delaying_forks
 from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.tables import given_texts
@@ -82,7 +83,7 @@ class Labeller:
 
     def answer(self, requests: Sequence[Request]) -> list[list[Record] | UserError]:
         """Each text's records, or the error that it has."""
-        with self._lock:
+        with delaying_forks(), self._lock:
             return answer(requests, self._parts, self._propbank)
 
     def __reduce__(self) -> tuple[object, ...]:
