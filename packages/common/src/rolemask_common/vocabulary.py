@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokenizers import Tokenizer
@@ -69,9 +70,19 @@ class Vocabulary:
         if not self.backend.encode_special_tokens:
             self.backend.encode_special_tokens = True
         encoding = self.backend.encode(text, add_special_tokens=False)
-        return list(
-            map(Token._make, zip(encoding.ids, encoding.word_ids, encoding.offsets, strict=True))
-        )
+        tokens = zip(encoding.ids, encoding.word_ids, encoding.offsets, strict=True)
+        return [plain for token in tokens for plain in self._ordinary(Token._make(token), text)]
+
+    def _ordinary(self, token: Token, text: str) -> list[Token]:
+        """A Unigram vocabulary holds its special tokens as pieces, and finds them in any text."""
+        if token.id not in self.special and token.id != self.unknown:
+            return [token]
+        piece, (start, end) = self.piece(token.id), token.span
+        if token.id == self.unknown and unicodedata.normalize("NFKC", text[start:end]) != piece:
+            return [token]
+        spans = pairwise(range(start, end + 1)) if end - start == len(piece) else repeat(token.span)
+        pairs = zip(piece, spans, strict=False)
+        return [Token(self.id_of(character), token.word, span) for character, span in pairs]
 
     def piece(self, token: int) -> str:
         """As the vocabulary spells it."""
