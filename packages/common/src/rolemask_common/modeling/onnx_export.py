@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rolemask_common.errors import ExportError
+from rolemask_common.errors import ExportError, explain
 from rolemask_common.vocabulary import Vocabulary
 
 _INPUT_LEVELS = 127
@@ -53,10 +53,21 @@ def to_onnx(owner: nn.Module, run: Callable[..., Tensor], example: Sequence[np.n
                 opset_version=20,
                 dynamo=False,
             )
-        except torch.onnx.OnnxExporterError as error:
-            cause = str(error).partition(". ")[0]
-            raise ExportError(f"this network cannot be written as ONNX. {cause}") from None
+        except Exception as error:
+            # A release of torch that has dropped this exporter may refuse in any way.
+            cause = explain(error) or str(error).partition(". ")[0]
+            raise ExportError(
+                f"torch {torch.__version__} cannot write this network as ONNX: {cause}"
+            ) from None
     return graph.getvalue()
+
+
+def require_exporter() -> None:
+    """Find out before any work whether torch still has the exporter that `to_onnx` uses."""
+    try:
+        to_onnx(nn.Identity(), torch.neg, [np.zeros(1, np.float32)])
+    except ExportError as error:
+        raise ExportError(f"{error}. Exporting works with torch 2.13") from None
 
 
 def example_tokens(vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:

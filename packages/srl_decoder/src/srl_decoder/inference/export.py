@@ -14,7 +14,13 @@ from torch import Tensor, nn
 
 from rolemask_common.errors import ExportError, UserError
 from rolemask_common.modeling.collate import as_array
-from rolemask_common.modeling.onnx_export import calibrate, example_tokens, quantise, to_onnx
+from rolemask_common.modeling.onnx_export import (
+    calibrate,
+    example_tokens,
+    quantise,
+    require_exporter,
+    to_onnx,
+)
 from rolemask_common.modeling.onnx_networks import save_vocabulary
 from rolemask_common.storage.export_cards import write_export_card
 from rolemask_common.storage.model_files import EXPORT, claim_export, model_folder, writing_model
@@ -38,13 +44,14 @@ LEAST_AGREEMENT = 90.0
 
 _OPTIONS = ("depth", "window", "position", "morphology", "bilstm")
 _JAPANESE = re.compile("[々-ヿ一-鿿！-ﾟ]")
-_OTHER_PIECES = 20_000
+_COMMON_ASCII_PIECES = 20_000
 
 
 def export(source: Path, output: Path, backbone: str | None = None) -> float:
     """Gives the F1 between its answers and its source's, on the sample's sentences."""
     source = model_folder(source)
     claim_export(output, PROGRAM)
+    require_exporter()
     parts = open_parts(source, backbone, "cpu", omitted=True)
     require_exportable(parts.network.recipe)
     texts = list(dict.fromkeys(record.text for record in read_records("sample")))
@@ -117,18 +124,15 @@ def encoder_graph(
 
 
 def _for_japanese(vocabulary: Vocabulary) -> tuple[Vocabulary, list[int]]:
-    """The pieces with kana or kanji, the commonest ASCII ones, and every single character.
-
-    Other scripts are then cut into more pieces. Also gives the old id of each new one.
-    """
+    """Other scripts are cut into more pieces. Also gives the old id of each new one."""
     whole = json.loads(vocabulary.backend.to_str())
     if whole["model"]["type"] != "Unigram":
         return vocabulary, list(range(vocabulary.embedded))
     pieces = whole["model"]["vocab"]
-    bare = [piece.removeprefix("▁") for piece, _ in pieces]
-    common = sorted((n for n, one in enumerate(bare) if one.isascii()), key=lambda n: -pieces[n][1])
-    kept = {n for n, one in enumerate(bare) if len(one) <= 1 or _JAPANESE.search(one)}
-    kept |= {*common[:_OTHER_PIECES], *(token["id"] for token in whole["added_tokens"])}
+    latin = [n for n, (piece, _) in enumerate(pieces) if piece.removeprefix("▁").isascii()]
+    kept = {n for n, (piece, _) in enumerate(pieces) if _occurs_in_japanese(piece)}
+    kept |= set(sorted(latin, key=lambda n: -pieces[n][1])[:_COMMON_ASCII_PIECES])
+    kept |= {token["id"] for token in whole["added_tokens"]}
     # The ids of the ends and the padding come first, and so stay as they are.
     old = sorted({*range(max(*vocabulary.ends, vocabulary.padding, vocabulary.unknown) + 1), *kept})
     old = [number for number in old if number < min(len(pieces), vocabulary.embedded)]
@@ -140,6 +144,20 @@ def _for_japanese(vocabulary: Vocabulary) -> tuple[Vocabulary, list[int]]:
     special = frozenset(new[number] for number in vocabulary.special if number in new)
     backend = Tokenizer.from_str(json.dumps(whole))
     return replace(vocabulary, backend=backend, embedded=len(old), special=special), old
+
+
+def _occurs_in_japanese(piece: str) -> bool:
+    """Each piece costs memory, so this leaves out what only another language's sentences have."""
+    bare = piece.removeprefix("▁")
+    if len(bare) <= 1 or not any(map(str.isalpha, bare)):
+        return True
+    if bare.isascii():
+        # Names, and what follows no space, as a word does in a Japanese sentence.
+        return piece == bare or not bare.islower()
+    # Simplified Chinese has characters that Japanese encodings lack.
+    return bool(_JAPANESE.search(bare)) and b"?" not in bare.replace("?", "").encode(
+        "shift_jisx0213", "replace"
+    )
 
 
 def _label(texts: Sequence[str], parts: Parts) -> list[Record]:
