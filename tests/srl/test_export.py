@@ -8,22 +8,31 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 import tomllib
-import urllib.request
-from contextlib import suppress
+from contextlib import closing
+from dataclasses import asdict
+from http.client import HTTPConnection
+from itertools import product
 
 import numpy as np
 import pytest
+import spacy
 import torch
+from spacy.tokens import Doc, DocBin
+from transformers import XLMRobertaTokenizer
 
+import tiny
+from domain_mask import Classifier
 from rolemask_common.modeling.onnx_export import calibrate, quantise, to_onnx
 from rolemask_common.modeling.onnx_networks import Session
+from rolemask_common.vocabulary import Vocabulary
 from srl_decoder import Labeller, UserError, read_records
 from srl_decoder.cli import main
 from srl_decoder.corpus.evaluation import pair_found, score_pairs
-from support import ROOT, read_json
+from srl_decoder.inference.export import _for_japanese
+from support import ROOT, TESTS, read_json
 
+CLASSIFIER = TESTS / "stored/4/classifier-export"
 TEXTS = [
     "母は駅で新聞を買った。",
     "東京タワー",
@@ -182,19 +191,74 @@ def test_a_finished_labeller_is_exported_into_the_cache_once(
     assert '"arguments": []' in srl(*command) and '"arguments": []' not in first
 
 
-def test_the_manuals_web_service(folder):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    opener, rows = urllib.request.build_opener(urllib.request.ProxyHandler({})), None
-    with subprocess.Popen([sys.executable, "-c", SERVER, str(port)], cwd=folder) as server:
-        try:
-            while rows is None and server.poll() is None:
-                time.sleep(0.2)
-                with suppress(urllib.error.URLError):
-                    rows = json.load(opener.open(f"http://127.0.0.1:{port}", TEXTS[2].encode(), 60))
-        finally:
+@pytest.mark.parametrize("failure", [TypeError, RuntimeError, ModuleNotFoundError])
+def test_label_answers_when_torch_has_dropped_its_exporter(
+    srl, folder, cache, tmp_path, monkeypatch, failure
+):
+    def dropped(*_, **__):
+        raise failure("dynamo=False was removed")
+
+    model = shutil.copytree(folder / "run/model", tmp_path / "model")
+    monkeypatch.setattr("srl_decoder.inference.opening._holds_in_8_bits", lambda _: True)
+    monkeypatch.setattr(torch.onnx, "export", dropped)
+    (tmp_path / "a.txt").write_text(TEXTS[0])
+    command = ["label", tmp_path / "a.txt", "--model", model]
+    assert srl(*command, "--no-int8") == srl(*command)
+    assert "floating point" in srl.err and "dynamo=False was removed" in srl.err
+    assert "torch 2.13" in srl.refuses("export", "--model", model, "--output", tmp_path / "a")
+
+
+def test_the_smaller_vocabulary_cuts_names_and_numbers_as_the_backbone_does(monkeypatch):
+    monkeypatch.setattr("srl_decoder.inference.export._COMMON_ASCII_PIECES", 0)
+    needed, foreign = ["NHK", "▁2020", "▁Tokyo", "kg", "……", "放送"], ["▁because", "при", "这个"]
+    pieces = [
+        *tiny.SPECIAL,
+        "▁",
+        *foreign,
+        *needed,
+        *sorted(set("".join(needed + foreign)) - {"▁"}),
+    ]
+    tokenizer = XLMRobertaTokenizer(vocab=[(piece, -5.0) for piece in pieces])
+    smaller, old_ids = _for_japanese(Vocabulary.of("tiny", tokenizer, len(pieces), 512))
+    text = "2020放送NHK Tokyo放送2kg……"
+    expected = tokenizer(text, add_special_tokens=False).input_ids
+    assert [old_ids[token.id] for token in smaller.encode(text)] == expected
+    assert set(pieces) - {pieces[number] for number in old_ids} == set(foreign)
+
+
+@pytest.fixture
+def post(folder, tmp_path):
+    """Posts a body to the manual's service, which runs with two workers on loopback."""
+    (tmp_path / "serve.py").write_text(SERVER)
+    (tmp_path / "labeller").symlink_to(folder / "labeller")
+    (tmp_path / "classifier").symlink_to(CLASSIFIER)
+    # The test holds the port, and a request waits there until a worker is ready.
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+
+        def post(path, body, kind="application/json"):
+            with closing(HTTPConnection(*listener.getsockname(), timeout=120)) as connection:
+                connection.request("POST", path, body, {"Content-Type": kind})
+                response = connection.getresponse()
+                return response.status, json.load(response)
+
+        command = [sys.executable, "-m", "uvicorn", "serve:app", "--workers=2"]
+        command += [f"--fd={listener.fileno()}", "--timeout-worker-healthcheck=120"]
+        with subprocess.Popen(command, cwd=tmp_path, pass_fds=[listener.fileno()]) as server:
+            yield post
             server.terminate()
-    assert rows == Labeller.load(folder / "labeller").events(TEXTS[2:3])
+
+
+def test_the_manuals_web_service(folder, post):
+    bad = [b"", b"{broken", b"\xff\xfe\xfd", b"[]", b'{"texts": "a"}', b'{"texts": [null, NaN]}']
+    bad += [rb'{"texts": ["\ud800"]}', json.dumps({"texts": ["a" * 10_001]})]
+    for path, body, kind in product(
+        ("/events", "/classify"), bad, ("application/json", "text/csv")
+    ):
+        status, answer = post(path, body, kind)
+        assert status in (400, 422) and answer["detail"]
+    body = json.dumps({"texts": TEXTS})
+    assert post("/events", body) == (200, Labeller.load(folder / "labeller").events(TEXTS))
+    assert post("/classify", body) == (200, list(map(asdict, Classifier.load(CLASSIFIER)(TEXTS))))
 
 
 def test_the_manuals_spacy_pipeline(folder, monkeypatch):
@@ -208,6 +272,77 @@ def test_the_manuals_spacy_pipeline(folder, monkeypatch):
             for span, own in zip(event.arguments, event.record.arguments, strict=True):
                 assert own.text in span.text and span.label_ == own.role
     assert [event.predicate.text for event in names["doc"]._.events] == ["着い", "入っ"]
+
+
+@pytest.fixture
+def nlp(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    exec(PIPELINE, names := {})
+    return names["nlp"]
+
+
+def described(doc):
+    """Its events by their texts, which must be those at their records' offsets too."""
+    for event in doc._.events:
+        assert event.record.text == doc.text and event.row["sentence"] in doc.text
+        assert all(doc.text[a.start : a.end] == a.text for a in event.record.arguments)
+    return [
+        (event.predicate.text, event.record.lemma, [span.text for span in event.arguments])
+        for event in doc._.events
+    ]
+
+
+@pytest.mark.filterwarnings("error:.*W10[12]")
+@pytest.mark.parametrize("spaces", [False, True])
+def test_events_follow_their_sentences_into_slices_and_joined_docs(nlp, spaces):
+    doc, other = nlp("猫が魚を食べた。母は駅で新聞を買った。"), nlp("犬が肉を食べた。")
+    first, second = (
+        doc.char_span(*ends).as_doc(copy_user_data=True) for ends in [(0, 8), (8, len(doc.text))]
+    )
+    ate, bought = described(doc)
+    assert bought[2] and (described(first), described(second)) == ([ate], [bought])
+    joined = Doc.from_docs([second, first, other, other], ensure_whitespace=spaces)
+    assert described(joined) == [bought, ate, *described(other) * 2]
+    (saved,) = DocBin(docs=[joined], store_user_data=True).get_docs(nlp.vocab)
+    assert described(saved) == described(joined)
+    inside = [text for text in bought[2] if text in doc.text[12:]]
+    end = doc.char_span(12, len(doc.text)).as_doc(copy_user_data=True)
+    assert described(end) == [(*bought[:2], inside)]
+    assert doc[:2].as_doc(copy_user_data=True)._.events == []
+    assert nlp.make_doc("猫が寝た。")._.events is None
+
+
+def test_a_doc_that_format_4_saved_keeps_its_events(nlp):
+    stored = DocBin().from_disk(TESTS / "stored/4/doc.spacy")
+    (doc,) = stored.get_docs(nlp.vocab)
+    assert [event[:2] for event in described(doc)] == [("寝", "寝る"), ("買っ", "買う")]
+    assert doc[4:].as_doc(copy_user_data=True)._.events == []
+
+
+def test_a_saved_pipeline_loads_anywhere(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(folder / "labeller", "labeller")
+    exec(PIPELINE, names := {})
+    names["nlp"].to_disk("first")
+    shutil.rmtree("labeller")
+    for target in ("first", "second"):
+        spacy.load("first").to_disk(target)
+    shutil.rmtree("first")
+    assert described(spacy.load("second")(names["doc"].text)) == described(names["doc"])
+    exec(PIPELINE.partition("doc =")[0], names)
+    with pytest.raises(UserError, match="labeller"):
+        names["nlp"]("猫が寝た。")
+
+
+def test_a_users_own_extension_stays(nlp, capsys):
+    Doc.set_extension("events", default="theirs", force=True)
+    try:
+        nlp.replace_pipe("rolemask", "rolemask", config={"model": "labeller"})
+        doc = nlp(TEXTS[0])
+        assert doc._.events == "theirs" and doc._.rolemask_events[0].record.lemma == "買う"
+        assert "rolemask_events" in capsys.readouterr().err
+    finally:
+        Doc.remove_extension("events")
 
 
 def test_the_lite_package_keeps_in_step_with_the_full_one():

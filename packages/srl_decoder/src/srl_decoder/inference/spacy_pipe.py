@@ -1,8 +1,10 @@
 """`nlp.add_pipe("rolemask")`. spaCy finds this module by its entry point."""
 
-import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from spacy.language import Language
@@ -10,10 +12,12 @@ from spacy.tokens import Doc, Span
 from spacy.util import minibatch
 
 import srl_decoder
-from srl_decoder.corpus.records import Argument, Omitted, Record, from_json
+from rolemask_common.errors import UserError, note
+from rolemask_common.storage.formats import CARD
+from rolemask_common.storage.model_files import copy_model, model_folder
+from srl_decoder.corpus.records import Argument, Omitted, Record
 from srl_decoder.events.table import event_row
-
-_RECORDS = "rolemask"
+from srl_decoder.inference.doc_records import store_records, stored_records
 
 
 @dataclass(frozen=True)
@@ -32,20 +36,17 @@ class Event:
 
 
 def _events(doc: Doc) -> list[Event] | None:
-    """A Doc keeps plain JSON, so that it can be saved, and sent between processes."""
-    if _RECORDS not in doc.user_data:
+    if (records := stored_records(doc)) is None:
         return None
 
     def span(start: int, end: int, label: str) -> Span:
-        found = doc.char_span(start, end, label, alignment_mode="expand")
-        assert found is not None
-        return found
+        tokens = doc.char_span(start, end, label, alignment_mode="expand")
+        assert tokens is not None
+        return tokens
 
-    def spans(own: Iterable[Argument | Omitted]) -> list[Span]:
-        return [span(one.start or 0, one.end, one.role) for one in own if one.end]
+    def spans(phrases: Iterable[Argument | Omitted]) -> list[Span]:
+        return [span(p.start or 0, p.end, p.role) for p in phrases if p.end]
 
-    text = {"text": doc.text}
-    records = (from_json(json.loads(one) | text, "a Doc") for one in doc.user_data[_RECORDS])
     return [
         Event(
             span(r.predicate.start, r.predicate.end, "V"),
@@ -58,10 +59,19 @@ def _events(doc: Doc) -> list[Event] | None:
     ]
 
 
+def _add_extensions() -> None:
+    """Not on import, which spaCy does for every pipeline, with this component or without."""
+    Doc.set_extension("rolemask_events", getter=_events, force=True)
+    if not Doc.has_extension("events"):
+        Doc.set_extension("events", getter=_events)
+    elif _events not in Doc.get_extension("events"):
+        note("doc._.events is another extension, and stays. Use doc._.rolemask_events")
+
+
 @Language.factory(
     "rolemask",
     default_config={"model": None, "roles": "own", "omitted": True},
-    assigns=["doc._.events"],
+    assigns=["doc._.events", "doc._.rolemask_events"],
 )
 class EventFinder:
     def __init__(
@@ -72,9 +82,17 @@ class EventFinder:
         roles: Literal["own", "propbank"],
         omitted: bool,
     ) -> None:
-        # Not on import, which spaCy does for every pipeline, with this component or without.
-        Doc.set_extension("events", getter=_events, force=True)
-        self.labeller = srl_decoder.Labeller.load(model, roles=roles, omitted=omitted)
+        _add_extensions()
+        self._folder = None if model is None else model_folder(model).absolute()
+        self._roles, self._omitted = roles, omitted
+        # `spacy.load` gives the first folder's name, and only then the copy's. If no copy comes,
+        # the first text raises this error.
+        with suppress(UserError):
+            _ = self.labeller
+
+    @cached_property
+    def labeller(self) -> "srl_decoder.Labeller":
+        return srl_decoder.Labeller.load(self._folder, roles=self._roles, omitted=self._omitted)
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
@@ -82,5 +100,21 @@ class EventFinder:
     def pipe(self, docs: Iterable[Doc], batch_size: int = 128) -> Iterator[Doc]:
         for batch in minibatch(docs, batch_size):
             for doc, records in zip(batch, self.labeller([doc.text for doc in batch]), strict=True):
-                doc.user_data[_RECORDS] = [json.dumps(r.to_json() | {"text": ""}) for r in records]
+                store_records(doc, records)
                 yield doc
+
+    def to_disk(self, path: Path, *, exclude: Iterable[str] = ()) -> None:
+        """A saved pipeline has a copy of its model, unless that is the one that ships."""
+        from srl_decoder.inference.parts import PROGRAM
+
+        if self._folder:
+            if not (self._folder / CARD).is_file():
+                raise UserError(f"{self._folder} holds no model, so the pipeline cannot be saved")
+            copy_model(self._folder, Path(path), PROGRAM)
+
+    def from_disk(self, path: Path, *, exclude: Iterable[str] = ()) -> "EventFinder":
+        if self._folder and Path(path).is_dir():
+            self._folder = Path(path).absolute()
+            vars(self).pop("labeller", None)
+        _ = self.labeller
+        return self
