@@ -2,13 +2,17 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 
-from rolemask_common.errors import UserError
-from rolemask_common.storage.files import StrPath, scratch_beside
-from rolemask_common.storage.formats import NewerFormatError, read_stamped
+from rolemask_common.errors import UserError, note
+from rolemask_common.storage.files import StrPath, file_digest, scratch_beside
+from rolemask_common.storage.formats import NewerFormatError, read_stamped, write_stamped
+
+_CHECKSUMS, _OWNER = ".rolemask-written.json", "rolemask"
+_SET_ASIDE = "earlier-report"
 
 
 def is_stamped(file: Path, program: str) -> bool:
@@ -80,3 +84,70 @@ def replacing(folder: Path, own: Sequence[Path] = ()) -> Iterator[Path]:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(file, target)
         delete((file for file in own if file not in moves), folder)
+
+
+@contextmanager
+def publishing(folder: Path, worksheets: Collection[str] = ()) -> Iterator[Path]:
+    """Give an empty folder for a report's files, which then take the place of the last report's.
+
+    A file that someone has changed is theirs. It stays, and ours goes beside it. Where no checksums
+    can tell, the earlier files are set aside, except the `worksheets` that people write into.
+    """
+    with scratch_beside(folder / "_") as scratch:
+        scratch.mkdir()
+        yield scratch
+        has_checksums, ours = is_stamped(folder / _CHECKSUMS, _OWNER), unchanged(folder)
+        moves = {}
+        for file in files_in(scratch):
+            name = file.relative_to(scratch).as_posix()
+            if not has_checksums and name not in worksheets and os.path.lexists(folder / name):
+                _set_aside(folder, name)
+            place = _free_place(folder, name, ours)
+            if place != name:
+                note(f"{folder / name} may hold your changes, and stays. The new one is {place}")
+            moves[place] = file
+        written = {place: file_digest(file) for place, file in moves.items()}
+        # Both sets count until the moves are done, or a kill would leave files that seem changed.
+        _record(folder, [*ours.items(), *written.items()])
+        for place, file in moves.items():
+            (folder / place).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(file, folder / place)
+        delete((folder / name for name in ours if name not in moves), folder)
+        _record(folder, list(written.items()))
+
+
+def unchanged(folder: Path) -> dict[str, str]:
+    """The names and checksums of the files that are as `publishing` left them."""
+    if not is_stamped(folder / _CHECKSUMS, _OWNER):
+        return {}
+    return {
+        name: checksum
+        for name, checksum in read_stamped(folder / _CHECKSUMS, _OWNER, ["files"])["files"]
+        if not Path(name).is_absolute() and ".." not in Path(name).parts
+        if (folder / name).is_file() and not (folder / name).is_symlink()
+        if file_digest(folder / name) == checksum
+    }
+
+
+def withdraw(folder: Path) -> None:
+    """Delete a report that no longer holds, but for the files that someone has changed."""
+    delete([folder / name for name in unchanged(folder)], folder)
+
+
+def _record(folder: Path, checksums: list[tuple[str, str]]) -> None:
+    write_stamped(folder / _CHECKSUMS, _OWNER, {"files": checksums})
+
+
+def _free_place(folder: Path, name: str, ours: Collection[str] = ()) -> str:
+    """The first of a.csv, a.new.csv, a.new-2.csv and so on that holds nothing of the user's."""
+    stem, suffix = os.path.splitext(name)
+    marks = chain(["", ".new"], (f".new-{number}" for number in count(2)))
+    places = (stem + mark + suffix for mark in marks)
+    return next(place for place in places if place in ours or not os.path.lexists(folder / place))
+
+
+def _set_aside(folder: Path, name: str) -> None:
+    target = folder / _free_place(folder, f"{_SET_ASIDE}/{name}")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(folder / name, target)
+    note(f"Nothing shows whether you changed {folder / name}, so it is kept as {target}")
