@@ -176,7 +176,6 @@ def test_python_takes_lists_of_labels_and_pairs(capsys):
         ({"texts": ["a", " ", "c", "d"]}, "text 2: the text is missing"),
         ({"unlabelled": ["e", None]}, "unlabelled text 2: expected a string"),
         ({"unlabelled": ["e"], "pairs": list("abcd")}, "unlabelled_pairs"),
-        ({"test": (["e"], ["z"])}, "test text 1: training never saw"),
         ({"test": ["e"]}, "test must be"),
         ({"minutes": float("nan")}, "minutes"),
         ({"metric": "auc"}, "metric"),

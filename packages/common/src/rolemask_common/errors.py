@@ -129,7 +129,12 @@ def explain(error: BaseException) -> str | None:
     for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         if os.strerror(code) in str(error):
             return os.strerror(code)
-    names = ("MemoryError", "OutOfMemoryError")
-    if type(error).__name__ in names or "can't allocate memory" in str(error):
+    if is_out_of_memory(error):
         return "out of memory. Lower --data.batch_tokens, or choose a smaller model"
     return None
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch has an error of its own for a GPU, and only a message for a CPU."""
+    is_torchs = type(error).__name__ == "OutOfMemoryError" or "can't allocate memory" in str(error)
+    return is_torchs or isinstance(error, MemoryError)

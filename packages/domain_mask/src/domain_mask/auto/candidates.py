@@ -82,3 +82,8 @@ def load_candidates(folder: Path) -> dict[str, Candidate]:
 
 def candidate_files(folder: Path) -> list[Path]:
     return list(folder.glob(f"{'[0-9a-f]' * 32}.safetensors"))
+
+
+def self_trained(name: str) -> str:
+    """The name of what self-training makes of this candidate."""
+    return f"self-trained {name.removeprefix('frozen ')}"

@@ -1,6 +1,6 @@
 """What `train` found, in sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,18 +14,22 @@ from domain_mask.auto.outcomes import Outcome
 from domain_mask.auto.search import SELF_TRAINING
 from domain_mask.auto.train_folder import DOUBTS
 from domain_mask.corpus.items import Item
+from domain_mask.corpus.readers import Labelled
 from domain_mask.linear.pool import label_conflicts
+from domain_mask.linear.scoring import FEW_ROWS, least_accuracy
 from domain_mask.linear.suspects import rank_suspects
 from domain_mask.reports import classes
 from domain_mask.reports.classes import Suspect
 from rolemask_common.progress import human_size
+from rolemask_common.storage.files import short_origin
 
 METRICS = {"f1": "macro-F1", "accuracy": "accuracy"}
 CONFIDENCES = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 """The thresholds that the report tries."""
 
 _RELIABLE = 95
-_LEAST_ANSWERS = 20
+_LEAST_ANSWERS = 100
+"""Even if all of fewer are right, that hardly shows `_RELIABLE`."""
 _WEAKEST = 3
 
 
@@ -39,6 +43,8 @@ class Findings:
     unlabelled: list[Item] | None
     test: Outcome | None
     footprint: Footprint
+    remarks: list[str]
+    """What was said of the data before the training."""
 
     @cached_property
     def held_out(self) -> Outcome:
@@ -57,11 +63,13 @@ class Findings:
         return rank_suspects(self.finished.pool, rows, logits[rows])
 
     def about_the_model(self) -> list[str]:
-        outcome, labels = self.test or self.held_out, self.finished.pool.labels
+        outcome = self.test or self.held_out
         return [
             *self._accuracy(outcome),
+            *_caution(outcome),
+            *self.remarks,
             *self._weak_spots(outcome),
-            *classes.never_predicted(labels, outcome.counts),
+            *classes.never_predicted(outcome.labels, outcome.counts),
             self._coverage(),
             self._cost(),
             self._doubts(),
@@ -71,7 +79,9 @@ class Findings:
         return [self._adaptation(), *self._self_training(), *self._omissions(), *self._data()]
 
     def _accuracy(self, outcome: Outcome) -> Iterator[str]:
-        right = f"On {outcome.where}, {outcome.right.mean():.0%} of the texts get"
+        count, rows = outcome.right.sum(), len(outcome.items)
+        share = f"{count} of {rows}" if rows < FEW_ROWS else f"{count / rows:.0%} of the"
+        right = f"On {outcome.where}, {share} texts get"
         if not self.finished.pool.multi_label:
             commonest = outcome.gold[:, self.finished.pool.prior.argmax()].mean()
             yield f"{right} the right label. Always giving the commonest gets {commonest:.0%}."
@@ -85,7 +95,7 @@ class Findings:
             )
 
     def _weak_spots(self, outcome: Outcome) -> Iterator[str]:
-        labels = self.finished.pool.labels
+        labels = outcome.labels
         marks = [(c.f1, name) for name, c in zip(labels, outcome.counts, strict=True) if c.gold]
         weakest = [
             pair for pair in sorted(marks)[: min(_WEAKEST, len(marks) // 2)] if pair[0] < 100
@@ -108,8 +118,11 @@ class Findings:
                 rule = f" when their confidence is {least} or more" if least else ""
                 return (
                     f"{marked} Answering the others{rule} covers {share:.0f}% of the texts, and "
-                    f"{accuracy:.0f}% of those answers are right."
+                    f"{'over 99' if accuracy > 99 else round(accuracy)}% of those answers "
+                    "are right."
                 )
+        if len(outcome.items) < _LEAST_ANSWERS:
+            return f"{marked} The rows are too few to show which answers can be relied on."
         return (
             f"{marked} No threshold on confidence is shown to make {_RELIABLE}% of answers right."
         )
@@ -178,7 +191,10 @@ class Findings:
 
     def _omissions(self) -> Iterator[str]:
         for name, gain in self.saved.choice.dropped.items():
-            yield f"Dropped: {name}, since it does not earn its cost ({self._points(gain)})."
+            why = "it does not earn its cost"
+            if gain.rows < FEW_ROWS:
+                why = f"{gain.rows} held-out rows show no gain from it"
+            yield f"Dropped: {name}, since {why} ({self._points(gain)})."
         for name, why in self.left_out.items():
             if name != SELF_TRAINING:
                 yield f"Left out: {name}, since {why}."
@@ -201,6 +217,26 @@ class Findings:
                     f"{seen.sum():,} of {len(seen):,} test texts were {how}, which flatters the "
                     "test split's score."
                 )
+
+
+def unknown_classes(test: Sequence[Labelled], labels: Sequence[str]) -> list[str]:
+    """A note on the test rows whose class no training row has, if there are any."""
+    unknown = {label for row in test for label in row.labels} - set(labels)
+    if not (rows := [row for row in test if unknown.intersection(row.labels)]):
+        return []
+    count = "1 test row has" if len(rows) == 1 else f"{len(rows):,} test rows have"
+    return [
+        f"{count} a class that no training row has: {', '.join(sorted(unknown))}. Such a row "
+        f"counts as an error. The first: {short_origin(rows[0].origin)}."
+    ]
+
+
+def _caution(outcome: Outcome) -> Iterator[str]:
+    if len(outcome.items) < FEW_ROWS:
+        yield (
+            f"So few rows show little: the accuracy may be {least_accuracy(outcome.right):.0f}% on "
+            "texts like them, and far lower on texts that are worded otherwise."
+        )
 
 
 def _verdict(gain: Gain) -> str:

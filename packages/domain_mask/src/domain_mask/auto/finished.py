@@ -14,13 +14,14 @@ from domain_mask.auto.row_record import RowRecord
 from domain_mask.linear.embedding_in_torch import TorchEmbedder
 from domain_mask.linear.familiarity import Familiarity
 from domain_mask.linear.pool import Pool
-from domain_mask.linear.scoring import Metric, score
+from domain_mask.linear.scoring import FEW_ROWS, Metric, score
 from domain_mask.linear.tfidf import Tfidf
 from rolemask_common.modeling.hardware import Runtime
 
 TFIDF = "TF-IDF"
 
 _LEAST_SHARE_SAVED, _LEAST_SAVED = 0.03, 0.01
+_LINEAR = ("tfidf", "encoder")
 
 
 def earns_its_cost(gain: Gain) -> bool:
@@ -84,6 +85,11 @@ class Finished:
     def loss_alone(self, name: str) -> float:
         return float(self.combination(name).losses(self.pool.gold).mean())
 
+    def best_linear(self) -> str | None:
+        """Of those that learned from the labels alone."""
+        names = (name for name, one in self.done.items() if one.about["kind"] in _LINEAR)
+        return min(names, key=self.loss_alone, default=None)
+
     def gain(self, one: Combination, other: Combination) -> Gain:
         return Gain.of(one, other, self.pool, self.metric)
 
@@ -97,6 +103,8 @@ class Finished:
         whole = self.combination(*(one.name for one in left))
         choice = Selection(whole, harmful=harmful)
         networks = [one for one in left if one.about["kind"] in ("encoder", "tuned")]
+        trusted = self._trusted_encoder()
+        networks = [one for one in networks if one.name != trusted]
         for network in sorted(networks, key=lambda one: -one.about["seconds_a_row"]):
             rest = [one for one in left if one.source != network.name]
             if network.name in self.sources(choice.blend):
@@ -106,6 +114,18 @@ class Finished:
                 choice.blend, choice.dropped[network.name] = smaller, gain
             left = rest
         return choice
+
+    def _trusted_encoder(self) -> str | None:
+        """A few rows cannot show what an encoder adds, which is most where labels are few.
+
+        So the best one, or the quickest of the best, stays unless it clearly loses to TF-IDF.
+        """
+        encoders = [one for one in self.done.values() if one.about["kind"] == "encoder"]
+        if len(self.pool.scored) >= FEW_ROWS or not encoders or TFIDF not in self.done:
+            return None
+        quickest_first = sorted(encoders, key=lambda one: one.about["seconds_a_row"])
+        best = max((one.name for one in quickest_first), key=self.mark_alone)
+        return None if self.gain(self.combination(best), self.combination(TFIDF)).hurts else best
 
     def sources(self, blend: Combination) -> list[str]:
         """The candidates that have to run for it."""

@@ -21,6 +21,7 @@ class Outcome:
     """`gold` and `chosen` are tables [rows, labels]. `where` names the rows for people."""
 
     where: str
+    labels: list[str]
     items: list[Item]
     gold: np.ndarray
     chosen: np.ndarray
@@ -32,14 +33,19 @@ class Outcome:
         found = saved.choice.blend
         items, gold = [pool.items[row] for row in found.rows], pool.gold[found.rows]
         confidence = found.decision.confidence(found.probabilities)
-        return cls("held-out rows", items, gold, found.chosen, confidence, saved.unfamiliar)
+        answers = found.chosen, confidence, saved.unfamiliar
+        return cls("held-out rows", pool.labels, items, gold, *answers)
 
     @classmethod
     def of_test(cls, blend: Blend, rows: Sequence[Labelled]) -> Self:
-        items, gold = [row.item for row in rows], as_table(rows, blend.labels)
+        """Classes that the blend lacks come last, and are never chosen."""
+        unknown = sorted({label for row in rows for label in row.labels} - set(blend.labels))
+        labels, items = [*blend.labels, *unknown], [row.item for row in rows]
         found = blend.judge(items)
         assert found.unfamiliar is not None
-        return cls("the test split", items, gold, found.chosen, found.confidence, found.unfamiliar)
+        chosen = np.pad(found.chosen, ((0, 0), (0, len(unknown))))
+        answers = chosen, found.confidence, found.unfamiliar
+        return cls("the test split", labels, items, as_table(rows, labels), *answers)
 
     @property
     def right(self) -> np.ndarray:

@@ -6,10 +6,11 @@ from matplotlib.axes import Axes
 from domain_mask.auto.findings import CONFIDENCES, METRICS, Findings
 from domain_mask.auto.outcomes import Outcome
 from domain_mask.auto.train_folder import DOUBTS
-from domain_mask.linear.scoring import Metric, margin, resampled, score
+from domain_mask.linear.scoring import FEW_ROWS, Metric, least_accuracy, margin, resampled, score
 from domain_mask.reports import classes
 from rolemask_common.errors import show
 from rolemask_common.reporting.document import Document, Figure, Part, Table, Text, markdown_table
+from rolemask_common.storage import ownership
 from rolemask_common.storage.spreadsheets import write_csv
 
 _MOST_SHOWN = 100
@@ -30,18 +31,20 @@ def write_report(findings: Findings, title: str) -> dict[str, object]:
     parts += classes.suspects_table("suspects", suspects, "the linear candidates")
     if not pool.multi_label:
         heading = f"Confusions, on {where}"
-        parts += classes.confusion_parts("confusion", heading, pool.labels, outcome.confusion)
+        parts += classes.confusion_parts("confusion", heading, outcome.labels, outcome.confusion)
     parts.append(
-        classes.class_table("classes", f"By class, on {where}", pool.labels, outcome.counts)
+        classes.class_table("classes", f"By class, on {where}", outcome.labels, outcome.counts)
     )
-    Document(f"A classifier for {title}", parts).write(folder)
-    write_csv(folder / DOUBTS, [_doubt(one, n < likely_wrong) for n, one in enumerate(ranked)])
+    doubts = [_doubt(one, n < likely_wrong) for n, one in enumerate(ranked)]
+    with ownership.publishing(folder, worksheets=[DOUBTS]) as scratch:
+        Document(f"A classifier for {title}", parts).write(scratch)
+        write_csv(scratch / DOUBTS, doubts)
     show("\n".join([table.title, "", markdown_table(table, escape=False), "", *model, *search]))
     return {
         "scores": entries,
         "weights": weights,
         "notes": search + model,
-        "suspects": suspects,
+        "suspects": [{k: v for k, v in one.items() if k != "text"} for one in suspects],
         "footprint": findings.footprint._asdict(),
     }
 
@@ -55,12 +58,13 @@ def _entries(findings: Findings) -> list[dict[str, object]]:
     finished, held_out, entries = findings.finished, findings.held_out, []
 
     def summary(name: str, gold: np.ndarray, chosen: np.ndarray) -> dict[str, object]:
+        right, noise = (gold == chosen).all(1), margin(resampled(gold, chosen, finished.metric))
         return {
             "name": name,
             "rows": len(gold),
             "f1": round(score(gold, chosen, "f1"), 2),
             "accuracy": round(score(gold, chosen, "accuracy"), 2),
-            "margin": round(margin(resampled(gold, chosen, finished.metric)), 2),
+            "margin": round(100 - least_accuracy(right) if right.all() else noise, 2),
         }
 
     for name, candidate in finished.done.items():
@@ -94,8 +98,8 @@ def _candidates(
     header = ["candidate", METRICS[metric], METRICS[other], "rows", "seconds", "in the blend"]
     text = (
         "Each row of the data was scored by a model that had not seen its text. ± is a 95% "
-        "interval from resampling those rows. The blend was chosen on the same rows, so its "
-        "held-out score is a little high."
+        "interval from resampling those rows, or the exact one if none was wrong. The blend was "
+        "chosen on the same rows, so its held-out score is a little high."
     )
     return Table("candidates", "Scores on held-out rows", header, rows, text)
 
@@ -127,6 +131,8 @@ def _coverage(outcomes: list[Outcome]) -> list[Part]:
         "those answers that are right. Both hold for texts like yours: one on another subject has "
         "no right answer, and not every such text is marked unfamiliar."
     )
+    if len(outcomes[0].items) < FEW_ROWS:
+        text += " The held-out rows are few, so new texts may well get a far lower accuracy."
     caption = "Familiar texts are answered from the most confident to the least."
     return [
         Table("answers", "How much to answer automatically", header, rows, text),

@@ -1,4 +1,4 @@
-"""The candidates from quick to slow, with the best blend so far saved after each."""
+"""The candidates from quick to slow, as many as the time allows."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from domain_mask.auto import finetuning
-from domain_mask.auto.candidates import Candidate
+from domain_mask.auto.candidates import Candidate, self_trained
 from domain_mask.auto.clock import Clock, Costs, OutOfTime
 from domain_mask.auto.fetching import fetch
 from domain_mask.auto.finetuning import MOST_FOLDS, Tuner, Tuning
@@ -22,7 +22,7 @@ from domain_mask.linear.heads import cross_validate
 from domain_mask.linear.self_training import self_train
 from domain_mask.linear.tfidf import Tfidf
 from domain_mask.linear.tfidf_fitting import MOST_TERMS, as_matrix, fit_tfidf
-from rolemask_common.errors import UserError, note
+from rolemask_common.errors import UserError, is_out_of_memory, note
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.program import Program
 from rolemask_common.progress import human_time
@@ -33,7 +33,6 @@ _MOST_WEIGHTS = 10_000_000
 _LEAST_ROWS_A_CLASS = 20
 _SHARE_FOR_TUNING = 0.9
 _CLEAR_LOSS = 3
-_LINEAR = ("tfidf", "encoder")
 _MOST_UNLABELLED, _LEAST_UNLABELLED = 20_000, 200
 
 
@@ -58,8 +57,7 @@ class Search:
     backbones: list[str]
     clock: Clock
     test_rows: int
-    saves_each: bool
-    """It does not while a finished model of fewer rows is there."""
+    after_each: Callable[[], object]
 
     def __post_init__(self) -> None:
         finished = self.finished
@@ -124,6 +122,11 @@ class Search:
             self.left_out[step.name] = "the time ran out"
         except UserError as error:
             self.left_out[step.name] = f"it failed: {error}"
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            remedy = "fewer unlabelled texts" if step.name == SELF_TRAINING else "a smaller model"
+            self.left_out[step.name] = f"the memory ran out. It would need less with {remedy}"
         note(f"{step.name} is left out, since {self.left_out[step.name]}")
         self.clock.reserved -= step.later
         return False
@@ -138,8 +141,7 @@ class Search:
         started, candidate = time.monotonic(), run()
         candidate.seconds += time.monotonic() - started
         self.finished.add(candidate)
-        if self.saves_each:
-            self.finished.save()
+        self.after_each()
         alone = self.finished.combination(candidate.name)
         mark, rows = self.finished.mark(alone), len(alone.rows)
         note(f"{candidate.name}: {self.metric} {mark:.1f} on {rows:,} held-out rows")
@@ -206,15 +208,14 @@ class Search:
         if self.pool.multi_label:
             self.left_out[SELF_TRAINING] = "it takes one label a text"
             return None
-        plain = [name for name, one in self.done.items() if one.about["kind"] in _LINEAR]
-        best = min(plain, key=self.finished.loss_alone)
+        best = self.finished.best_linear() or TFIDF
         features, texts = self.finished.features(best), self.unlabelled[:_MOST_UNLABELLED]
         rows = len(self._examples) + np.arange(1, len(texts) + 1)
         seconds = self.costs.self_training(rows, len(self.pool.labels))
         seconds += self._encoding(features, texts).cumsum()
         share = 0.8 if self._why_no_tuning() else 0.5
         count = int((seconds < share * self.clock.left).sum())
-        earlier = self.done.get(_self_trained(best))
+        earlier = self.done.get(self_trained(best))
         if earlier and earlier.unlabelled >= count:
             return None
         if count < (least := min(len(texts), _LEAST_UNLABELLED)):
@@ -231,7 +232,7 @@ class Search:
         read = partial(as_matrix, features) if isinstance(features, Tfidf) else features
         head = self_train(read(self._examples), read(texts), self.pool, self.metric)
         about = {"kind": "self-trained", "of": name, "unlabelled": len(texts), "seconds_a_row": 0}
-        return Candidate(_self_trained(name), about, head._asdict())
+        return Candidate(self_trained(name), about, head._asdict())
 
     def _folds_done(self) -> dict[Tuning, int]:
         tuned = (one.about for one in self.done.values() if one.is_tuned)
@@ -302,7 +303,3 @@ class Search:
         about = {"kind": "tuned", "recipe": asdict(recipe), "folds": fold + 1}
         about["seconds_a_row"] = a_row * (fold + 1)
         return Candidate(recipe.name, about, {"scores": scores}, earlier.seconds if earlier else 0)
-
-
-def _self_trained(name: str) -> str:
-    return f"self-trained {name.removeprefix('frozen ')}"

@@ -1,9 +1,8 @@
 """`train`'s folder: what is ours in it, and what earlier work still holds for today's rows."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +10,17 @@ from filelock import FileLock, Timeout
 
 from domain_mask.auto.candidates import candidate_files, load_candidates
 from domain_mask.auto.finetuning import clear_runs
+from domain_mask.auto.finished import Finished, Saved
+from domain_mask.auto.standing import RowMark, Standing, identity_of, marks_of, members_of
 from domain_mask.corpus.items import Item
 from domain_mask.linear.pool import Pool
 from domain_mask.linear.scoring import Metric
 from rolemask_common.errors import UserError, note
-from rolemask_common.labels import plain
 from rolemask_common.reporting.document import DOCUMENT_FILES
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import StrPath, digest
-from rolemask_common.storage.formats import read_stamped, write_stamped
+from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
+from rolemask_common.storage.migration_trainings import blended_members, rows_trained_on
 from rolemask_common.storage.model_files import own_files
 
 STATE, DOUBTS = "train.json", "doubtful-labels.csv"
@@ -27,30 +28,24 @@ STATE, DOUBTS = "train.json", "doubtful-labels.csv"
 _OWN = (STATE, "model", "candidates", "runs", *DOCUMENT_FILES)
 _LISTED = (DOUBTS, "figures/coverage.svg")
 """These are ours only in a folder whose state lists them."""
-_REPORT = ("report.html", "report.md", "figures/confusion.svg", *_LISTED)
 
 
-def state_of(pool: Pool, metric: Metric, unlabelled: Sequence[Item]) -> dict[str, Any]:
-    """What the work in a folder depends on, and the files that it has besides `_OWN`."""
-    rows = ([r.item, sorted(map(plain, r.labels)), pool.multi_label, metric] for r in pool.rows)
-    return {
-        "identity": digest([pool.identity, metric]),
-        "row_hashes": " ".join(digest(row)[:12] for row in rows),
-        "unlabelled": digest(unlabelled) if unlabelled else None,
-        "files": list(_LISTED),
-    }
-
-
-@dataclass(frozen=True)
+@dataclass
 class TrainFolder:
+    """The state says what the candidates depend on, which model stands, and what it scored."""
+
     path: Path
     program: str
+    pool: Pool
+    metric: Metric
+    unlabelled: Sequence[Item]
+    standing: Standing | None = field(default=None, init=False)
 
     def claim(self, reads: Iterable[StrPath]) -> None:
-        reads, earlier = list(reads), self._earlier()
-        ownership.claim(self.path, _OWN, bool(earlier), reads)
+        earlier = self._earlier()
+        ownership.claim(self.path, [*_OWN, *ownership.unchanged(self.path)], bool(earlier), reads)
         for name in _LISTED:
-            ownership.claim(self.path, [name], name in earlier.get("files", []), reads)
+            ownership.claim(self.path, [name], name in earlier.get("files", []))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -62,41 +57,78 @@ class TrainFolder:
         with lock:
             yield
 
-    def begin(self, state: dict[str, Any], overwrite: bool) -> bool:
-        """Delete what no longer holds. It says whether the rows add to those of a model there."""
+    def begin(self, overwrite: bool) -> None:
+        """Delete what no longer holds. Without `overwrite`, a model and its report stay."""
         earlier, model = self._earlier(), own_files(self.path / "model", self.program)
-        grown = bool(earlier) and not overwrite and earlier["identity"] != state["identity"]
-        if grown:
-            self._require_added(earlier["row_hashes"], state["row_hashes"])
+        if earlier and model and not overwrite:
+            stored = earlier["model"]
+            self.standing = Standing(**stored) if stored else self._unrecorded_model(earlier)
+            if self.has_other_rows:
+                self.standing.require_its_rows(self.pool, self.metric, self.path)
         if overwrite:
-            ownership.delete([*model, *(self.path / name for name in _REPORT)], self.path)
-        if overwrite or grown:
+            ownership.withdraw(self.path)
+            ownership.delete(model, self.path)
+        state = self._state()
+        if overwrite or (earlier and earlier["identity"] != state["identity"]):
             ownership.delete(candidate_files(self.path / "candidates"), self.path)
             clear_runs(self.path / "runs", self.program)
         elif earlier and earlier["unlabelled"] != state["unlabelled"]:
             self._forget_unlabelled()
-        self.write(state)
-        return grown and bool(model)
+        self.write(earlier if self.standing else {})
 
-    def write(self, fields: dict[str, Any]) -> None:
-        write_stamped(self.path / STATE, self.program, fields)
+    @property
+    def has_other_rows(self) -> bool:
+        """Whether a model stands that did not learn from just today's rows."""
+        identity = identity_of(self.pool, self.metric)
+        return self.standing is not None and self.standing.identity != identity
+
+    def missed(self, finished: Finished) -> list[str]:
+        """The candidates for whose lack the standing model is not to be replaced."""
+        self_trains = bool(self.unlabelled) and not self.pool.multi_label
+        return self.standing.missed(finished, self_trains) if self.standing else []
+
+    def save_so_far(self, finished: Finished) -> None:
+        if not self.has_other_rows and not self.missed(finished):
+            self.save(finished)
+
+    def save(self, finished: Finished) -> Saved:
+        """The report and the scores go with the model that they were true of."""
+        ownership.withdraw(self.path)
+        saved = finished.save()
+        self.standing = Standing.of(finished, saved.choice.blend)
+        self.write({})
+        return saved
+
+    def write(self, results: dict[str, Any]) -> None:
+        model = asdict(self.standing) if self.standing else None
+        write_stamped(self.path / STATE, self.program, results | self._state() | {"model": model})
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "identity": identity_of(self.pool, self.metric),
+            "unlabelled": digest(self.unlabelled) if self.unlabelled else None,
+            "files": list(_LISTED),
+        }
 
     def _earlier(self) -> dict[str, Any]:
         if not ownership.is_stamped(file := self.path / STATE, self.program):
             return {}
-        return read_stamped(file, self.program, ["identity", "row_hashes", "unlabelled", "files"])
+        return read_stamped(file, self.program, ["identity", "model", "unlabelled", "files"])
 
-    def _require_added(self, earlier: str | None, now: str) -> None:
-        before, after = Counter((earlier or "").split()), Counter(now.split())
-        if not before or before - after:
-            raise UserError(
-                f"{self.path} was trained on other rows, or for another metric. To add rows, name "
-                "the earlier files too. Or choose another --output, or replace it with --overwrite"
-            )
-        note(
-            f"{(after - before).total():,} rows add to the {before.total():,} that {self.path} was "
-            "trained on. Its model stays until the new one is ready"
-        )
+    def _unrecorded_model(self, earlier: dict[str, Any]) -> Standing:
+        """What the folder shows of a model that the state has no record of."""
+        finished = load_candidates(self.path / "candidates").values()
+        members = blended_members(earlier) or members_of(finished)
+        metric, marks = self.metric, marks_of(self.pool)
+        if earlier["identity"] != identity_of(self.pool, metric):
+            blend = read_stamped(self.path / "model" / CARD, self.program, ["blend"])["blend"]
+            metric = blend["held_out"]["metric"] if blend["held_out"] else metric
+            rows = rows_trained_on(earlier, blend, [(r.item, r.labels) for r in self.pool.rows])
+            marks = [
+                RowMark.of(*row, f"row {number}") if row else RowMark("-", "-", f"row {number}")
+                for number, row in enumerate(rows, 1)
+            ]
+        return Standing(earlier["identity"], metric, list(map(str, marks)), members, {})
 
     def _forget_unlabelled(self) -> None:
         folder = self.path / "candidates"

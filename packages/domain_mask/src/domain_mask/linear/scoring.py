@@ -4,19 +4,23 @@ from typing import Literal
 
 import numpy as np
 from scipy import sparse
+from scipy.stats import binomtest
 
 from rolemask_common.reporting.scores import macro_f1, resamples
 
 Metric = Literal["f1", "accuracy"]
 
+FEW_ROWS = 200
+"""On fewer held-out rows than these, a tie is no evidence."""
+
 _RESAMPLES = 200
 
 
 def score(gold: np.ndarray, chosen: np.ndarray, metric: Metric) -> float:
-    """From 0 to 100. F1 is the mean over the classes that occur on either side."""
+    """From 0 to 100. F1 is the mean over the classes that `gold` has."""
     if metric == "accuracy":
         return 100 * float((gold == chosen).all(1).mean())
-    return float(macro_f1((gold & chosen).sum(0), gold.sum(0) + chosen.sum(0)))
+    return float(_f1((gold & chosen).sum(0), gold.sum(0), chosen.sum(0)))
 
 
 def resampled(gold: np.ndarray, chosen: np.ndarray, metric: Metric) -> np.ndarray:
@@ -25,9 +29,18 @@ def resampled(gold: np.ndarray, chosen: np.ndarray, metric: Metric) -> np.ndarra
     if metric == "accuracy":
         return 100 * times @ (gold == chosen).all(1) / len(gold)
     right, true, given = (times @ sparse.csr_array(t) for t in (gold & chosen, gold, chosen))
-    return macro_f1(right, true + given)
+    return _f1(right, true, given)
+
+
+def _f1(right: np.ndarray, true: np.ndarray, given: np.ndarray) -> np.ndarray:
+    return macro_f1(right, np.where(true, true + given, 0))
 
 
 def margin(samples: np.ndarray) -> float:
     """Half the width of a 95% interval."""
     return 1.96 * float(samples.std())
+
+
+def least_accuracy(right: np.ndarray) -> float:
+    """The lower end of the exact 95% interval, from 0 to 100. A bootstrap has none at 100."""
+    return 100 * binomtest(int(right.sum()), len(right)).proportion_ci().low
