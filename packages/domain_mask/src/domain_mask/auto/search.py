@@ -1,7 +1,7 @@
 """The candidates from quick to slow, as many as the time allows."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -69,45 +69,48 @@ class Search:
         self._examples = self.pool.items + self.pool.names
         self._titles = self._name_encoders()
 
-    def plan(self) -> Iterator[str]:
+    def plan(self) -> list[str]:
         """What is likely to run, if the estimates hold."""
-        left, folds = self.clock.left - self._owed(), self._folds_done()
-        yield from (f"{name}: finished already" for name in self.done)
-        if TFIDF not in self.done:
-            yield TFIDF
-        for step in map(self._encoder_step, self._untried()):
-            fits = step.seconds + step.later < left
+        lines = [f"{name}: finished already" for name in self.done]
+        lines += [] if TFIDF in self.done else [TFIDF]
+        left = self.clock.left - self._owed()
+
+        def suppose(step: Attempt) -> bool:
+            nonlocal left
+            fits = step.seconds + step.later <= left
             left -= step.seconds + step.later if fits else 0
-            yield f"{step.name}: about {human_time(step.seconds)}{'' if fits else ', too long'}"
-        if self.unlabelled:
-            yield f"{SELF_TRAINING} of the best of those, on as many texts as the time allows"
-        while choice := self._next_tuning(folds, left):
-            step = self._tuning_step(*choice)
-            left -= step.seconds + step.later
-            folds[choice[0]] = choice[1] + 1
-            yield f"{step.name}: about {human_time(step.seconds)}"
-        yield from (f"{name}: left out, since {why}" for name, why in self.left_out.items())
+            lines.append(
+                f"{step.name}: about {human_time(step.seconds)}{', too long' * (not fits)}"
+            )
+            return fits
+
+        self._schedule(suppose, lambda: left)
+        return lines + [f"{name}: left out, since {why}" for name, why in self.left_out.items()]
 
     def run(self) -> None:
-        self.left_out.clear()
         self.clock.reserved += self._owed()
         # There must be a model, so this one may overrun.
         if TFIDF not in self.done:
             self._record(self._try_tfidf)
+        self._schedule(self._attempt, lambda: self.clock.left)
+
+    def _schedule(self, attempt: Callable[[Attempt], bool], left: Callable[[], float]) -> None:
+        """What follows TF-IDF. `attempt` says whether a step was done, and `left` the seconds."""
+        self.left_out.clear()
         put_off = []
         for encoder in self._untried():
             if encoder.is_for_sentences and self._wording_beats_meaning():
-                note(f"{self._titles[encoder]} goes last, since a model of its kind lost to TF-IDF")
                 put_off.append(encoder)
             else:
-                self._attempt(self._encoder_step(encoder))
-        if self.unlabelled and (step := self._self_training_step()):
-            self._attempt(step)
-        while choice := self._next_tuning(self._folds_done(), self.clock.left):
-            if not self._attempt(self._tuning_step(*choice)):
-                break
+                attempt(self._encoder_step(encoder))
+        if self.unlabelled and (step := self._self_training_step(left())):
+            attempt(step)
+        folds = self._folds_done()
+        while (choice := self._next_tuning(folds, left())) and attempt(self._tuning_step(*choice)):
+            folds[choice[0]] = choice[1] + 1
         for encoder in put_off:
-            self._attempt(self._encoder_step(encoder))
+            note(f"{self._titles[encoder]} goes last, since a model of its kind lost to TF-IDF")
+            attempt(self._encoder_step(encoder))
 
     def _attempt(self, step: Attempt) -> bool:
         if step.seconds + step.later > self.clock.left:
@@ -150,7 +153,9 @@ class Search:
         """Sentence encoders know a text's topic. If that is little help, so is a larger one."""
         names = [self._titles[one] for one in self.encoders if one.is_for_sentences]
         marks = [self.finished.mark_alone(name) for name in names if name in self.done]
-        return bool(marks) and max(marks) < self.finished.mark_alone(TFIDF) - _CLEAR_LOSS
+        if not marks or TFIDF not in self.done:
+            return False
+        return max(marks) < self.finished.mark_alone(TFIDF) - _CLEAR_LOSS
 
     def _owed(self) -> float:
         """The time that the finished candidates will take on the test split."""
@@ -196,25 +201,29 @@ class Search:
         about = embedder.about | {"seconds_a_row": a_row}
         return Candidate(self._titles[encoder], about, head._asdict())
 
-    def _encoding(self, features: Tfidf | TorchEmbedder, items: Sequence[Item]) -> np.ndarray:
+    def _encoding(
+        self, features: Tfidf | TorchEmbedder | None, items: Sequence[Item]
+    ) -> np.ndarray:
         """Each item's seconds, which are 0 if the cache has its states."""
-        if isinstance(features, Tfidf):
+        if not isinstance(features, TorchEmbedder):
             return np.zeros(len(items))
         a_row = self.costs.forward(features.model, features.layers, 1)
         return a_row * features.uncached(items) / self.costs.characters_a_row
 
-    def _self_training_step(self) -> Attempt | None:
+    def _self_training_step(self, left: float) -> Attempt | None:
         """For the best linear candidate. Half of the time is left to any fine-tuning."""
         if self.pool.multi_label:
             self.left_out[SELF_TRAINING] = "it takes one label a text"
             return None
         best = self.finished.best_linear() or TFIDF
-        features, texts = self.finished.features(best), self.unlabelled[:_MOST_UNLABELLED]
+        # The plan is made before there is any.
+        features = self.finished.features(best) if best in self.done else None
+        texts = self.unlabelled[:_MOST_UNLABELLED]
         rows = len(self._examples) + np.arange(1, len(texts) + 1)
         seconds = self.costs.self_training(rows, len(self.pool.labels))
         seconds += self._encoding(features, texts).cumsum()
         share = 0.8 if self._why_no_tuning() else 0.5
-        count = int((seconds < share * self.clock.left).sum())
+        count = int((seconds < share * left).sum())
         earlier = self.done.get(self_trained(best))
         if earlier and earlier.unlabelled >= count:
             return None
