@@ -1,5 +1,6 @@
 """What train learns besides its labels, what it leaves out, and train from Python."""
 
+import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ import pytest
 
 from domain_mask import Classifier, UserError, train
 from domain_mask.auto import finetuning
-from domain_mask.auto.candidates import Candidate
+from domain_mask.auto.candidates import Candidate, load_candidates
 from domain_mask.auto.finished import Finished
 from domain_mask.corpus.readers import Labelled
 from domain_mask.linear.heads import HeadFitter, HeadSettings, cross_validate
@@ -89,6 +90,13 @@ def finished_with(tmp_path, **strengths):
         scores = strength * np.eye(4)[classes] + draw.normal(size=(600, 4))
         finished.add(Candidate(name, about, {"scores": scores}))
     return finished
+
+
+def test_candidates_keep_their_order_in_a_copy(tmp_path):
+    finished = finished_with(tmp_path, words=1, small=1, large=1)
+    for age, candidate in enumerate(finished.done.values()):
+        os.utime(candidate.file(tmp_path / "candidates"), (9 - age, 9 - age))
+    assert list(load_candidates(tmp_path / "candidates")) == ["words", "small", "large"]
 
 
 def test_a_slow_member_stays_only_if_it_earns_its_cost(tmp_path):

@@ -1,4 +1,4 @@
-"""What format 4 left unsaid of `train`'s state."""
+"""What format 4 left unsaid of `train`'s state and candidates."""
 
 import re
 from collections.abc import Sequence
@@ -9,11 +9,18 @@ from rolemask_common.storage.files import digest
 
 Text = TypeVar("Text")
 
+_KINDS = ("tfidf", "encoder", "self-trained", "tuned")
+
 
 def from_4(fields: dict[str, Any], name: str) -> dict[str, Any]:
     """The state had no record of the model, but only a hash of each whole row."""
     if name == "train.json":
         return fields | {"model": None}
+    if "about" in fields and "seconds" in fields:
+        # Only their files' times had the candidates' order. This is the usual one.
+        kind = fields["about"]["kind"] if fields["about"] else "tfidf"
+        is_adapted = kind == "tuned" and fields["about"]["recipe"]["adapted"]
+        return fields | {"position": _KINDS.index(kind) + is_adapted}
     return fields
 
 

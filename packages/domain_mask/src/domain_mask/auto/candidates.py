@@ -26,6 +26,8 @@ class Candidate:
     about: dict[str, Any]
     arrays: dict[str, np.ndarray]
     seconds: float = 0
+    position: int = 0
+    """Its place in the order in which they were first finished."""
 
     @property
     def scores(self) -> np.ndarray:
@@ -61,6 +63,7 @@ class Candidate:
 
     def save(self, folder: Path) -> None:
         fields = {"name": self.name, "about": self.about, "seconds": self.seconds}
+        fields["position"] = self.position
         with atomic_write(self.file(folder)) as scratch:
             tensors = {name: array.astype(np.float32) for name, array in self.arrays.items()}
             save_tensors(scratch, tensors, candidate=json.dumps(stamp(_PROGRAM) | fields))
@@ -71,13 +74,14 @@ class Candidate:
         tensors, metadata = load_tensors(path, "numpy")
         fields = check_stamp(json.loads(metadata.get("candidate", "0")), _PROGRAM, path)
         arrays = {name: tensor.astype(float) for name, tensor in tensors.items()}
-        return fields["about"] and cls(fields["name"], fields["about"], arrays, fields["seconds"])
+        name, about = fields["name"], fields["about"]
+        return about and cls(name, about, arrays, fields["seconds"], fields["position"])
 
 
 def load_candidates(folder: Path) -> dict[str, Candidate]:
     """In the order in which they were finished."""
-    paths = sorted(candidate_files(folder), key=lambda path: path.stat().st_mtime_ns)
-    return {one.name: one for one in map(Candidate.load, paths) if one}
+    loaded = filter(None, map(Candidate.load, candidate_files(folder)))
+    return {one.name: one for one in sorted(loaded, key=lambda one: (one.position, one.name))}
 
 
 def candidate_files(folder: Path) -> list[Path]:

@@ -65,6 +65,9 @@ class Finished:
         self._features: dict[str, Tfidf | TorchEmbedder] = {}
 
     def add(self, candidate: Candidate) -> None:
+        last = max((one.position for one in self.done.values()), default=0)
+        earlier = self.done.get(candidate.name)
+        candidate.position = earlier.position if earlier else last + 1
         candidate.save(self.folder / "candidates")
         self.done[candidate.name] = candidate
         self._combined = {n: c for n, c in self._combined.items() if candidate.name not in n}
