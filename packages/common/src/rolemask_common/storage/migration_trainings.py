@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from rolemask_common.labels import plain
-from rolemask_common.storage.files import digest
+from rolemask_common.storage.files import digest, read_json
 
 Text = TypeVar("Text")
 
@@ -22,6 +23,12 @@ def from_4(fields: dict[str, Any], name: str) -> dict[str, Any]:
         is_adapted = kind == "tuned" and fields["about"]["recipe"]["adapted"]
         return fields | {"position": _KINDS.index(kind) + is_adapted}
     return fields
+
+
+def former_fold_files(stamp: Path) -> list[Path]:
+    """Until format 2, `train` put each fine-tuning's rows beside its run.json."""
+    names = ("train.jsonl", "validation.jsonl") if read_json(stamp)["format_version"] <= 2 else ()
+    return [stamp.with_name(name) for name in names]
 
 
 def blended_members(state: dict[str, Any]) -> list[dict[str, Any]]:

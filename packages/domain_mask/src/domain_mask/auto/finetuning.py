@@ -23,7 +23,7 @@ from rolemask_common.lightning_internals import set_max_steps
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.program import Program
 from rolemask_common.storage import ownership
-from rolemask_common.storage.migration import FOLD_FILES_2
+from rolemask_common.storage.migration_trainings import former_fold_files
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.runs import Run
@@ -114,9 +114,9 @@ def clear_runs(root: Path, program: str, only_with_unlabelled: bool = False) -> 
     recipes = "*-unlabelled" if only_with_unlabelled else "*"
     for stamp in list(root.glob(f"{recipes}/fold-*/run.json")):
         if ownership.is_stamped(stamp, program):
+            leftovers = former_fold_files(stamp)
             RunFolder(stamp.parent, program).clear()
-            names = (*FOLD_FILES_2, ".lock")
-            ownership.delete([stamp.parent / name for name in names], root.parent)
+            ownership.delete([*leftovers, stamp.parent / ".lock"], root.parent)
 
 
 class OnTime(Callback):
