@@ -5,10 +5,9 @@ import gc
 import io
 import json
 import random
-import time
 import weakref
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,10 +22,11 @@ from transformers import AutoModel, AutoTokenizer
 import tiny
 from domain_mask import Classifier, MaskingCollator, UserError, add_mask_probabilities
 from domain_mask.auto import finetuning
-from domain_mask.auto.clock import Clock, Costs, OutOfTime
+from domain_mask.auto.clock import Clock, Costs
 from domain_mask.corpus.items import Item, Shape
 from domain_mask.corpus.readers import Labelled
 from domain_mask.linear.embedding_in_torch import TorchEmbedder
+from domain_mask.linear.heads import HeadFitter
 from domain_mask.linear.pool import Pool
 from domain_mask.linear.scoring import score
 from domain_mask.linear.stacking import stack
@@ -155,20 +155,33 @@ def test_an_interrupted_train_keeps_its_best_and_goes_on(
     mask(*command, "--overwrite")
 
 
+@pytest.mark.parametrize("part", ["encoder", "head", "fine-tuning"])
 def test_a_candidate_that_runs_out_of_time_is_left_for_the_next_call(
-    train, models, monkeypatch, cache
+    train, models, monkeypatch, cache, part
 ):
-    def work(*_, **__):
-        with Clock(0, 0).limit():
-            while True:
-                time.sleep(0.01)
+    """The clock jumps as the part begins."""
+    now = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr("rolemask_common.modeling.deadline.time", now)
+    owner, name = {
+        "encoder": (TorchEmbedder, "_run"),
+        "head": (HeadFitter, "choose"),
+        "fine-tuning": (finetuning.OnTime, "on_train_start"),
+    }[part]
+    work, ended = getattr(owner, name), []
 
-    monkeypatch.setattr(AutoModel, "from_pretrained", work)
-    notes = " ".join(train(examples(30), encoders=[models["bert"]])["notes"])
-    assert "the time ran out" in notes
-    assert "with more --minutes" in notes
-    with ThreadPoolExecutor() as pool:
-        assert isinstance(pool.submit(work).exception(), OutOfTime)
+    def late(*arguments, **options):
+        now.monotonic = lambda: 1e9
+        ended.append(work(*arguments, **options))
+        return ended[-1]
+
+    rows, kind = examples(75), "encoders" if part in ("encoder", "head") else "backbones"
+    train(rows)
+    monkeypatch.setattr(owner, name, late)
+    result = train(rows, **{kind: [models["bert"]]})
+    assert [one["name"] for one in result["scores"]] == ["TF-IDF", "the blend"]
+    assert len(ended) == (part == "fine-tuning")
+    assert "the time ran out" in " ".join(result["notes"])
+    assert "with more --minutes" in " ".join(result["notes"])
 
 
 def test_estimates_follow_the_pace_of_real_work_and_not_of_the_cache(models):

@@ -1,10 +1,6 @@
 """The time that is left, and what work is likely to cost."""
 
-import ctypes
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -24,10 +20,6 @@ _CPU_RATE = 5e10
 """Heads are fitted on the CPU, whatever the device."""
 
 
-class OutOfTime(BaseException):
-    """Like Ctrl-C, it may come anywhere, and no library may take it for a failure of its own."""
-
-
 class Clock:
     """`reserved` seconds are kept for what comes after the search."""
 
@@ -42,30 +34,6 @@ class Clock:
     @property
     def left(self) -> float:
         return self.seconds - self.spent - self.reserved
-
-    @contextmanager
-    def limit(self) -> Iterator[None]:
-        """Raise OutOfTime inside the block when no time is left.
-
-        An alarm signal could not: it needs the main thread, and Windows has none. The exception
-        comes between two Python instructions, so a block that waits has to bound that itself.
-        """
-        send, thread = ctypes.pythonapi.PyThreadState_SetAsyncExc, threading.get_ident()
-        target, turn = ctypes.c_ulong(thread), threading.Lock()
-
-        def ring() -> None:
-            if turn.acquire(blocking=False):
-                send(target, ctypes.py_object(OutOfTime))
-
-        timer = threading.Timer(max(self.left, 0), ring)
-        try:
-            timer.start()
-            yield
-        finally:
-            # Whoever takes the lock first decides. If it was the timer, the exception comes here.
-            turn.acquire(blocking=False)
-            timer.cancel()
-            timer.join()
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from domain_mask.model.tokens import Tokenizer, find_model
 from domain_mask.model.tuned_in_torch import tuned_of
 from domain_mask.training.corpus import MaskCorpus
 from rolemask_common.lightning_internals import set_max_steps
+from rolemask_common.modeling.deadline import check_time
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.program import Program
 from rolemask_common.storage import ownership
@@ -130,12 +131,16 @@ class OnTime(Callback):
         self.planned = int(trainer.estimated_stepping_batches)
 
     def on_train_batch_start(self, trainer: Trainer, *_: object) -> None:
+        check_time()
         done = trainer.global_step - self.first
         if done and done % 10 == 0:
             pace = (time.monotonic() - self.started) / done
             possible = math.floor(max(0, self.clock.left - self.afterwards) / pace)
             steps = min(self.planned, trainer.global_step + possible + 1)
             set_max_steps(trainer, steps)
+
+    def on_validation_batch_start(self, *_: object, **__: object) -> None:
+        check_time()
 
 
 @dataclass

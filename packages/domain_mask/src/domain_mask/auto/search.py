@@ -11,7 +11,7 @@ import numpy as np
 
 from domain_mask.auto import finetuning
 from domain_mask.auto.candidates import Candidate, self_trained
-from domain_mask.auto.clock import Clock, Costs, OutOfTime
+from domain_mask.auto.clock import Clock, Costs
 from domain_mask.auto.fetching import fetch
 from domain_mask.auto.finetuning import MOST_FOLDS, Tuner, Tuning
 from domain_mask.auto.finished import TFIDF, Finished
@@ -23,6 +23,7 @@ from domain_mask.linear.self_training import self_train
 from domain_mask.linear.tfidf import Tfidf
 from domain_mask.linear.tfidf_fitting import MOST_TERMS, as_matrix, fit_tfidf
 from rolemask_common.errors import UserError, is_out_of_memory, note
+from rolemask_common.modeling.deadline import OutOfTime, within
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.program import Program
 from rolemask_common.progress import human_time
@@ -137,7 +138,7 @@ class Search:
     def _within_time(self, step: Attempt) -> Candidate:
         if step.model:
             fetch("weights", step.model, self.clock.left)
-        with self.clock.limit():
+        with within(self.clock.left):
             return step.run()
 
     def _record(self, run: Callable[[], Candidate]) -> None:
