@@ -3,19 +3,24 @@
 import copy
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from transformers import AutoModelForSequenceClassification, PreTrainedModel
 
 from domain_mask.auto.blend_files import NETWORKS, is_blend
+from domain_mask.inference.model_card import model_card
 from domain_mask.model.network import TextNetwork
 from domain_mask.model.tartan import Head
 from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.network import backbone_of
 from rolemask_common.modeling.pretrained import save_plain
+from rolemask_common.storage.files import write_text
 from rolemask_common.storage.formats import CARD, read_stamped
 from rolemask_common.storage.model_files import ADAPTED
 from rolemask_common.storage.ownership import replacing
+
+_README = "README.md"
 
 
 def exportable(folder: Path, member: bool) -> Path:
@@ -45,6 +50,11 @@ def exportable(folder: Path, member: bool) -> Path:
     if blend["shape"]["pairs"]:
         note("It takes a pair as one text, with a line that holds only | between the two")
     return folder / NETWORKS / str(number)
+
+
+def export_classifier(model: Path, folder: Path, backbone: Sequence[str]) -> None:
+    export(TextNetwork.load(model, *backbone[-1:]), folder)
+    write_text(folder / _README, model_card(model, is_classifier=True))
 
 
 def export(network: TextNetwork, folder: Path) -> None:
@@ -93,6 +103,7 @@ def export_encoder(model: Path, folder: Path) -> None:
         raise UserError(f"{model} has no pretraining of its own. dapt with steps makes one")
     with replacing(folder) as scratch:
         shutil.copytree(backbone_of(card, model).folder, scratch, dirs_exist_ok=True)
+        write_text(scratch / _README, model_card(model, is_classifier=False))
 
 
 def _require_empty(folder: Path) -> None:

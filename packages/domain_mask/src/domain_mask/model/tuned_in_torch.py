@@ -44,4 +44,6 @@ class _Logits:
         if isinstance(self.model, TextNetwork):
             return as_array(self.model(batch))
         with attention_without_plans():
-            return as_array(self.model(input_ids=batch.ids, attention_mask=batch.mask).logits)
+            # DeBERTa's convolution subtracts the mask from 1.
+            outputs = self.model(input_ids=batch.ids, attention_mask=batch.mask.long())
+            return as_array(outputs.logits)
