@@ -283,9 +283,8 @@ def _compare(options: argparse.Namespace) -> int:
 
 def _export(options: argparse.Namespace) -> None:
     from domain_mask.auto.blend_files import is_blend
-    from domain_mask.inference.export import export, export_encoder, exportable
+    from domain_mask.inference.export import export_classifier, export_encoder, exportable
     from domain_mask.inference.onnx_export import export_onnx
-    from domain_mask.model.network import TextNetwork
 
     folder, output = model_folder(options.folder), options.output
     if is_export(folder, PROGRAM.name):
@@ -301,5 +300,5 @@ def _export(options: argparse.Namespace) -> None:
     if options.encoder:
         export_encoder(folder, output)
     else:
-        export(TextNetwork.load(exportable(folder, options.member), *options.backbone[-1:]), output)
+        export_classifier(exportable(folder, options.member), output, options.backbone)
     note(f"The transformers model is in {output}")
