@@ -8,8 +8,9 @@ from itertools import chain, count
 from pathlib import Path
 
 from rolemask_common.errors import UserError, note
-from rolemask_common.storage.files import StrPath, file_digest, scratch_beside
+from rolemask_common.storage.files import StrPath, file_digest
 from rolemask_common.storage.formats import NewerFormatError, read_stamped, write_stamped
+from rolemask_common.storage.scratch import scratch_beside
 
 _CHECKSUMS, _OWNER = ".rolemask-written.json", "rolemask"
 _SET_ASIDE = "earlier-report"
