@@ -4,6 +4,9 @@ A child has only the thread that forked. A lock that another thread held stays h
 code or a library's, and a pool of threads has nobody in it.
 """
 
+# Hooks that were registered earlier run later. So a fork takes logging's lock only after it has
+# waited for the other threads, which may need that lock.
+import logging  # noqa: F401
 import os
 import threading
 from collections.abc import Callable, Iterator
