@@ -72,7 +72,7 @@ def test_the_wikipedia_corpus_has_its_published_splits():
     assert len({record.text for record in splits["test"]}) == 199
     scored = (record.extra["cases"] for record in splits["test"] if record.kind is None)
     places = [own[case]["where"] for own in scored for case in "ガヲ" if case in own]
-    assert list(map(places.count, ("direct", "elsewhere", "outside"))) == [842, 266, 192]
+    assert list(map(places.count, ("direct", "elsewhere", "outside"))) == [842, 266, 201]
 
 
 @pytest.mark.parametrize(

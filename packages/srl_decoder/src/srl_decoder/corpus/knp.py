@@ -9,12 +9,16 @@ from itertools import groupby
 
 from rolemask_common.errors import UserError, excerpt, note
 from rolemask_common.storage.files import StrPath, location
-from srl_decoder.corpus.records import CASES, Argument, Omitted, Record, Span, make_record
+from srl_decoder.corpus.records import CASES, PERSONS, Argument, Omitted, Record, Span, make_record
 
 NOUN = "noun"
 """The kind of a phrase that has arguments, but no verb, adjective or copula."""
 
 _OUTSIDE = {"著者": "writer", "読者": "reader", "不特定:人": "someone", "不特定:物": "something"}
+_OUTSIDE |= {"不特定:状況": "something"}
+_ESCAPES = {r"\␣": " ", r"\t": "\t"}
+_WIDENED, _NARROW = "元半角", {"\u3000": " ", "”": '"', "＜": "<", "＞": ">"}
+"""Juman++ marks a word that it wrote in full width."""
 _OTHER_CASES = ("ガ２", "ト", "デ", "カラ", "ヨリ", "ヘ", "マデ", "時間")
 _SAME = ("=", "=構", "=≒", "=構≒")
 _UNIT = re.compile(r"([*+]) (?:\d+ )?(-?\d+)[DPIA](?: |$)")
@@ -25,6 +29,7 @@ _RELATION = re.compile(
 _Key = tuple[str, int]
 """A sentence's id, and a base phrase's number in it."""
 _Target = _Key | str
+"""A phrase, or one of the REFERENTS and then whatever tells it from others of its kind."""
 _Lines = list[tuple[int, str]]
 
 
@@ -56,7 +61,10 @@ def read_knp(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[Record
 
 
 def _document(sentence_id: str) -> str:
-    return re.sub(r"^(w\d+-\d+|.+?)(-\d+)*$", r"\1", sentence_id)
+    """An id ends in its sentence's number. Two of Kyoto's corpora may add that of an aside."""
+    if kyoto := re.fullmatch(r"(w\d{6}-\d{10}|wiki\d{8})(-\d+){1,2}", sentence_id):
+        return kyoto[1]
+    return sentence_id if " " in sentence_id else re.sub(r"-?\d*$", "", sentence_id)
 
 
 def _sentences(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[tuple[str, _Lines]]:
@@ -70,7 +78,7 @@ def _sentences(lines: Iterable[tuple[int, str]], path: StrPath) -> Iterator[tupl
         if "括弧始" in head:
             _note_asides()
         else:
-            yield (re.findall(r"S-ID:(\S+)", head) or [f"line {number}"])[0], block
+            yield (re.findall(r"S-ID: ?(\S+)", head) or [f"line {number}"])[0], block
         block = []
     if block:
         raise UserError(f"{location(path, block[0][0])}: the sentence that starts here has no EOS")
@@ -90,20 +98,28 @@ def _phrases(
         for number, line in lines:
             origin, unit, cells = location(path, number), _UNIT.match(line), line.split(" ")
             if unit and unit[1] == "+":
-                relations: list[tuple[str, _Target]] = [
-                    (kind, (sentence, int(index)) if index else _OUTSIDE[target])
-                    for kind, target, sentence, index in _RELATION.findall(line)
-                    if index or target in _OUTSIDE
-                ]
+                relations = list(_relations(line, number))
                 own.append(_Phrase(len(text), len(text), (name, int(unit[2])), relations, origin))
             elif not unit:
                 if len(cells) < 4 or not own:
                     raise UserError(f"{origin}: {excerpt(line)} is no word of a + phrase")
-                text += cells[0]
+                word = _NARROW.get(cells[0], cells[0]) if _WIDENED in line else cells[0]
+                text += _ESCAPES.get(word, word)
                 own[-1].end = len(text)
                 own[-1].verbal |= cells[3] in ("動詞", "形容詞", "判定詞")
         phrases |= {(name, number): phrase for number, phrase in enumerate(own)}
     return text, phrases
+
+
+def _relations(line: str, number: int) -> Iterator[tuple[str, _Target]]:
+    """Unspecified referents are the same one only if they have the same number."""
+    for place, (kind, target, sentence, index) in enumerate(_RELATION.findall(line)):
+        name = re.sub(r"\d+$", "", target)
+        if index:
+            yield kind, (sentence, int(index))
+        elif referent := _OUTSIDE.get(name):
+            is_definite = referent in PERSONS or name != target
+            yield kind, f"{referent} {target if is_definite else (number, place)}"
 
 
 def _mentions(phrases: dict[_Key, _Phrase]) -> dict[_Target, set[_Target]]:
@@ -135,7 +151,7 @@ def _record(
         cases[case] = {
             "where": "direct" if direct else "elsewhere" if inside else "outside",
             "mentions": sorted(spans),
-            "referents": sorted(target for target in right if isinstance(target, str)),
+            "referents": sorted({target.split()[0] for target in right if isinstance(target, str)}),
         }
     if not (own.verbal or cases):
         return None
@@ -146,6 +162,6 @@ def _record(
 
 def _omitted(case: str, target: _Target, phrases: dict[_Key, _Phrase], text: str) -> Omitted:
     if isinstance(target, str):
-        return Omitted(case, case, referent=target)
+        return Omitted(case, case, referent=target.split()[0])
     start, end = phrases[target].start, phrases[target].end
     return Omitted(case, case, start=start, end=end, text=text[start:end])
