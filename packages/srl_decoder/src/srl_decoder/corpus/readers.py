@@ -46,6 +46,11 @@ def read_records(source: files.StrPath, encoding: str = "utf-8") -> list[Record]
     records = [record for path in paths for record in _read_file(path, encoding, str(source))]
     if not records:
         raise UserError(f"{files.source_name(source)}: there are no records in it")
+    if edited := [record for record in records if record.moved]:
+        note(
+            f"In {len(edited):,} records, a phrase's text is not at its start and end, and is "
+            f"placed where it stands. The first: {edited[0].origin}"
+        )
     return unify_roles(records)
 
 

@@ -1,6 +1,6 @@
 """A record: one sentence, one predicate and its arguments, by character offsets."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -19,6 +19,9 @@ class Span:
 
     start: int
     end: int
+
+    def holds(self, other: "Span") -> bool:
+        return self.start <= other.start and other.end <= self.end
 
 
 @dataclass(frozen=True, order=True)
@@ -93,6 +96,8 @@ class Record:
     frame_confidence: float | None = field(default=None, compare=False)
     omitted: tuple[Omitted, ...] | None = field(default=None, compare=False)
     """None where nothing looked for them."""
+    moved: Mapping[Span, Span] = field(default_factory=dict, compare=False, repr=False)
+    """Each span that its edited `text` placed, with the offsets that the file gave for it."""
 
     @property
     def participants(self) -> list[Argument | Omitted]:
@@ -189,12 +194,16 @@ def get_name(fields: object, key: str, origin: str) -> str | None:
 
 
 def from_json(fields: object, origin: str) -> Record:
+    text, moved = get(fields, "text", str, origin), dict[Span, Span]()
+
+    def placed(phrase: Any) -> Any:
+        return _placed(phrase, text, origin, moved)
+
     def offsets(span: object) -> tuple[int, int]:
         return get(span, "start", int, origin), get(span, "end", int, origin)
 
-    text = get(fields, "text", str, origin)
     found = isinstance(fields, dict) and fields.get("predicate", "") is not None
-    predicate = Span(*offsets(get(fields, "predicate", dict, origin))) if found else None
+    predicate = Span(*offsets(placed(get(fields, "predicate", dict, origin)))) if found else None
     arguments = [
         Argument(
             *offsets(span),
@@ -202,21 +211,49 @@ def from_json(fields: object, origin: str) -> Record:
             get(span, "confidence", (int, float, type(None)), origin),
             **_details(span, _ARGUMENT_DETAILS),
         )
-        for span in get(fields, "arguments", list, origin)
+        for span in map(placed, get(fields, "arguments", list, origin))
     ]
     names = {key: get_name(fields, key, origin) for key in ("id", "frame", "kind")}
-    known = names | _details(fields, _RECORD_DETAILS) | _omitted(fields, origin)
+    known = names | _details(fields, _RECORD_DETAILS) | _omitted(fields, origin, placed)
     extra = other_keys(fields, {"text", "predicate", "arguments", *known})
-    return make_record(text, predicate, arguments, origin, extra=extra, **known)
+    return make_record(text, predicate, arguments, origin, extra=extra, moved=moved, **known)
 
 
-def _omitted(fields: Any, origin: str) -> dict[str, Any]:
+def _placed(phrase: Any, text: str, origin: str, moved: dict[Span, Span]) -> Any:
+    """A phrase's fields, with its `text` and its offsets in agreement. `moved` gets any move."""
+    if not (isinstance(phrase, dict) and isinstance(wanted := phrase.get("text"), str)):
+        return phrase
+    has_offsets = not (phrase.get("start") is None and phrase.get("end") is None)
+    written = Span(
+        *(get(phrase, key, int, origin) if has_offsets else 0 for key in ("start", "end"))
+    )
+    there = text[written.start : written.end]
+    if has_offsets and "".join(there.split()) == "".join(wanted.split()):
+        return phrase
+    starts = range(len(text) if wanted else 0)
+    places = [Span(at, at + len(wanted)) for at in starts if text.startswith(wanted, at)]
+    head = _details(phrase, {"head": Span}).get("head")
+    kept = {k: v for k, v in phrase.items() if k not in ("head", "particle", "referent")}
+    # The head is of the phrase as it was labelled, so offsets that have left it are the edit.
+    if has_offsets and head and not written.holds(head) and any(p.holds(head) for p in places):
+        return kept | {"text": there}
+    if len(places) != 1:
+        raise UserError(
+            f"{origin}: {excerpt(wanted)} stands {'more than once' if places else 'nowhere'} in "
+            "the text, and not at its start and end. Give it the right ones, or delete its text"
+        )
+    if has_offsets:
+        moved[places[0]] = written
+    return kept | vars(places[0])
+
+
+def _omitted(fields: Any, origin: str, placed: Callable[[Any], Any]) -> dict[str, Any]:
     """Nothing if the record has no such key, or one of the user's own."""
     found = fields.get("omitted")
     if not isinstance(found, list) or not all(isinstance(o, dict) and "case" in o for o in found):
         return {}
     names = [[get(one, key, str, origin) for key in ("case", "role")] for one in found]
-    pairs = zip(names, found, strict=True)
+    pairs = zip(names, map(placed, found), strict=True)
     return {"omitted": tuple(Omitted(c, r, **_details(o, _OMITTED_DETAILS)) for (c, r), o in pairs)}
 
 

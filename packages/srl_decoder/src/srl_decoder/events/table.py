@@ -17,7 +17,7 @@ def event_row(record: Record) -> dict[str, object]:
         "normal_form": record.normal_form,
         "negated": record.negated,
         "tense": record.tense,
-        "modality": ", ".join(record.modality or ()),
+        "modality": ", ".join(record.modality or ()) or None,
         **{
             column: ", ".join(text for role, text in phrases if role == column) or None
             for column in EVENT_ROLES

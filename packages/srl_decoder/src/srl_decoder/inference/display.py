@@ -76,7 +76,7 @@ def rows(record: Record) -> Iterator[dict[str, object]]:
         "predicate": characters(record.predicate),
         "predicate_start": record.predicate and record.predicate.start,
         **{name: getattr(record, name) for name in _RECORD_COLUMNS},
-        "modality": ", ".join(record.modality or ()),
+        "modality": ", ".join(record.modality or ()) or None,
     }
     for argument in record.arguments or [None]:
         own = {name: argument and getattr(argument, name) for name in _ARGUMENT_COLUMNS}
