@@ -1,14 +1,15 @@
 """Correcting a labeller with its own edited output."""
 
 import json
+import shutil
 
 import pytest
 
+import tiny
 from srl_decoder import Labeller, read_records
-from srl_decoder.events.conventions import learn
 from srl_decoder.inference.with_torch import open_parts
 from srl_decoder.training.corrections import as_tagged
-from support import write_lines
+from support import TESTS, read_json, write_lines
 
 
 @pytest.fixture(scope="module")
@@ -42,13 +43,44 @@ def test_a_new_role_is_learned_and_propbank_passes_it_through(srl, model, tmp_pa
     assert "THING" in {one.role for one in Labeller.load(tmp_path / "new")([text])[0][-1].arguments}
 
 
-def test_a_rule_needs_several_examples_and_may_have_exceptions():
-    def example(ending, head, right):
-        return ["OBL", f"OBL {ending}", f"OBL {ending} {head}"], right
+def test_a_second_round_goes_on_from_its_output_and_replaces_it_only_if_told(srl, model, tmp_path):
+    file, output = write_lines(tmp_path / "a.jsonl", corrected(model)), tmp_path / "new"
+    srl("adapt", file, "--model", model, "--output", output)
+    first = read_json(output / "rolemask.json")["conventions"]
+    file.write_text(file.read_text().replace('"SBJ"', '"WHO"'))
+    for command in (["adapt", file], ["fit-omitted"]):
+        assert "--overwrite" in srl.refuses(*command, "--model", model, "--output", output)
+    srl("adapt", file, "--output", output)
+    assert read_json(output / "rolemask.json")["conventions"][:-1] == first
+    (record,) = Labeller.load(output)(["猫が魚を食べた。"])[0]
+    assert [one.role for one in record.arguments] == ["WHO", "THEME"]
+    srl("adapt", file, "--model", model, "--output", output, "--overwrite")
+    assert len(read_json(output / "rolemask.json")["conventions"]) == 1
+    assert "run folder" in srl.refuses("adapt", file, "--output", model.parent)
 
-    examples = [example("で", n, "WHERE") for n in range(20)] + [example("で", "手", "OBL")] * 4
-    examples += [example("に", n, "OBL") for n in range(9)] + [example("へ", 0, "GOAL")] * 3
-    assert learn(examples) == {"OBL で": "WHERE", "OBL で 手": "OBL"}
+
+def test_labellers_that_format_4_adapted_keep_their_roles(tmp_path):
+    stored, backbone = TESTS / "stored/4/adapted", str(tiny.make("llama", tmp_path / "llama"))
+    export = shutil.copytree(TESTS / "stored/4/labeller-export", tmp_path / "export")
+    card, expected = read_json(export / "rolemask.json"), read_json(stored / "expected.json")
+    card["export"]["conventions"] = read_json(stored / "model/rolemask.json")["conventions"]
+    (export / "rolemask.json").write_text(json.dumps(card))
+    labellers = {"model": Labeller.load(stored, backbone=backbone), "export": Labeller.load(export)}
+    for name, labeller in labellers.items():
+        labelled = labeller(expected["texts"])
+        found = [" ".join(a.role for r in own for a in r.arguments) for own in labelled]
+        assert found == expected[name]
+
+
+def test_training_that_changes_general_text_is_not_kept(srl, model, tmp_path, monkeypatch):
+    """Every subject was deleted, which the held-out records reward and no rule can do."""
+    records = corrected(model)
+    for record in records:
+        record["arguments"] = [one for one in record["arguments"] if one["role"] != "SBJ"]
+    monkeypatch.setattr("srl_decoder.training.adapt._RATE", 0.02)
+    file = write_lines(tmp_path / "a.jsonl", records)
+    scores = json.loads(srl("adapt", file, "--model", model, "--output", tmp_path / "new"))
+    assert scores["kept"] == "rules" and "general text" in srl.err
 
 
 def test_the_old_labeller_stays_if_it_is_better(srl, model, tmp_path, monkeypatch):
@@ -79,3 +111,13 @@ def test_a_correction_reaches_the_sentence_that_the_tagger_reads(model, tmp_path
     (record,) = as_tagged(read_records(file), open_parts(model, None, "cpu", False))
     found = [record.text[one.start : one.end] for one in (*record.arguments, record.predicate)]
     assert found == ["京都は", "古都", "だ"]
+
+
+@pytest.mark.parametrize("edit", [{"text": "猫"}, {"end": 1}])
+def test_an_edit_to_the_text_alone_or_to_the_offsets_alone_is_learned(model, tmp_path, edit):
+    record = Labeller.load(model)(["猫が魚を食べた。"])[0][0].to_json()
+    assert record["arguments"][0]["text"] == "猫が"
+    record["arguments"][0] |= edit
+    file = write_lines(tmp_path / "a.jsonl", [record])
+    (record,) = as_tagged(read_records(file), open_parts(model, None, "cpu", False))
+    assert [record.text[one.start : one.end] for one in record.arguments] == ["猫", "魚を"]

@@ -12,6 +12,9 @@ from rolemask_common.errors import UserError, note, printable
 from rolemask_common.program import Program
 from rolemask_common.reporting.scores import Counts
 from rolemask_common.storage.files import json_line
+from rolemask_common.storage.formats import CARD
+from rolemask_common.storage.model_files import is_export, model_folder
+from rolemask_common.storage.ownership import is_stamped
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.text_commands import add_text_options
 from rolemask_common.words import DEFAULT_DICTIONARY, segmenter
@@ -37,12 +40,13 @@ def _layout() -> "Layout":
     return LAYOUT
 
 
+_SHIPPED = Path(__file__).parent / "shipped"
 PROGRAM = Program(
     "srl-decoder",
     "Japanese semantic role labelling with a decoder and a CRF.",
     _pipeline,
     _layout,
-    Path(__file__).parent / "shipped",
+    _SHIPPED,
 )
 
 
@@ -131,14 +135,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     adapt.add_argument("--seed", type=int, default=0)
 
     for parser in (omitted, export, adapt):
+        default = "" if parser is export else "the one in --output, or else "
         parser.add_argument(
             "--model",
             type=Path,
-            default=PROGRAM.shipped_model,
+            default=_SHIPPED if parser is export else None,
             metavar="DIR",
-            help="a model folder (default: the one that ships)",
+            help=f"a model folder (default: {default}the one that ships)",
         )
         parser.add_argument("--output", type=Path, metavar="DIR", required=True)
+    for parser in (omitted, adapt):
+        parser.add_argument(
+            "--overwrite", action="store_true", help="replace the labeller in --output with another"
+        )
     for parser in (adapt, convert, evaluate):
         add_encoding_option(parser)
     return commands.main(argv)
@@ -224,11 +233,29 @@ def _finish(options: argparse.Namespace) -> None:
     print(json.dumps(finish(options.model, options.corpus, options.propbank), indent=1))
 
 
+def _starting_model(options: argparse.Namespace) -> Path:
+    """What the labeller in the output folder has learned is given up only when the user says so."""
+    output, named = options.output, options.model
+    if model_folder(output) != output:
+        raise UserError(f"{output} is a run folder, whose own model would hide the new one")
+    if options.overwrite or not is_stamped(output / CARD, PROGRAM.name):
+        return named or _SHIPPED
+    if is_export(output, PROGRAM.name):
+        raise UserError(f"{output} holds an export. Choose another folder, or give --overwrite")
+    if named and model_folder(named).resolve() != output.resolve():
+        raise UserError(
+            f"{output} holds another labeller than {named}. Leave out --model to go on from it, "
+            "or give --overwrite to replace it"
+        )
+    note(f"Going on from the labeller in {output}.")
+    return output
+
+
 def _fit_omitted(options: argparse.Namespace) -> None:
     from srl_decoder.training.fit_omitted import fit_omitted
 
     settings = options.corpus, options.epochs, options.seed
-    print(json.dumps(fit_omitted(options.model, options.output, *settings), indent=1))
+    print(json.dumps(fit_omitted(_starting_model(options), options.output, *settings), indent=1))
 
 
 def _export(options: argparse.Namespace) -> None:
@@ -245,5 +272,5 @@ def _adapt(options: argparse.Namespace) -> None:
     from srl_decoder.training.adapt import adapt
 
     records = with_predicates(read_records(options.file, options.encoding))
-    scores = adapt(records, options.model, options.output, options.seed)
+    scores = adapt(records, _starting_model(options), options.output, options.seed)
     print(printable(json.dumps(scores, indent=1, ensure_ascii=False)))

@@ -1,7 +1,35 @@
 """What format 4 left unsaid of labellers."""
 
+import re
 from typing import Any
+
+_DESCRIPTION = re.compile(
+    r"(?P<role>.*?)(?: that ends in (?P<ending>.+?)(?:, (?:with (?P<particle>.*)"
+    r"|for a (?P<noun>.*)|of (?P<predicate>.*)|whose head is (?P<head>.*)))?)?",
+    re.DOTALL,
+)
+"""Of the descriptions that fitted an argument, the one with the latest of these groups held."""
 
 
 def from_4(fields: dict[str, Any], name: str) -> dict[str, Any]:
-    return fields
+    """A rule of `adapt` was a description in English, with its role."""
+    if isinstance(export := fields.get("export"), dict):
+        return fields | {"export": from_4(export, name)}
+    if not isinstance(conventions := fields.get("conventions"), list):
+        return fields
+    return fields | {"conventions": list(map(_rules, conventions))}
+
+
+def _rules(roles: dict[str, str]) -> list[dict[str, Any]]:
+    matches = filter(None, map(_DESCRIPTION.fullmatch, roles))
+    return [
+        {
+            "when": {
+                trait: [None if value == "no particle" else value]
+                for trait, value in match.groupdict().items()
+                if value is not None
+            },
+            "role": roles[match[0]],
+        }
+        for match in sorted(matches, key=lambda match: match.lastindex or 0)
+    ]

@@ -1,8 +1,8 @@
 """Going on from a labeller with a user's corrected records."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import lightning
@@ -15,17 +15,21 @@ from rolemask_common.errors import UserError, note
 from rolemask_common.modeling.collate import pad_states
 from rolemask_common.storage.formats import CARD, read_stamped
 from rolemask_common.storage.model_files import WEIGHTS, claim_model, extend_model, model_folder
-from srl_decoder.corpus.readers import unify_roles
+from srl_decoder.corpus.readers import read_records, unify_roles
 from srl_decoder.corpus.records import Record
 from srl_decoder.corpus.splits import text_hash
-from srl_decoder.events.conventions import Rules, descriptions, follow, learn
+from srl_decoder.events.conventions import Rules, follow, role_by, traits_of
 from srl_decoder.features.examples import Example
 from srl_decoder.inference.parts import PROGRAM
+from srl_decoder.inference.reading import sentences_of
+from srl_decoder.inference.sentences import Request
 from srl_decoder.inference.with_torch import TorchParts, open_parts
 from srl_decoder.model.batch import Batch
 from srl_decoder.model.tagger import Tagger
-from srl_decoder.training.checking import f1_of, label
+from srl_decoder.training.checking import Pairs, f1_of, label
 from srl_decoder.training.corrections import as_tagged
+from srl_decoder.training.documents import everyday_documents
+from srl_decoder.training.rules import Checked, describe, learn
 from srl_decoder.training.small_runs import plain_trainer, with_warmup
 
 FEWEST_SENTENCES = 10
@@ -35,6 +39,9 @@ _HELD_OUT = 5
 _BATCH, _FEWEST_STEPS, _FEWEST_EPOCHS = 16, 60, 3
 _RATE = 5e-5
 _NOISE = 1.0
+_LEAST_AGREEMENT = 97.0
+"""The F1 with its own earlier answers on general text that a trained tagger must keep."""
+_SHOWN = 10
 _KEPT = {"old": "the old labeller", "rules": "the old tagger with the rules", "new": "both changes"}
 
 
@@ -43,102 +50,158 @@ def adapt(records: list[Record], model: Path, output: Path, seed: int) -> dict[s
     model = model_folder(model)
     claim_model(output, PROGRAM)
     parts = open_parts(model, None, "cpu", omitted=False)
-    tagger, earlier = parts.network, list(parts.conventions)
+    earlier = list(parts.conventions)
     note("It learns from each record's arguments alone, and not from omitted or any other field.")
-    known = [*parts.roles, *(role for rules in earlier for role in rules.values())]
-    train, test = _split(as_tagged(unify_roles(records, known), parts), seed, parts)
+    known = [*parts.roles, *(rule["role"] for rules in earlier for rule in rules)]
+    train, test = _split(as_tagged(unify_roles(records, known), parts), seed, parts, _HELD_OUT)
+    # The tagger trains on its own answers to one half of the general text, so as not to forget.
+    rehearsed, watched = _split(_general_records(parts), seed, parts, 2)
+    general = [*rehearsed.checked(earlier, True), *watched.checked(earlier, True)]
 
-    before, rules = test.f1(earlier), learn(train.described(earlier))
-    conventions = [*earlier, rules] if rules else earlier
-    scores = {"old": before, "rules": test.f1(conventions)}
-    _train(tagger, train.in_the_taggers_roles(conventions), train.states, seed)
-    weights = {name: tensor.half() for name, tensor in tagger.trained_state().items()}
-    tagger.load_trained(weights, output)
-    scores["new"] = test.f1(conventions)
-    # Training that shows no gain here has most likely cost something elsewhere.
-    kept = max(scores, key=lambda name: scores[name] - _NOISE * (name == "new"))
+    # Rules are scored without the held-out records, and then learned from all.
+    on_trial = [*earlier, learn(train.checked(earlier), general, parts.roles)]
+    rules = learn([*train.checked(earlier), *test.checked(earlier)], general, parts.roles)
+    scores = {"old": test.f1(earlier), "rules": test.f1(on_trial)}
+    kept, weights = "rules" if rules and scores["rules"] >= scores["old"] else "old", {}
+    note(
+        f"On {len(test.examples):,} held-out records, F1 was {scores['old']:.1f}. With new rules "
+        f"it is {scores['rules']:.1f}."
+    )
+    if scores[kept] + _NOISE < 100:
+        taught = [*train.in_the_taggers_roles(on_trial), *rehearsed.found]
+        weights = _train(parts.network, taught, [*train.states, *rehearsed.states], seed)
+        scores["new"] = replace(test).f1(on_trial)
+        agreement = f1_of(list(zip(watched.found, replace(watched).found, strict=True)))
+        note(
+            f"After further training it is {scores['new']:.1f}, and the tagger agrees with its "
+            f"earlier answers on general text to {agreement:.1f}. It needs {_LEAST_AGREEMENT}."
+        )
+        if scores["new"] > scores[kept] + _NOISE and agreement >= _LEAST_AGREEMENT:
+            kept, train, test = "new", replace(train), replace(test)
 
-    card, after = read_stamped(model / CARD, PROGRAM), scores[kept]
+    rules = rules if kept != "old" else []
+    card, conventions = read_stamped(model / CARD, PROGRAM), [*earlier, rules] if rules else earlier
     result: dict[str, object] = {"records": len(train.examples), "held_out": len(test.examples)}
-    result |= {
-        "f1_before": before,
-        "f1_after": after,
-        "kept": kept,
-        "rules": rules if kept != "old" else {},
-    }
+    result |= {"f1_before": scores["old"], "f1_after": scores[kept], "kept": kept}
+    result["rules"] = {describe(rule): rule["role"] for rule in rules}
     if kept != "old":
         card |= {"conventions": conventions, "scores": {"adapt": result}}
     extend_model(model, output, PROGRAM, card, {WEIGHTS: weights} if kept == "new" else {})
-    note(
-        f"On {len(test.examples):,} held-out records, F1 was {before:.1f}. With {len(rules)} new "
-        f"rules it is {scores['rules']:.1f}, and after further training {scores['new']:.1f}. "
-        f"{output} has {_KEPT[kept]}."
-    )
+    _note_reach(rules, general, [*train.pairs(conventions), *test.pairs(conventions)])
+    note(f"{output} has {_KEPT[kept]}.")
     return result
+
+
+def _note_reach(rules: Rules, general: list[Checked], pairs: Pairs) -> None:
+    """What the new labeller changes beyond the user's records, and what it still misses in them."""
+    if changed := [one for one in general if role_by(rules, one.traits) != one.right]:
+        shown = (
+            f"{one.traits['last_word']}{one.traits['particle'] or ''} {role_by(rules, one.traits)}"
+            for one in changed
+        )
+        note(
+            f"The rules rename {len(changed):,} of {len(general):,} arguments of general text: "
+            f"{', '.join(list(dict.fromkeys(shown))[:_SHOWN])}"
+        )
+    if missed := [right for right, found in pairs if set(right.arguments) != set(found.arguments)]:
+        note(
+            f"{len(missed):,} of {len(pairs):,} records are still labelled otherwise than yours, "
+            f"and need more examples. One of them: {missed[0].origin}"
+        )
 
 
 @dataclass
 class _Part:
-    """Some of the corrected records, as the tagger of `parts` labels them at the moment."""
+    """Some records, as the tagger labelled them when first asked. A copy asks it again."""
 
     parts: TorchParts
     examples: list[Example]
     states: list[Tensor]
 
-    def pairs(self, conventions: Sequence[Rules] = ()) -> list[tuple[Example, Record]]:
-        threshold, by_record = self.parts.threshold, {id(e.record): e for e in self.examples}
-        found = label(self.parts.network, self.examples, self.states, [threshold])[threshold]
-        own = ((by_record[id(gold)], predicted) for gold, predicted in found)
-        return [(e, follow(conventions, record, e.sentence.analyses)) for e, record in own]
+    @cached_property
+    def found(self) -> list[Record]:
+        threshold = self.parts.threshold
+        pairs = label(self.parts.network, self.examples, self.states, [threshold])[threshold]
+        by_record = {id(right): found for right, found in pairs}
+        return [by_record[id(example.record)] for example in self.examples]
+
+    def pairs(self, conventions: Sequence[Rules]) -> Pairs:
+        return [
+            (example.record, follow(conventions, found, example.sentence.analyses))
+            for example, found in zip(self.examples, self.found, strict=True)
+        ]
 
     def f1(self, conventions: Sequence[Rules]) -> float:
-        return f1_of([(example.record, record) for example, record in self.pairs(conventions)])
+        return f1_of(self.pairs(conventions))
 
-    def described(self, conventions: Sequence[Rules]) -> Iterator[tuple[list[str], str]]:
+    def checked(self, conventions: Sequence[Rules], all_right: bool = False) -> list[Checked]:
         """Each found argument that ends where one of the user's does, with the user's role."""
-        for example, record in self.pairs(conventions):
-            roles = {one.end: one.role for one in example.record.arguments}
-            for one in (one for one in record.arguments if one.end in roles):
-                yield descriptions(one, record, example.sentence.analyses), roles[one.end]
+        checked = []
+        for example, (right, found) in zip(self.examples, self.pairs(conventions), strict=True):
+            roles = {one.end: one.role for one in (found if all_right else right).arguments}
+            checked += [
+                Checked(
+                    traits_of(one, found, example.sentence.analyses), roles[one.end], found.text
+                )
+                for one in found.arguments
+                if one.end in roles
+            ]
+        return checked
 
     def in_the_taggers_roles(self, conventions: Sequence[Rules]) -> list[Record]:
         """Where the rules make the user's role of the tagger's, the tagger is to keep its own."""
-        roles, records, strays = self.parts.roles, [], Counter[str]()
-        sources = {role: name.split()[0] for rules in conventions for name, role in rules.items()}
-        for example, found in sorted(self.pairs(), key=lambda pair: pair[0].index):
-            renamed = follow(conventions, found, example.sentence.analyses).arguments
-            own = {(b.end, b.role): a.role for a, b in zip(found.arguments, renamed, strict=True)}
-            arguments = []
-            for one in example.record.arguments:
+        roles, records = self.parts.roles, []
+        sources = dict[str, str]()
+        for rule in (rule for rules in conventions for rule in rules):
+            source = str(rule["when"]["role"][0])
+            sources.setdefault(rule["role"], sources.get(source, source))
+        for found, (right, renamed) in zip(self.found, self.pairs(conventions), strict=True):
+            both = zip(found.arguments, renamed.arguments, strict=True)
+            own, arguments = {(b.end, b.role): a.role for a, b in both}, []
+            for one in right.arguments:
                 usual = one.role if one.role in roles else sources.get(one.role, one.role)
                 arguments.append(replace(one, role=own.get((one.end, one.role), usual)))
-            strays.update(one.role for one in arguments if one.role not in roles)
-            records.append(replace(example.record, arguments=tuple(arguments)))
-        for role, count in strays.items():
-            note(
-                f"No rule fits the new role {role}, in {count:,} arguments. It needs more examples."
-            )
+            records.append(replace(right, arguments=tuple(arguments)))
         return records
 
 
-def _split(records: list[Record], seed: int, parts: TorchParts) -> list[_Part]:
+def _split(records: list[Record], seed: int, parts: TorchParts, one_in: int) -> list[_Part]:
     """For training, and to hold out."""
     texts = sorted({record.text for record in records}, key=lambda text: text_hash(text, seed))
     if len(texts) < FEWEST_SENTENCES:
         raise UserError(f"{len(texts)} sentences are too few: it takes {FEWEST_SENTENCES} or more")
-    held = set(texts[::_HELD_OUT])
+    held = set(texts[::one_in])
     sides = ([r for r in records if (r.text in held) == side] for side in (False, True))
     return [
         _Part(parts, own, parts.frozen(own)) for own in map(parts.network.recipe.examples, sides)
     ]
 
 
-def _train(tagger: Tagger, records: list[Record], states: Sequence[Tensor], seed: int) -> None:
+def _general_records(parts: TorchParts) -> list[Record]:
+    """The predicates of the sentences that ship with the package, with no arguments."""
+    texts = [text.text for document in everyday_documents() for text in document]
+    texts += dict.fromkeys(record.text for record in read_records("sample"))
+    read = (sentences_of(Request(text, "general text", 1), parts) for text in texts)
+    return [
+        one.raw.record(candidate.span(one.raw.words))
+        for sentences in read
+        if isinstance(sentences, list)
+        for one in sentences
+        for candidate in one.raw.inflections.by_rules
+    ]
+
+
+def _train(
+    tagger: Tagger, records: list[Record], states: Sequence[Tensor], seed: int
+) -> dict[str, Tensor]:
+    """The tagger is left with the weights as they would be stored."""
     batches = _Batches(tagger, tagger.recipe.examples(records, with_targets=True), states, seed)
     torch.manual_seed(seed)
     epochs = max(_FEWEST_EPOCHS, -(-_FEWEST_STEPS // len(batches)))
     plain_trainer(epochs, "cpu").fit(_AdaptModule(tagger.train()), batches)
-    tagger.eval()
+    weights = {name: tensor.half() for name, tensor in tagger.eval().trained_state().items()}
+    tagger.load_trained(weights, "the trained tagger")
+    return weights
 
 
 @dataclass

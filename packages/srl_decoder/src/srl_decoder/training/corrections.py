@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rolemask_common.errors import UserError, note
-from srl_decoder.corpus.records import Argument, Record, Span
+from srl_decoder.corpus.records import Argument, Record, Span, make_record
 from srl_decoder.inference.labeller import Labeller
 from srl_decoder.inference.parts import Parts
 from srl_decoder.inference.reading import Read, read_texts
@@ -18,6 +18,7 @@ def as_tagged(records: Sequence[Record], parts: Parts) -> list[Record]:
             f"{converted.origin}: these are PropBank roles, which are derived from the model's "
             "own. Correct the output of label without --roles propbank"
         )
+    records = _with_edited_offsets(records, parts)
     requests = {record.text: Request(record.text, record.origin, 1) for record in records}
     texts, _ = read_texts(list(requests.values()), parts)
     sentences, found, outside = dict(zip(requests, texts, strict=True)), list[Record](), []
@@ -40,6 +41,35 @@ def as_tagged(records: Sequence[Record], parts: Parts) -> list[Record]:
             f"learned. The first: {outside[0]}"
         )
     return found
+
+
+def _with_edited_offsets(records: Sequence[Record], parts: Parts) -> list[Record]:
+    """A `text` that is the labeller's own answer was left alone, so its offsets are the edit."""
+    texts = list(dict.fromkeys(record.text for record in records if record.moved))
+    answers = {
+        (record.text, record.predicate): {Span(a.start, a.end) for a in record.arguments}
+        for labelled in (Labeller(parts)(texts) if texts else [])
+        for record in labelled
+    }
+    settled, origins = [], []
+    for record in records:
+        spans = answers.get((record.text, record.predicate), set())
+        back = {at: edit for at, edit in record.moved.items() if at in spans and edit not in spans}
+        if back:
+            arguments = (
+                replace(one, **vars(back.get(span := Span(one.start, one.end), span)))
+                for one in record.arguments
+            )
+            checked = make_record(record.text, record.predicate, arguments, record.origin)
+            record = replace(record, arguments=checked.arguments)
+            origins.append(record.origin)
+        settled.append(record)
+    if origins:
+        note(
+            f"In {len(origins):,} of those, the text is the labeller's own, so the edited start "
+            f"and end are learned instead. The first: {origins[0]}"
+        )
+    return settled
 
 
 def _by_part(
@@ -65,7 +95,9 @@ def _by_part(
             for a in arguments
         )
         yield replace(
-            sentence.raw.record(span), arguments=tuple(a for a in own if part_of(a) == number)
+            sentence.raw.record(span),
+            arguments=tuple(a for a in own if part_of(a) == number),
+            origin=record.origin,
         )
 
 
