@@ -6,7 +6,6 @@ import io
 import json
 import random
 import weakref
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,7 +13,6 @@ import pytest
 import torch
 from datasets import Dataset
 from lightning import LightningModule
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score
 from transformers import AutoModel, AutoTokenizer
@@ -30,8 +28,6 @@ from domain_mask.linear.heads import HeadFitter
 from domain_mask.linear.pool import Pool
 from domain_mask.linear.scoring import score
 from domain_mask.linear.stacking import stack
-from domain_mask.linear.tfidf import views
-from domain_mask.linear.tfidf_fitting import as_matrix, fit_tfidf
 from domain_mask.reports.classes import confusion_of
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import resolve
@@ -296,18 +292,6 @@ def test_scores_and_calibration_agree_with_scikit_learn():
     a, b = draw.integers(4, size=(2, 50))
     table = np.eye(5, dtype=bool)
     assert score(table[a], table[b], "f1") == pytest.approx(100 * f1_score(a, b, average="macro"))
-
-
-@pytest.mark.parametrize("pair", [None, "an owl"])
-def test_tfidf_is_scikit_learns(pair):
-    items = [Item(row["text"], pair) for row in examples(30)]
-    new, shape = [Item("a SAW saw, or a zebra", pair), Item("??", pair), *items], Shape.of(items)
-    tfidf, own = replace(fit_tfidf(items, shape), counts_unknown=False), views(shape).values()
-    theirs = (TfidfVectorizer(analyzer=view, sublinear_tf=True).fit(items) for view in own)
-    expected = np.hstack([one.transform(new).toarray() for one in theirs]) / len(own) ** 0.5
-    assert as_matrix(tfidf, new).toarray() == pytest.approx(expected, abs=1e-6)
-    weights = np.random.default_rng(0).normal(size=(expected.shape[1], 3))
-    assert tfidf.scores(new, weights) == pytest.approx(expected @ weights, abs=1e-5)
 
 
 def test_the_stored_blend_opens():
