@@ -52,14 +52,10 @@ def exportable(folder: Path, member: bool) -> Path:
     return folder / NETWORKS / str(number)
 
 
-def export_classifier(model: Path, folder: Path, backbone: Sequence[str]) -> None:
-    export(TextNetwork.load(model, *backbone[-1:]), folder)
-    write_text(folder / _README, model_card(model, is_classifier=True))
-
-
-def export(network: TextNetwork, folder: Path) -> None:
+def export_classifier(source: Path, folder: Path, backbone: Sequence[str]) -> None:
     """Write a folder that `pipeline("text-classification")` loads. Any LoRA is merged."""
     _require_empty(folder)
+    network = TextNetwork.load(source, *backbone[-1:])
     if not isinstance(network.head, Head) or network.design["pooling"] != "first":
         raise UserError(
             "transformers' classifiers have two layers on the first token, and this model has "
@@ -84,6 +80,7 @@ def export(network: TextNetwork, folder: Path) -> None:
     tokenizer.split_special_tokens = tokenizer.init_kwargs["split_special_tokens"] = True
     with replacing(folder) as scratch:
         save_plain(model, tokenizer, scratch)
+        write_text(scratch / _README, model_card(source, is_classifier=True))
 
 
 def merge_adapters(network: TextNetwork) -> PreTrainedModel:

@@ -40,7 +40,7 @@ def model_card(model: Path, is_classifier: bool) -> str:
         "\n".join(["---", *head, "---"]),
         f"# {kind}",
         "It was trained and exported by rolemask's `domain-mask`.",
-        markdown_table(Table("", "", ["what", "value"], rows)),
+        markdown_table(Table("", "", ["what", "value"], rows, labels=2)),
         "## Scores",
         *([] if is_classifier else ["These are of the classifier that was then trained on it."]),
         _scores(result) if result else f"They are {_UNKNOWN}.",
