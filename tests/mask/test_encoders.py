@@ -75,6 +75,15 @@ def test_an_encoder_gives_what_sentence_transformers_does(tmp_path, declared):
     assert embedder(name)(list(map(Item, TEXTS))) == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta"])
+def test_a_typed_special_token_is_read_as_characters(models, family):
+    embed, seen = embedder(models[family]), []
+    run = embed.network
+    embed.network = lambda ids, mask: seen.extend(ids[0, 1:-1].tolist()) or run(ids, mask)
+    embed([Item("a <mask> b</s> <s> <pad> [MASK] [SEP]")])
+    assert len(seen) > 15 and not set(seen) & embed.vocabulary.special
+
+
 def test_a_blend_keeps_the_declared_length_and_e5s_prefix(mask, tmp_path, monkeypatch):
     monkeypatch.setattr("domain_mask.auto.finished.earns_its_cost", lambda _: True)
     name = sentence_encoder(tmp_path / "e5-small-v2", own={"max_seq_length": 20})

@@ -44,9 +44,46 @@ sys.exit(main(["classify", "-", "--model", {str(output)!r}]))
     printed = subprocess.check_output([sys.executable, "-c", script], input=TEXTS[0].encode())
     assert json.loads(printed)["label"] == export(TEXTS[:1])[0].label
     assert "is an export already" in mask.refuses("export", output, "--output", tmp_path / "a")
-    monkeypatch.setattr("domain_mask.inference.onnx_export.LARGEST_GAP", -1)
+    monkeypatch.setattr("domain_mask.inference.export_check.LARGEST_GAP", -1)
     assert "nothing was written" in mask.refuses("export", source, "--output", output)
     assert table(Classifier.load(output)) == pytest.approx(table(export))
+
+
+def test_an_export_that_fails_on_the_held_out_rows_alone_is_not_written_in_8_bits(
+    mask, tmp_path, monkeypatch
+):
+    """Here 8 bits spoil one token, which the texts of a class have and no packaged text has."""
+    monkeypatch.setattr("domain_mask.linear.stacking._LEAST_SHARE", 0)
+    monkeypatch.setattr("domain_mask.auto.finished.earns_its_cost", lambda *_: True)
+    monkeypatch.setattr("domain_mask.inference.export_check.LARGEST_GAP", 1)
+    backbone = tiny.make("bert", tmp_path / "bert")
+    texts = [f"{'猫犬'[number % 2] * (3 + number // 2)}" for number in range(40)]
+    source, labels = tmp_path / "run", ["cat", "dog"] * 20
+    # TF-IDF is left with nothing to tell them by.
+    monkeypatch.setattr("domain_mask.auto.search.MOST_TERMS", 1)
+    train(texts, labels, output=source, encoders=[backbone], backbones=[])
+    cat, dog = tiny.tokenizer("bert").convert_tokens_to_ids(["猫", "犬"])
+
+    def spoil(encoder, _):
+        table = encoder.get_input_embeddings().weight.data
+        table[cat] = table[dog]
+
+    monkeypatch.setattr("domain_mask.inference.onnx_export.quantise", spoil)
+    mask("export", source, "--output", tmp_path / "export")
+    assert [one.label for one in Classifier.load(tmp_path / "export")(texts)] == labels
+    assert "points on 40 held-out rows. So it is written in floating point" in mask.err
+    (source / "doubtful-labels.csv").unlink()
+    mask("export", source, "--output", tmp_path / "export")
+    assert "held-out rows are not at hand" in mask.err
+
+
+def test_a_frozen_deberta_with_a_convolution_trains_and_exports(mask, tmp_path, monkeypatch):
+    monkeypatch.setattr("domain_mask.linear.stacking._LEAST_SHARE", 0)
+    monkeypatch.setattr("domain_mask.auto.finished.earns_its_cost", lambda *_: True)
+    source, backbone = tmp_path / "run", tiny.make("deberta-v2", tmp_path / "deberta")
+    train(*columns(examples(30)), output=source, encoders=[backbone], backbones=[])
+    check(mask, source, tmp_path / "export")
+    assert (tmp_path / "export/encoder-1.onnx").exists()
 
 
 @pytest.mark.slow

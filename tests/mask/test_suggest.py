@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import shutil
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 from domain_mask import Classifier, UserError, train
 from domain_mask.auto.blend import Judgement
+from domain_mask.corpus.items import Item
 from domain_mask.inference.suggestions import most_useful
 from domain_mask.linear.decision import Decision
 from domain_mask.linear.embedding import Embedder
@@ -40,10 +42,34 @@ def test_each_group_of_unsure_texts_gives_one(monkeypatch, chunk):
     probabilities = np.stack([first, 1 - first], 1)
 
     def judge(some):
-        found = Judgement.of(probabilities[some], Decision(False, [1, 1]))
-        return found._replace(vectors=vectors[some])
+        places = [len(item.text) - 1 for item in some]
+        found = Judgement.of(probabilities[places], Decision(False, [1, 1]))
+        return found._replace(vectors=vectors[places])
 
-    assert sorted(groups[most_useful(list(range(150)), judge, 4)]) == [0, 1, 2, 3]
+    items = [Item("a" * size) for size in range(1, 151)]
+    assert sorted(groups[most_useful(items, judge, 4)]) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("chunk", [20_000, 50])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Automatic reply: I am away until day {number}",
+        "Dear {name}, your ticket T-{number} has been closed on {number}/3. Thank you!",
+        "自動返信：{number}日まで不在にしております。",
+    ],
+)
+def test_a_form_letter_is_suggested_once_while_there_are_other_texts(
+    folder, monkeypatch, form, chunk
+):
+    monkeypatch.setattr("domain_mask.inference.suggestions._CHUNK", chunk)
+    names = map("".join, itertools.permutations("klmnoq"))
+    copies = [form.format(number=number, name=next(names)) for number in range(100, 300)]
+    others = ["an owl", "the saw", "one fig", "old wren or crow", "my drill", "a ripe plum"]
+    classifier = Classifier.load(folder)
+    assert sum(place < 200 for place in classifier.suggest(copies + others, 5)) <= 1
+    more = classifier.suggest(copies + others, 10)
+    assert len(set(more)) == 10 and set(more) > set(range(200, 206))
 
 
 def test_the_loop_needs_no_overwrite_and_encodes_no_text_twice(

@@ -2,10 +2,13 @@
 
 import csv
 import io
+import itertools
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.neighbors import NearestNeighbors
 
@@ -13,6 +16,7 @@ from domain_mask import Classifier, train
 from domain_mask.corpus.items import Item, Shape
 from domain_mask.corpus.readers import Labelled
 from domain_mask.linear.familiarity import Familiarity
+from domain_mask.linear.heads import cross_validate
 from domain_mask.linear.pool import Pool
 from domain_mask.linear.suspects import rank_suspects
 from domain_mask.linear.tfidf import views
@@ -48,9 +52,16 @@ def test_other_subjects_and_empty_texts_are_marked_and_few_of_its_own(folder):
     assert all(found.confidence == found.probabilities[found.label] for found in own)
 
 
-def test_a_model_keeps_none_of_the_texts(folder):
-    stored = b"".join(file.read_bytes() for file in (folder / "model").iterdir())
-    assert not any(row["text"].encode() in stored for row in examples(240))
+def test_junk_that_is_labelled_makes_no_text_familiar(folder):
+    draw = np.random.default_rng(0)
+    words = ["".join(draw.choice(list("bcgjkmqvxyz"), 5)) for _ in range(300)]
+    junk = [" ".join(draw.choice(words, 6)) for _ in range(140)]
+    texts, labels = columns(examples(240))
+    classifier = train(texts + junk[:40], labels + ["misc"] * 40, encoders=[], backbones=[])
+    assert all(found.unfamiliar for found in classifier(junk[40:] + OFF_TOPIC))
+    own = classifier(columns(examples(600, seed=1))[0])
+    assert 0.01 < np.mean([found.unfamiliar for found in own]) < 0.1
+    assert read_json(folder / "model/rolemask.json")["blend"]["familiarity"]["catch_alls"] == []
 
 
 @pytest.mark.parametrize("most", [4_000_000, 16 * 60])
@@ -67,27 +78,42 @@ def test_the_threshold_marks_a_twentieth_of_new_texts_however_many_vectors_are_k
     def vectors_of(items):
         return np.array([by_item[item] for item in items])
 
-    found, marked = Familiarity.fit(0, vectors_of, pool, np.arange(2000), sure[0])
-    assert len(found.vectors) == min(2000, most // 16)
+    found, marked = Familiarity.fit(0, vectors_of, pool, np.arange(2000), sure[0], gold)
+    assert len(found.vectors) == min(2000, most // 16) // 5
     assert marked.mean() == pytest.approx(0.05, abs=0.001)
     distances, _ = NearestNeighbors(metric="cosine").fit(found.vectors).kneighbors(new, 1)
     expected = (1 - distances[:, 0]) / found.spread + 2 * sure[1] < found.threshold
-    assert found.unfamiliar(pool.items, new, sure[1]).tolist() == expected.tolist()
+    assert found.unfamiliar(pool.items, new, sure[1], gold).tolist() == expected.tolist()
     assert expected.mean() == pytest.approx(0.05, abs=0.02)
 
 
-def test_a_new_texts_terms_weigh_as_a_held_out_texts_do():
-    """Or its scores would be larger than those that the probabilities were calibrated on."""
-    items = [Item(row["text"]) for row in examples(30)] + [Item("one lonely yak")]
-    new, shape = Item("a saw zzzz qqqq"), Shape.of(items)
-    without = fit_tfidf(items, shape)
-    held_out = as_matrix(fit_tfidf([*items, new], shape), [new])
-    known = [(view, term) for view, terms in without.terms.items() for term in terms]
-    every = [
-        (v, term) for v, terms in fit_tfidf([*items, new], shape).terms.items() for term in terms
+def test_a_term_that_one_other_text_has_does_not_flatter_a_held_out_row():
+    """A model would not keep it. Here each text has its class in common with only one other."""
+    words = ["".join(letters) * 2 for letters in itertools.permutations("klmn", 2)]
+    rows = [
+        Labelled(f"{word} {end}", (str(number % 2),))
+        for number, word in enumerate(words)
+        for end in ("a", "b")
     ]
-    expected = held_out.toarray()[0, [every.index(term) for term in known]]
-    assert as_matrix(without, [new]).toarray()[0] == pytest.approx(expected, abs=0.02)
+    pool = Pool.of(rows)
+    features = sparse.csr_matrix(np.eye(len(words)).repeat(2, 0))
+    scores = cross_validate(features, pool, "accuracy").scores
+    assert (scores.argmax(1) == pool.gold.argmax(1)).mean() < 0.7
+
+
+@pytest.mark.parametrize("pair", [None, "an owl"])
+def test_tfidf_is_scikit_learns_on_the_terms_of_two_texts(pair):
+    texts = columns(examples(30))[0]
+    items = [Item(text, pair and other) for text, other in zip(texts, texts[::-1], strict=True)]
+    new, shape = [Item("a SAW saw, or a zebra", pair), Item("??", pair), *items], Shape.of(items)
+    tfidf, expected = replace(fit_tfidf(items, shape), counts_unknown=False), []
+    for name, view in views(shape).items():
+        terms = {"vocabulary": tfidf.terms[name]} if pair else {"min_df": 2}
+        theirs = TfidfVectorizer(analyzer=view, sublinear_tf=True, **terms).fit(items)
+        expected.append(theirs.transform(new).toarray() / len(tfidf.terms) ** 0.5)
+    assert as_matrix(tfidf, new).toarray() == pytest.approx(np.hstack(expected), abs=1e-6)
+    weights = np.random.default_rng(0).normal(size=(np.hstack(expected).shape[1], 3))
+    assert tfidf.scores(new, weights) == pytest.approx(np.hstack(expected) @ weights, abs=1e-5)
 
 
 def test_tfidfs_short_vectors_keep_its_cosines():

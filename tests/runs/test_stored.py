@@ -176,7 +176,7 @@ def test_a_folder_of_format_4_opens_with_its_vectors_and_goes_on(mask, tmp_path)
         assert one.probabilities == pytest.approx(probabilities, abs=1e-5)
     flags = ["--blank-is-unlabelled", "--output", folder, "--encoders", "--backbones"]
     mask("train", folder / "rows.jsonl", *flags)
-    assert "self-trained TF-IDF: finished already" in mask.err
+    assert "self-trained TF-IDF: f1" in mask.err
     mask("train", folder / "rows.jsonl", STORED / "blend/rows.jsonl", *flags)
     assert "60 rows add to the 15" in mask.err
 
@@ -207,3 +207,12 @@ def test_exports_of_format_4_open():
     found = Classifier.load(TESTS / "stored/4/classifier-export")(expected["texts"])
     for one, probabilities in zip(found, expected["probabilities"], strict=True):
         assert one.probabilities == pytest.approx(probabilities, abs=0.03)
+
+
+def test_a_blend_of_format_4_for_marked_entities_opens_and_is_exported(mask, tmp_path):
+    folder = TESTS / "stored/4/marked"
+    expected = read_json(folder / "expected.json")
+    (found,) = Classifier.load(folder)(expected["texts"])
+    assert found.probabilities == pytest.approx(expected["probabilities"][0], abs=1e-5)
+    mask("export", folder, "--output", tmp_path)
+    assert Classifier.load(tmp_path)(expected["texts"])[0].label == found.label

@@ -14,6 +14,7 @@ _POOLINGS = {"mean": "mean", "mean_sqrt_len_tokens": "mean", "cls": "cls", "max"
 """A vector is scaled to length 1 afterwards, so a mean's divisor does not matter."""
 _POOLING_FLAGS = {"mean_tokens": "mean", "cls_token": "cls", "max_tokens": "max"}
 _E5 = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")
+_NUMBER = re.compile(r"\d([\s.,:/-]?\d){2,}")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,16 @@ class Reading:
     pools_prefix: bool = True
     lower_case: bool = False
     window: int = 256
+    hides_numbers: bool = True
+
+    def shown(self, text: str) -> str:
+        """A number of three digits or more becomes zeros.
+
+        Otherwise the PIN in a text could be found, as the one that a head on it scores highest.
+        """
+        if not self.hides_numbers:
+            return text
+        return _NUMBER.sub(lambda number: re.sub(r"\d", "0", number[0]), text)
 
 
 def declared_reading(model: Pretrained) -> Reading | None:

@@ -1,7 +1,7 @@
 """A blend as it is used. Its members' scores are weighted and summed into logits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -75,9 +75,11 @@ class Blend:
     linear: list[LinearMember]
     tuned: list[TunedMember]
     familiarity: Familiarity | None = None
+    learned: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Its labelled texts' hashes, where they are at hand. They are not stored with it."""
 
-    def judge(self, items: Sequence[Item]) -> Judgement:
-        """There must be at least one item."""
+    def logits(self, items: Sequence[Item]) -> tuple[np.ndarray, np.ndarray | None]:
+        """With the vectors that familiarity takes. There must be at least one item."""
         logits, vectors = np.tile(self.bias, (len(items), 1)).astype(float), None
         for number, one in enumerate(self.linear):
             if self.familiarity and number == self.familiarity.member:
@@ -87,8 +89,12 @@ class Blend:
             logits += scores
         for member in self.tuned:
             logits += member.weight * tuned_scores(member.tuned, items, self.labels)
+        return logits, vectors
+
+    def judge(self, items: Sequence[Item]) -> Judgement:
+        logits, vectors = self.logits(items)
         found = Judgement.of(self.decision.probabilities(logits), self.decision)
         if self.familiarity is None or vectors is None:
             return found
-        unfamiliar = self.familiarity.unfamiliar(items, vectors, found.confidence)
+        unfamiliar = self.familiarity.unfamiliar(items, vectors, found.confidence, found.chosen)
         return found._replace(unfamiliar=unfamiliar, vectors=vectors)

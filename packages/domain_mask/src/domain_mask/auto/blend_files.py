@@ -1,12 +1,14 @@
 """A blend's model folder, whose networks are opened in torch."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from domain_mask.auto.blend import Blend
+from domain_mask.auto.row_record import RowRecord
 from domain_mask.auto.stored_blend import PROGRAM, TERMS, WEIGHTS, read_blend
 from domain_mask.corpus.items import Shape
 from domain_mask.linear.embedding_in_torch import TorchEmbedder
@@ -40,36 +42,48 @@ class StoredNetwork:
 
 def save_blend(blend: Blend, folder: Path, held_out: Mapping[str, object]) -> None:
     """`held_out` has the `metric`, and the scores of the `blend` and its tuned `members`."""
-    arrays, tuned = {"bias": blend.bias}, []
-    linear: list[dict[str, object]] = []
+    tuned = []
     with writing_model(folder, PROGRAM) as scratch:
-        for number, one in enumerate(blend.linear):
-            arrays[f"weights.{number}"] = one.weights
-            if isinstance(features := one.features, Tfidf):
-                write_json(scratch / TERMS, features.terms)
-                arrays |= features.arrays
-                own = {"kind": "tfidf", "checksum": digest(features.terms)}
-                linear.append(own | {"counts_unknown": features.counts_unknown})
-            else:
-                assert isinstance(features, TorchEmbedder)
-                linear.append(features.about)
-        arrays = {name: array.astype(np.float32) for name, array in arrays.items()}
-        familiarity = None
-        if known := blend.familiarity:
-            arrays |= {"vectors": known.vectors.astype(np.float16), "hashes": known.hashes}
-            familiarity = {name: getattr(known, name) for name in ("member", "spread", "threshold")}
-        save_tensors(scratch / WEIGHTS, arrays)
+        about = write_linear_part(blend, scratch)
         files = sorted(path.name for path in scratch.iterdir())
         models = [f"{NETWORKS}/{number}" for number in range(len(blend.tuned))]
         for name, member in zip(models, blend.tuned, strict=True):
             assert isinstance(member.load, StoredNetwork)
             copy_model(member.load.folder, scratch / name, PROGRAM, link=True)
             tuned.append({"weight": member.weight, "about": member.load.about})
-        about = {"labels": blend.labels, "shape": asdict(blend.shape), "linear": linear}
-        about |= {"decision": asdict(blend.decision), "tuned": tuned, "held_out": held_out}
-        encoders = [own for own in linear if own["kind"] == "encoder"]
-        card = {"blend": {**about, "familiarity": familiarity}, "files": files, "models": models}
-        write_stamped(scratch / CARD, PROGRAM, {**card, "backbones": encoders})
+        about |= {"tuned": tuned, "held_out": held_out}
+        encoders = [own for own in about["linear"] if own["kind"] == "encoder"]
+        card = {"blend": about, "files": files, "models": models, "backbones": encoders}
+        write_stamped(scratch / CARD, PROGRAM, card)
+
+
+def write_linear_part(blend: Blend, folder: Path) -> dict[str, Any]:
+    """All but the fine-tuned members. It gives the card's account of that."""
+    arrays, linear = {"bias": blend.bias}, list[dict[str, object]]()
+    for number, one in enumerate(blend.linear):
+        arrays[f"weights.{number}"] = one.weights
+        if isinstance(features := one.features, Tfidf):
+            write_json(folder / TERMS, features.terms)
+            arrays |= features.arrays
+            own = {"kind": "tfidf", "checksum": digest(features.terms)}
+            linear.append(own | {"counts_unknown": features.counts_unknown})
+        else:
+            assert isinstance(features, TorchEmbedder)
+            linear.append(features.about)
+    arrays = {name: array.astype(np.float32) for name, array in arrays.items()}
+    familiarity = None
+    if blend.familiarity:
+        familiarity = asdict(blend.familiarity)
+        arrays["vectors"] = familiarity.pop("vectors").astype(np.float16)
+    save_tensors(folder / WEIGHTS, arrays)
+    return {
+        "labels": blend.labels,
+        "shape": asdict(blend.shape),
+        "linear": linear,
+        "decision": asdict(blend.decision),
+        "familiarity": familiarity,
+        "reveals_texts": False,
+    }
 
 
 def load_blend(
@@ -91,9 +105,11 @@ def load_blend(
             place = moved.get(backbones[number]["name"])
             return StoredNetwork(networks[number], about["tuned"][number]["about"], runtime, place)
 
-        return read_blend(folder, about, encoder, tuned)
+        blend = read_blend(folder, about, encoder, tuned)
     except (KeyError, TypeError) as error:
         raise UserError(f"{folder}: the model's description is damaged ({error})") from error
+    record = RowRecord.beside(folder, blend.bias)
+    return replace(blend, learned=record.learned) if record else blend
 
 
 def is_blend(folder: Path) -> bool:

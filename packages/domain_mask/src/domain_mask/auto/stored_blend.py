@@ -1,6 +1,7 @@
 """The part of a blend's folder that needs no network to be read."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +44,10 @@ def read_blend(
         TunedMember(tuned(number), own["weight"]) for number, own in enumerate(about["tuned"])
     ]
     if known := about["familiarity"]:
-        vectors = arrays["vectors"].astype(np.float32)
-        familiarity = Familiarity(**known, vectors=vectors, hashes=arrays["hashes"])
+        familiarity = Familiarity(**known, vectors=arrays["vectors"].astype(np.float32))
     decision = Decision(**about["decision"])
-    return Blend(about["labels"], shape, decision, arrays["bias"], linear, members, familiarity)
+    blend = Blend(about["labels"], shape, decision, arrays["bias"], linear, members, familiarity)
+    return replace(blend, learned=arrays["hashes"]) if "hashes" in arrays else blend
 
 
 def _tfidf(about: dict[str, Any], file: Path, arrays: dict[str, np.ndarray], shape: Shape) -> Tfidf:

@@ -86,14 +86,15 @@ class Classifier:
     ) -> list[int]:
         """The places, from 0, of the `count` texts that are most worth labelling next.
 
-        None is empty, repeats another or was learned from, so there may be fewer.
+        None is empty or repeats another, so there may be fewer. A model in `train`'s folder also
+        leaves out the texts that it learned from.
         """
         if not isinstance(count, int | np.integer) or count < 1:
             raise UserError(f"count: {excerpt(count)} is not a whole number above 0")
         items = self._items(texts, pairs)
         hashes, places = np.unique(text_hashes(items), return_index=True)
-        if isinstance(self._model, Blend) and self._model.familiarity:
-            places = places[~np.isin(hashes, self._model.familiarity.hashes)]
+        if isinstance(self._model, Blend):
+            places = places[~np.isin(hashes, self._model.learned)]
         new = [place for place in sorted(places.tolist()) if items[place].text.strip()]
         chosen = most_useful([items[n] for n in new], lambda some: self._judge(some)[0], count)
         return [new[number] for number in chosen]

@@ -6,7 +6,8 @@ import numpy as np
 
 from domain_mask.auto.blend import Judgement
 from domain_mask.corpus.items import Item
-from domain_mask.linear.familiarity import unit
+from domain_mask.inference.near_copies import originals
+from domain_mask.linear.centres import unit
 from rolemask_common.seeds import generator
 
 _SHORTLIST = 20
@@ -19,7 +20,10 @@ _ROUNDS = 10
 def most_useful(
     items: Sequence[Item], judge: Callable[[Sequence[Item]], Judgement], count: int
 ) -> list[int]:
-    """The places of `count` items, or of all if there are fewer. The least sure comes first."""
+    """The places of `count` items, or of all if there are fewer. The least sure comes first.
+
+    A near copy of another is given only if there are too few other items.
+    """
     kept: list[np.ndarray] = []
     for start in range(0, len(items), _CHUNK):
         found = judge(items[start : start + _CHUNK])
@@ -27,8 +31,10 @@ def most_useful(
         vectors = np.zeros((size, 0)) if found.vectors is None else found.vectors
         new = [start + np.arange(size), found.margin, vectors, found.probabilities]
         joined = [np.concatenate(pair) for pair in zip(kept, new, strict=True)] if kept else new
-        unsure = np.argsort(joined[1], kind="stable")[: _SHORTLIST * count]
-        kept = [array[unsure] for array in joined]
+        unsure = np.argsort(joined[1], kind="stable")
+        different = originals([items[place] for place in joined[0][unsure]], _SHORTLIST * count)
+        copies = np.delete(np.arange(len(unsure)), different)[: max(0, count - len(different))]
+        kept = [array[unsure[np.sort(np.append(copies, different))]] for array in joined]
     if not kept or len(kept[0]) <= count:
         return kept[0].tolist() if kept else []
     places, margins, vectors, probabilities = kept

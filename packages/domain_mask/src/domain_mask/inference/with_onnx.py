@@ -20,13 +20,13 @@ from rolemask_common.modeling.onnx_networks import (
     states_of,
 )
 from rolemask_common.modeling.sentence_encoders import Reading
-from rolemask_common.storage.formats import CARD, read_stamped
+from rolemask_common.storage.export_cards import read_export_card
 from rolemask_common.storage.model_files import EXPORT
 from rolemask_common.vocabulary import Vocabulary
 
 
 def open_export(folder: Path) -> Tuned | Blend:
-    card = read_stamped(folder / CARD, PROGRAM, [EXPORT])
+    card = read_export_card(folder, PROGRAM)
 
     def network(name: str) -> tuple[Session, Vocabulary]:
         vocabulary = load_vocabulary(card[EXPORT][name]["vocabulary"], folder / f"{name}.json")

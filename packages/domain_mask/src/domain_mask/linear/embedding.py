@@ -35,6 +35,7 @@ class Embedder:
     batching: Batching
 
     def __call__(self, items: Sequence[Item]) -> np.ndarray:
+        items = list(map(self.shown, items))
         texts = dict.fromkeys(text for item in items for text in item if text is not None)
         distinct = sorted(texts, key=len, reverse=True)
         found = dict(zip(distinct, self.vectors(distinct), strict=True))
@@ -43,6 +44,9 @@ class Embedder:
             return first
         second = np.stack([found[item.pair or ""] for item in items])
         return np.hstack([first, second, np.abs(first - second), first * second])
+
+    def shown(self, item: Item) -> Item:
+        return Item(self.reading.shown(item.text), item.pair and self.reading.shown(item.pair))
 
     def scores(self, items: Sequence[Item], weights: np.ndarray) -> np.ndarray:
         return self(items) @ weights

@@ -87,7 +87,11 @@ class TorchEmbedder(Embedder):
         check_time()
         tokens, real = (torch.from_numpy(one).to(self.runtime.device) for one in (ids, mask))
         with attention_without_plans(), self.runtime.autocast():
-            return as_array(self.encoder(input_ids=tokens, attention_mask=real)[0])
+            return as_array(self.states(tokens, real))
+
+    def states(self, ids: Tensor, mask: Tensor) -> Tensor:
+        # DeBERTa's convolution subtracts the mask from 1.
+        return self.encoder(input_ids=ids, attention_mask=mask.long())[0]
 
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
         if not self.cache:
@@ -102,7 +106,7 @@ class TorchEmbedder(Embedder):
     def uncached(self, items: Sequence[Item]) -> np.ndarray:
         """For each item, its characters that the cache has no vector for."""
         store = self._store()
-        texts = ([text for text in item if text is not None] for item in items)
+        texts = ([text for text in self.shown(item) if text is not None] for item in items)
         return np.array([sum(len(t) for t in own if _Text(t).key not in store) for own in texts])
 
     @property
@@ -111,6 +115,8 @@ class TorchEmbedder(Embedder):
 
     def _store(self) -> Store:
         identity = {"revision": self.model.revision, "layer": self.layers, **asdict(self.reading)}
+        # That acts on a text before it is looked up.
+        del identity["hides_numbers"]
         return Store("states", identity | {"parts": self._parts, "dtype": str(self.runtime.dtype)})
 
     def _timed(self, texts: list[_Text]) -> Sequence[Tensor]:

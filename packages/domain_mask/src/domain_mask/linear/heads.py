@@ -80,7 +80,19 @@ class HeadFitter:
 
     def learn(self, rows: np.ndarray, settings: HeadSettings) -> Line:
         places, gold = self.examples(rows, settings)
-        return self.fit(self.features[places], gold, settings.strength)
+        features = self.features[places]
+        if sparse.issparse(features):
+            features = features @ sparse.diags(self._shared_terms(rows), dtype=float)
+        return self.fit(features, gold, settings.strength)
+
+    def _shared_terms(self, rows: np.ndarray) -> np.ndarray:
+        """True for the terms that two of these texts have, which are all that a model would keep.
+
+        A term that one of them shares with a held-out row would flatter that row's score.
+        """
+        entries = np.ones(len(rows)), (self.pool.groups[rows], rows)
+        by_text = sparse.csr_matrix(entries, (len(self.pool.rows), self.features.shape[0]))
+        return (by_text @ self.features).getnnz(0) > 1
 
     def choose(self, quick: bool = False) -> tuple[HeadSettings, np.ndarray]:
         """Try weaker and weaker regularisation while the held-out loss falls, and then the names.
@@ -140,7 +152,10 @@ class HeadFitter:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
-            if self.pool.multi_label:
+            if not features.shape[1]:
+                # No two texts share a term.
+                bias[gold.any(0)] = 0
+            elif self.pool.multi_label:
                 bias[gold.all(0)] = -_ABSENT
                 for label in np.flatnonzero(gold.any(0) & ~gold.all(0)):
                     check_time()

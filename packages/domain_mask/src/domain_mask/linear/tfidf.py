@@ -20,7 +20,12 @@ _PIECE = 5000
 _SKETCH = 1024
 
 
-def _words(text: str, shape: Shape) -> list[str]:
+def wording(text: str) -> str:
+    """What copies of a text share, whatever their case, spacing, punctuation and markers."""
+    return re.sub(r"\W+", "", unicodedata.normalize("NFKC", text).lower())
+
+
+def words_of(text: str, shape: Shape) -> list[str]:
     text = unicodedata.normalize("NFKC", text).lower()
     if shape.language != "Japanese":
         return re.findall(r"\w+|[^\w\s]+", text)
@@ -33,8 +38,8 @@ def _grams(words: list[str], prefix: str) -> list[str]:
 
 
 def _by_words(item: Item, shape: Shape) -> list[str]:
-    second = _grams(_words(item.pair, shape), "2 ") if item.pair is not None else []
-    return _grams(_words(item.text, shape), "") + second
+    second = _grams(words_of(item.pair, shape), "2 ") if item.pair is not None else []
+    return _grams(words_of(item.text, shape), "") + second
 
 
 def _by_characters(item: Item, shape: Shape) -> Iterator[str]:
@@ -45,7 +50,7 @@ def _by_characters(item: Item, shape: Shape) -> Iterator[str]:
 
 
 def _by_overlap(item: Item, shape: Shape) -> list[str]:
-    first, second = (set(_words(text or "", shape)) for text in item)
+    first, second = (set(words_of(text or "", shape)) for text in item)
     share = round(10 * len(first & second) / max(len(first | second), 1))
     levels = [f"{'over' if level <= share else 'under'} {level}" for level in range(1, 11)]
     return [*levels, *(f"new {word}" for word in sorted(second - first))]
@@ -54,18 +59,28 @@ def _by_overlap(item: Item, shape: Shape) -> list[str]:
 def _by_markers(item: Item, shape: Shape) -> list[str]:
     if not (spans := marked_spans(item.text)):
         return []
-    first, second, between = (_words(item.text[start:end], shape) for start, end in spans)
+    first, second, between = (words_of(item.text[start:end], shape) for start, end in spans)
     order = "<" if spans[0] < spans[1] else ">"
-    before = _words(item.text[: min(spans)[0]], shape)[-2:]
+    before = words_of(item.text[: min(spans)[0]], shape)[-2:]
     terms = [*_grams(["^", *between, "$"], f"{order} "), *_grams(between, "between ")]
     terms += [*_grams(first[1:-1], "first "), *_grams(second[1:-1], "second ")]
     return [*terms, *_grams(before, "before "), f"{order} {min(len(between), 10)} apart"]
 
 
+def _by_stems(item: Item, shape: Shape) -> list[str]:
+    """An entity's words are often in only one text, but their first and last letters are not."""
+    if not (spans := marked_spans(item.text)):
+        return []
+    first, second, between = (words_of(item.text[start:end], shape) for start, end in spans)
+    parts = {"first": first[1:-1], "second": second[1:-1], "<>"[spans[0] > spans[1]]: between}
+    placed = ((place, word) for place, words in parts.items() for word in words)
+    return [f"{place} {end}" for place, word in placed for end in (f"{word[:4]}-", f"-{word[-3:]}")]
+
+
 def views(shape: Shape) -> dict[str, Callable[[Item], Iterable[str]]]:
     found: dict[str, Callable[..., Iterable[str]]] = {"words": _by_words}
     if shape.markers:
-        found["markers"] = _by_markers
+        found |= {"markers": _by_markers, "stems": _by_stems}
     else:
         found["characters"] = _by_characters
     if shape.pairs:
@@ -83,8 +98,7 @@ class Tfidf:
     counts_unknown: bool = True
     """Whether unknown terms count towards a text's length, as the rarest known ones do.
 
-    A held-out text's own terms are known, and have no weight. If a new text's were left out, its
-    other terms would count for more, and it would get surer scores than those that were calibrated.
+    Otherwise one known word would make a text of unknown ones as sure as that word alone.
     """
 
     @classmethod
@@ -115,7 +129,8 @@ class Tfidf:
 
     def _weighed(self, item: Item) -> Iterator[tuple[list[str], np.ndarray, np.ndarray]]:
         """For each view, the item's terms, their columns (-1 if unknown) and their values."""
-        first, own = 0, views(self.shape)
+        first = 0
+        own = {name: view for name, view in views(self.shape).items() if name in self.terms}
         for name, view in own.items():
             known, counts = self._columns[name], Counter(view(item))
             places = np.array([known.get(term, -1) for term in counts], dtype=int)
@@ -134,14 +149,17 @@ class Tfidf:
     def scores(self, items: Sequence[Item], weights: np.ndarray) -> np.ndarray:
         return np.array([values @ weights[columns] for columns, values in map(self.row, items)])
 
-    def __call__(self, items: Sequence[Item]) -> np.ndarray:
-        """Short vectors with about the same cosines: each term is hashed to a place and a sign."""
+    def __call__(self, items: Sequence[Item], with_unknown: bool = True) -> np.ndarray:
+        """Short vectors with about the same cosines: each term is hashed to a place and a sign.
+
+        A hashed term can be guessed, so vectors that will be stored go without the unknown ones.
+        """
         vectors = np.zeros((len(items), _SKETCH), dtype=np.float32)
         for vector, item in zip(vectors, items, strict=True):
-            for view, (terms, _, values) in enumerate(self._weighed(item)):
+            for view, (terms, columns, values) in enumerate(self._weighed(item)):
                 codes = np.array(
                     [zlib.crc32(f"{term} {view}".encode()) for term in terms], np.int64
                 )
-                signs = np.where(codes // _SKETCH % 2, 1, -1)
+                signs = np.where(codes // _SKETCH % 2, 1, -1) * (with_unknown | (columns >= 0))
                 np.add.at(vector, codes % _SKETCH, signs * values)
         return vectors
