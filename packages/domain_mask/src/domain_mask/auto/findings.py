@@ -71,6 +71,7 @@ class Findings:
             *self._weak_spots(outcome),
             *classes.never_predicted(outcome.labels, outcome.counts),
             self._coverage(),
+            *self._catch_alls(),
             self._cost(),
             self._doubts(),
         ]
@@ -126,6 +127,17 @@ class Findings:
         return (
             f"{marked} No threshold on confidence is shown to make {_RELIABLE}% of answers right."
         )
+
+    def _catch_alls(self) -> Iterator[str]:
+        labels, familiarity = (
+            [*self.finished.pool.labels, "(no label)"],
+            self.saved.blend.familiarity,
+        )
+        if familiarity and (names := [labels[number] for number in familiarity.catch_alls]):
+            yield (
+                f"The texts of {', '.join(names)} share no subject, so texts like them are marked "
+                "unfamiliar too."
+            )
 
     def _cost(self) -> str:
         own, pretrained, seconds = self.footprint

@@ -157,6 +157,7 @@ class Finished:
             pool,
             found.rows,
             confidence,
+            found.chosen,
         )
         tuned = [name for name in found.weights if self.done[name].is_tuned]
         folds = [fold for name in tuned for fold in self._folds(name, found.weights[name])]
