@@ -32,6 +32,7 @@ from domain_mask.reports.classes import confusion_of
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.modeling.sentence_encoders import Reading
+from rolemask_common.modeling.store import Store
 from support import ROOT, read_json, read_lines, write_lines
 from topics import WORDS, examples, text_about
 
@@ -151,7 +152,7 @@ def test_an_interrupted_train_keeps_its_best_and_goes_on(
     mask(*command, "--overwrite")
 
 
-@pytest.mark.parametrize("part", ["encoder", "head", "fine-tuning"])
+@pytest.mark.parametrize("part", ["encoder", "head", "fine-tuning", "its cache"])
 def test_a_candidate_that_runs_out_of_time_is_left_for_the_next_call(
     train, models, monkeypatch, cache, part
 ):
@@ -162,6 +163,7 @@ def test_a_candidate_that_runs_out_of_time_is_left_for_the_next_call(
         "encoder": (TorchEmbedder, "_run"),
         "head": (HeadFitter, "choose"),
         "fine-tuning": (finetuning.OnTime, "on_train_start"),
+        "its cache": (Store, "fill"),
     }[part]
     work, ended = getattr(owner, name), []
 

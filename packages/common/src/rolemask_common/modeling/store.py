@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from rolemask_common.errors import UserError, note
+from rolemask_common.modeling.deadline import check_time
 from rolemask_common.progress import human_size, progress
 from rolemask_common.storage.cache import cache_root
 from rolemask_common.storage.files import atomic_write, digest, write_json
@@ -106,6 +107,7 @@ class Store:
                 for item, value in zip(todo, compute(todo), strict=True):
                     values[item.key] = value.cpu()
                     computed(item)
+                    check_time()
                 self._write(values)
 
     def _missing(self, chunk: Sequence[ItemT]) -> list[ItemT]:
