@@ -119,6 +119,16 @@ def test_a_report_is_written_again_over_its_own_and_over_an_earlier_releases(mas
         (tmp_path / "results.csv").unlink()
 
 
+def test_a_table_that_someone_edited_stays_beside_the_new_one(mask, tmp_path):
+    mask("report", STORED / "mask", "--output", tmp_path)
+    ours = {name: (tmp_path / name).read_text() for name in ("table.tex", "results.csv")}
+    fill(tmp_path, ours)
+    mask("report", STORED / "mask", "--output", tmp_path)
+    for name, text in ours.items():
+        assert (tmp_path / name).read_text() == ROWS
+        assert (tmp_path / name.replace(".", ".new.")).read_text() == text
+
+
 def test_export_fills_a_linked_folder_and_the_current_one(mask, commands, tmp_path, monkeypatch):
     for name in ("real", "here"):
         (tmp_path / name).mkdir()

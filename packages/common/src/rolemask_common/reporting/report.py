@@ -80,7 +80,7 @@ def write_report(
     document = Document(results.title)
     if missing := _missing(results):
         document.parts.append(Text("Runs that are not in the tables", missing))
-    further = results.further_tests
+    further, latex = results.further_tests, ""
     if results.rows:
         results = replace(results, unseeded=layout.unseeded(results))
         verdicts = judge(results)
@@ -97,11 +97,14 @@ def write_report(
         document.parts += [cost_table(results), settings_table(results)]
         document.parts += [code_text(results), about_text(results)]
         paper = layout.paper_table or partial(_paper_table, layout)
-        write_text(folder / "table.tex", latex_table(paper(results, verdicts)))
+        latex = latex_table(paper(results, verdicts))
         if shows:
             show("\n\n".join(filter(None, map(_for_a_terminal, scores))))
-    document.write(folder)
-    write_csv(folder / "results.csv", _csv_rows(results))
+    with ownership.publishing(folder) as scratch:
+        document.write(scratch)
+        write_csv(scratch / "results.csv", _csv_rows(results))
+        if latex:
+            write_text(scratch / "table.tex", latex)
     if results.failed or results.pending:
         note(f"Not in the table: {len(results.failed)} failed, {len(results.pending)} unfinished")
     for line in _left_out(results):
