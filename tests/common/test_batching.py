@@ -44,7 +44,9 @@ def test_class_scores_equal_scikit_learns_and_drop_repeated_examples(pairs):
     for part in (rows, [], rows[:3]):
         metric.update(part)
     found = metric.compute()
-    assert found["f1"] == pytest.approx(100 * f1_score(*zip(*pairs, strict=True), average="macro"))
+    gold, predicted = zip(*pairs, strict=True)
+    expected = f1_score(gold, predicted, labels=sorted(set(gold)), average="macro")
+    assert found["f1"] == pytest.approx(100 * expected)
     assert found["accuracy"] == pytest.approx(100 * accuracy_score(*zip(*pairs, strict=True)))
     assert found["unseen_texts"] == len(pairs) // 2
 

@@ -83,7 +83,9 @@ def test_a_finished_sweep_is_scored_again_by_file_by_key_and_by_example(mask, mo
         for path in out.glob("bert/plt/*/also-test/other/test-predictions.jsonl")
     ]
     sides = [[[line[key] for line in own] for key in ("gold", "label")] for own in news]
-    mean = np.mean([100 * f1_score(*pair, average="macro") for pair in sides])
+    mean = np.mean(
+        [100 * f1_score(*pair, labels=sorted(set(pair[0])), average="macro") for pair in sides]
+    )
     assert by_genre["news"][3].startswith(f"{mean:.2f} ±")
     assert by_genre["news"][1] == by_genre["(none)"][1] == "10"
     assert "no stored prediction" in mask.refuses("report", out, "--by", "colour")

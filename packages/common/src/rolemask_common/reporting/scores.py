@@ -49,17 +49,17 @@ def span_scores(records: Sequence[Counts], unpaired: Sequence[Counts] = ()) -> d
 
 
 def class_scores(gold: Sequence[int], predicted: Sequence[int]) -> dict[str, float]:
-    """Accuracy, and macro-F1 over the classes that occur on either side."""
+    """Accuracy, and macro-F1."""
     true, given = np.array(gold), np.array(predicted)
     right, classes = true[true == given], max(*gold, *predicted) + 1
-    correct, sizes = (np.bincount(one, minlength=classes) for one in (right, [*gold, *predicted]))
-    return {"f1": float(macro_f1(correct, sizes)), "accuracy": 100 * len(right) / len(gold)}
+    counts = (np.bincount(one, minlength=classes) for one in (right, given, true))
+    return {"f1": float(macro_f1(*counts)), "accuracy": 100 * len(right) / len(gold)}
 
 
-def macro_f1(correct: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The mean over the last axis's classes that occur. A size is predicted plus gold."""
-    occurring = (sizes > 0).sum(-1)
-    return np.where(occurring, (200 * correct / sizes.clip(1)).sum(-1) / occurring.clip(1), 100)
+def macro_f1(correct: np.ndarray, predicted: np.ndarray, gold: np.ndarray) -> np.ndarray:
+    """The mean over the last axis's classes that `gold` has. No other can have an F1."""
+    classes, total = (gold > 0).sum(-1), (200 * correct / (predicted + gold).clip(1)).sum(-1)
+    return np.where(classes, total / classes.clip(1), 100 * ~predicted.any(-1))
 
 
 def resamples(rows: int, draws: int) -> np.ndarray:

@@ -107,7 +107,7 @@ def bootstrap(baseline: Array, other: Array, draws: int = 2000) -> tuple[float, 
 
     def score(counts: Array) -> Array:
         totals = np.tensordot(times, counts, axes=(1, 1))
-        return macro_f1(totals[..., 0], totals[..., 1] + totals[..., 2]).mean(-1)
+        return macro_f1(totals[..., 0], totals[..., 1], totals[..., 2]).mean(-1)
 
     low, high = np.percentile(score(other) - score(baseline), [2.5, 97.5])
     return float(low), float(high)

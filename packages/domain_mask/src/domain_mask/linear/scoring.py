@@ -20,7 +20,7 @@ def score(gold: np.ndarray, chosen: np.ndarray, metric: Metric) -> float:
     """From 0 to 100. F1 is the mean over the classes that `gold` has."""
     if metric == "accuracy":
         return 100 * float((gold == chosen).all(1).mean())
-    return float(_f1((gold & chosen).sum(0), gold.sum(0), chosen.sum(0)))
+    return float(macro_f1((gold & chosen).sum(0), chosen.sum(0), gold.sum(0)))
 
 
 def resampled(gold: np.ndarray, chosen: np.ndarray, metric: Metric) -> np.ndarray:
@@ -29,11 +29,7 @@ def resampled(gold: np.ndarray, chosen: np.ndarray, metric: Metric) -> np.ndarra
     if metric == "accuracy":
         return 100 * times @ (gold == chosen).all(1) / len(gold)
     right, true, given = (times @ sparse.csr_array(t) for t in (gold & chosen, gold, chosen))
-    return _f1(right, true, given)
-
-
-def _f1(right: np.ndarray, true: np.ndarray, given: np.ndarray) -> np.ndarray:
-    return macro_f1(right, np.where(true, true + given, 0))
+    return macro_f1(right, given, true)
 
 
 def margin(samples: np.ndarray) -> float:

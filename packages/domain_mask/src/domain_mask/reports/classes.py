@@ -59,7 +59,7 @@ def class_table(key: str, title: str, labels: Sequence[str], counts: Sequence[Co
             label,
             f"{c.gold:,}",
             f"{c.predicted:,}",
-            *(f"{v:.1f}" for v in (c.precision, c.recall, c.f1)),
+            *(f"{v:.1f}" if c.gold else "–" for v in (c.precision, c.recall, c.f1)),
         ]
         for label, c in zip(labels, counts, strict=True)
     ]
