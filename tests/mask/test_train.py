@@ -312,6 +312,13 @@ def test_classify_writes_csv_that_keeps_columns_and_runs_nothing(mask, tmp_path)
     assert (bad["label"], bad["error"][-19:]) == ("'@b", "the text is missing")
 
 
+def test_classify_is_not_told_to_lower_an_option_of_fit(mask, tmp_path, monkeypatch):
+    monkeypatch.setattr("domain_mask.auto.blend.Blend.judge", lambda *_: np.empty(2**57))
+    rows = write_lines(tmp_path / "a.jsonl", examples(3))
+    message = mask.refuses("classify", rows, "--model", ROOT / "tests/stored/1/train")
+    assert "out of memory" in message and "batch_tokens" not in message
+
+
 def test_classify_opens_an_exported_folder(mask, models, tmp_path):
     mask.fit(
         tmp_path / "run",

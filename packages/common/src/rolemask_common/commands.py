@@ -91,7 +91,8 @@ class Commands:
             if isinstance(error, BrokenPipeError) and silence_if_closed(sys.stdout):
                 # Only what was to be printed is lost. Work with files prints through `show`.
                 return 0
-            if (message := explain(error)) is None:
+            has_batch_tokens = bool(arguments) and arguments[0] in TRAINER_COMMANDS
+            if (message := explain(error, has_batch_tokens)) is None:
                 raise
             show(f"{self.program.name}: {message}", sys.stderr)
             flush_or_discard(sys.stdout)

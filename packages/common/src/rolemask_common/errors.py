@@ -116,7 +116,7 @@ _CONTROLS = {
 _CONTROLS |= {code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))}
 
 
-def explain(error: BaseException) -> str | None:
+def explain(error: BaseException, has_batch_tokens: bool = False) -> str | None:
     """One message for a failure that the user can mend, and None for a bug."""
     cause: BaseException | None = error
     while cause:
@@ -130,7 +130,8 @@ def explain(error: BaseException) -> str | None:
         if os.strerror(code) in str(error):
             return os.strerror(code)
     if is_out_of_memory(error):
-        return "out of memory. Lower --data.batch_tokens, or choose a smaller model"
+        remedy = "Lower --data.batch_tokens" if has_batch_tokens else "Give less text at a time"
+        return f"out of memory. {remedy}, or choose a smaller model"
     return None
 
 

@@ -180,7 +180,7 @@ def _work(
     except Exception as error:
         # When one rank fails, the others fail too, with less to say.
         if not job.folder.failure.exists():
-            message = explain(error) or f"{type(error).__name__}: {error}"
+            message = explain(error, has_batch_tokens=True) or f"{type(error).__name__}: {error}"
             job.folder.record_failure(message, traceback.format_exc())
         sys.exit(1)
 
