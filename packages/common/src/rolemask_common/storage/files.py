@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from rolemask_common.errors import UserError
-from rolemask_common.storage.scratch import remove_scratch as remove_scratch
 from rolemask_common.storage.scratch import scratch_beside as scratch_beside
 
 MAX_LINE = 1_000_000

@@ -247,8 +247,6 @@ _PLUG_INS_1: dict[str, dict[tuple[str, str], Fields]] = {
     "model.weighting": {("meta-tartan", "domain_mask.weightings.MetaWeighting"): _META_1},
 }
 
-FOLD_FILES_2 = ("train.jsonl", "validation.jsonl")
-"""What `train` put into the folder of each fine-tuning."""
 _RENAMED_2 = {"baselines.json": "yardsticks.json"}
 _DETAILS_2: dict[str, Fields] = {
     "srl-decoder": dict.fromkeys(("mistakes", "by_predicates", "oracle")),

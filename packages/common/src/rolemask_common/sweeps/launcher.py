@@ -18,6 +18,7 @@ from typing import Any
 import torch
 
 from rolemask_common.errors import OutOfTimeError, Terminated, explain, note
+from rolemask_common.modeling.cpus import thread_count
 from rolemask_common.program import Program
 from rolemask_common.provenance import sources
 from rolemask_common.provenance.code import Start
@@ -165,8 +166,8 @@ def _work(
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.environ.clear()
     os.environ.update(environment)
-    if threads := environment.get("OMP_NUM_THREADS"):
-        torch.set_num_threads(int(threads))
+    if environment.get("OMP_NUM_THREADS"):
+        torch.set_num_threads(thread_count())
     try:
         Run(Configuration(program, "fit", job.config), job.names, job.said, started).fit(
             Pace(pace.send)

@@ -250,14 +250,14 @@ class Configuration(LightningCLI):
 
     def make_trainer(self, callbacks: list[Callback], **options: object) -> Trainer:
         own = self.config_init.trainer
-        arguments = {
+        arguments: dict[str, Any] = {
             **{name: value for name, value in own.items() if name not in _PLACEMENT},
             "max_epochs": own.max_epochs or -1,
             "callbacks": [*_listed(own.callbacks), *callbacks],
         }
         return self.plain_trainer(**arguments | options)
 
-    def plain_trainer(self, alone: bool = False, **options: object) -> Trainer:
+    def plain_trainer(self, *, alone: bool = False, **options: Any) -> Trainer:
         """One with the run's precision and, unless it is `alone`, its devices, but no more."""
         config = self.config.trainer
         launched = hardware.launched_ranks()

@@ -100,7 +100,9 @@ def splits_of_run(
     path = folder.path / "config.yaml"
     try:
         # Whatever classes the run learned, it has them now.
-        settings = settings_class(**read_yaml(path)["data"] | {"new_classes": True})
+        # The run has learned its classes, whatever their names look like.
+        learned = {"new_classes": True} if hasattr(settings_class, "new_classes") else {}
+        settings = settings_class(**read_yaml(path)["data"] | learned)
     except (KeyError, TypeError) as error:
         raise UserError(f"{path}: its data section cannot be read ({error})") from error
     corpus = read(settings, SPLITS, identity["the seed"])

@@ -19,7 +19,7 @@ from rolemask_common.modeling import hardware
 from rolemask_common.modeling.checkpoints import read_checkpoint, refuse_other_task
 from rolemask_common.provenance import code
 from rolemask_common.reporting.run_result import RunResult, Scores
-from rolemask_common.storage.files import digest, remove_scratch, write_json_lines, write_text
+from rolemask_common.storage.files import digest, write_json_lines, write_text
 from rolemask_common.storage.formats import CARD, read_stamped, stamp, write_stamped
 from rolemask_common.storage.model_files import WEIGHTS
 from rolemask_common.storage.run_folder import RunFolder
@@ -174,7 +174,6 @@ class Run:
         elif folder.checkpoint.exists():
             self._note_other_version()
         folder.failure.unlink(missing_ok=True)
-        remove_scratch(folder.path)
         goes_on = only_tests or folder.checkpoint.exists()
         if self._logs:
             # The new log has the whole history.

@@ -47,8 +47,7 @@ class DataSettings:
         train: A training file, in place of the corpus.
         validation: A validation file. Without one, a tenth of the data is held out.
         test: A test file. Without one, a tenth of the data is held out.
-        encoding: The files' encoding. For a classifier's, also FILE=NAME, or several with commas.
-        new_classes: Accept a rare class whose name looks like a slip for another class's.
+        encoding: The files' encoding, or FILE=NAME, or several with commas.
         split_seed: Decides the split. It is not the run's seed, so that all runs share a split.
         max_train: Use this many sentences or texts for training.
         max_eval: Use this many of the corpus's for validation, and for the test.
@@ -65,7 +64,6 @@ class DataSettings:
         *SPLITS,
         "corpus",
         "encoding",
-        "new_classes",
         "cache",
         "batch_tokens",
         "packing",
@@ -81,7 +79,6 @@ class DataSettings:
     validation: str | None = None
     test: str | None = None
     encoding: str = "utf-8"
-    new_classes: bool = False
     split_seed: int = 0
     max_train: int | None = None
     max_eval: int | None = None

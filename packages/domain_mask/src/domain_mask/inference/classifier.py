@@ -13,6 +13,7 @@ from domain_mask.linear.decision import Decision
 from domain_mask.linear.familiarity import text_hashes
 from domain_mask.model.tuned import Tuned
 from rolemask_common.errors import UserError, excerpt
+from rolemask_common.forks import delaying_forks
 from rolemask_common.storage.files import StrPath
 
 
@@ -106,6 +107,7 @@ class Classifier:
             raise UserError(f"this model was trained {trained} (--pair-column, or pairs in Python)")
         return items
 
+    @delaying_forks()
     def _judge(self, items: Sequence[Item]) -> tuple[Judgement, list[int]]:
         """With the tokens that were cut from each."""
         if isinstance(self._model, Blend):

@@ -19,6 +19,7 @@ from rolemask_common.storage.files import write_text
 from rolemask_common.storage.formats import CARD, read_stamped
 from rolemask_common.storage.model_files import ADAPTED
 from rolemask_common.storage.ownership import replacing
+from rolemask_common.storage.scratch import remove_scratch
 
 _README = "README.md"
 
@@ -104,5 +105,6 @@ def export_encoder(model: Path, folder: Path) -> None:
 
 
 def _require_empty(folder: Path) -> None:
+    remove_scratch(folder)
     if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} is in the way. Name a new or empty folder")

@@ -68,7 +68,7 @@ class Tokenizer:
         return self._first(text, None)
 
     def _first(self, text: str, limit: int | None) -> Tokens:
-        tokens = self._encode(text)
+        tokens = self.vocabulary.encode(text)
         kept = tokens[:limit]
         offsets = tuple(span for _, _, span in kept)
         words = tuple(word for _, word, _ in kept)
@@ -99,15 +99,8 @@ class Tokenizer:
 
     def windows(self, text: str) -> list[Tokens]:
         """They are for classifying alone, which needs no words."""
-        tokens = self._encode(text)
+        tokens = self.vocabulary.encode(text)
         return self.split(Tokens(text, self._ids(tokens), (), tuple(one.span for one in tokens)))
-
-    def _encode(self, text: str) -> list[Token]:
-        return [
-            Token(piece, word, span)
-            for token, word, span in self.vocabulary.encode(text)
-            for piece in self._as_characters(token)
-        ]
 
     def _ids(self, tokens: list[Token]) -> tuple[int, ...]:
         first, last = self.vocabulary.ends
@@ -117,12 +110,6 @@ class Tokenizer:
 
     def each(self, texts: Sequence[str]) -> list[Tokens]:
         return [self(text) for text in given_texts(texts)]
-
-    def _as_characters(self, token: int) -> list[int]:
-        """A Unigram vocabulary holds its special tokens as pieces, and finds them in any text."""
-        if token not in self.vocabulary.special:
-            return [token]
-        return list(map(self.vocabulary.id_of, self.vocabulary.piece(token)))
 
     def pieces(self, tokens: Tokens) -> list[str]:
         """The tokens between the special ones, as the vocabulary spells them."""

@@ -121,6 +121,7 @@ class MaskDataSettings(DataSettings):
         label_column: The one that holds the label.
         header: Whether tables have one. Without it, columns are numbered from 1.
         quoting: With none, quotes in a table are ordinary characters.
+        new_classes: Accept a rare class whose name looks like a slip for another class's.
         task_text: Whether the training texts are an MLM corpus in the TARTAN regimes.
         unlabelled: More MLM corpora, each with its own task weight.
         mlm_batch_size: Texts from each MLM corpus in a step. By default, batch_size.
@@ -130,7 +131,12 @@ class MaskDataSettings(DataSettings):
         mlm_test_texts: Report the trained model's MLM loss on this many test texts.
     """
 
-    incidental: ClassVar[tuple[str, ...]] = (*DataSettings.incidental, "unlabelled", "quoting")
+    incidental: ClassVar[tuple[str, ...]] = (
+        *DataSettings.incidental,
+        "unlabelled",
+        "quoting",
+        "new_classes",
+    )
 
     names: ClassVar[Collection[str]] = NAMED
 
@@ -146,6 +152,7 @@ class MaskDataSettings(DataSettings):
     quoting: Quoting | None = None
     labels_per_class: int | None = None
     mlm_test_texts: int | None = None
+    new_classes: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -11,6 +11,7 @@ from rolemask_common.errors import UserError, excerpt, note
 from rolemask_common.labels import unify
 from rolemask_common.storage import files
 from rolemask_common.storage.downloads import fetch_corpus
+from rolemask_common.storage.encodings import encoding_of
 from srl_decoder.corpus import brackets, conll, keyaki, knp, npcmj, thesaurus, wac
 from srl_decoder.corpus.keyaki_events import whole_events
 from srl_decoder.corpus.records import Record, from_json
@@ -99,7 +100,7 @@ def unify_roles(records: list[Record], known: Sequence[str] = ()) -> list[Record
 
 def _read_file(path: Path, encoding: str, source: str) -> Iterable[Record]:
     # Only a JSON array may stand on one very long line.
-    first, lines = files.from_first_filled(path, encoding, files.MAX_DOCUMENT)
+    first, lines = files.from_first_filled(path, encoding_of(path, encoding), files.MAX_DOCUMENT)
     opening = first[1].strip()
     is_json = re.match(r'\[\s*([\[{\]]|$)|\{\s*(["}]|$)', opening)
     if is_json and opening[0] == "[":
