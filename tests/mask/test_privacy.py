@@ -13,6 +13,7 @@ from domain_mask.inference.opening import open_model
 from domain_mask.linear.centres import unit
 from domain_mask.linear.familiarity import text_hashes
 from domain_mask.linear.tfidf_fitting import fit_tfidf
+from rolemask_common.modeling.sentence_encoders import Reading
 from support import TESTS, read_json
 from topics import columns, examples
 
@@ -135,3 +136,8 @@ def test_training_on_in_a_folder_of_format_4_leaves_no_term_of_one_text(mask, tm
     texts = [json.loads(line)["text"] for line in (folder / "rows.jsonl").open()]
     lone = {term for term in before if sum(term in text for text in texts) == 1}
     assert lone and not lone & set(read_json(folder / "model/terms.json")["words"])
+
+
+def test_an_encoder_is_shown_short_numbers_and_codes_and_no_longer_ones():
+    shown = Reading().shown("30 days, E404, cvv 731, pin7305, 12-34-56, 番号７３０")
+    assert shown == "30 days, E404, cvv 000, pin0000, 00-00-00, 番号000"

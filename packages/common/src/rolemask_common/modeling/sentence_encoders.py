@@ -14,7 +14,8 @@ _POOLINGS = {"mean": "mean", "mean_sqrt_len_tokens": "mean", "cls": "cls", "max"
 """A vector is scaled to length 1 afterwards, so a mean's divisor does not matter."""
 _POOLING_FLAGS = {"mean_tokens": "mean", "cls_token": "cls", "max_tokens": "max"}
 _E5 = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")
-_NUMBER = re.compile(r"\d([\s.,:/-]?\d){2,}")
+_NUMBER = re.compile(r"\d([\s.,:/-]?\d){3,}|(?<![A-Za-z])\d([\s.,:/-]?\d){2}")
+"""After a letter it takes four digits, since E404 and A320 are names."""
 
 
 @dataclass(frozen=True)

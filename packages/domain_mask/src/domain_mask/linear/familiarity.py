@@ -47,7 +47,7 @@ class Familiarity:
         pool: Pool,
         rows: np.ndarray,
         confidence: np.ndarray,
-        chosen: np.ndarray | None = None,
+        chosen: np.ndarray,
     ) -> tuple[Self, np.ndarray]:
         """It, and which of the held-out `rows` it marks when their own folds are left out."""
         asked = vectors_of([pool.items[row] for row in rows])
@@ -70,7 +70,7 @@ class Familiarity:
             cosines[folds == fold] = nearest(asked[folds == fold], centres)
         spread = max(float(cosines[has_subject[rows]].std()), _LEAST_SPREAD)
         fitted = cls(member, spread, 0, catch_alls, _class_centres(pool, kept, vectors, GROUP))
-        marks = fitted._marks(cosines, confidence, pool.gold[rows] if chosen is None else chosen)
+        marks = fitted._marks(cosines, confidence, chosen)
         threshold = lowest_familiar(marks[has_subject[rows]])
         return replace(fitted, threshold=threshold), marks < threshold
 
