@@ -25,9 +25,9 @@ from srl_decoder.features.examples import Example
 from srl_decoder.inference.labeller import Labeller
 from srl_decoder.inference.sentences import Request, read_sentences
 from srl_decoder.inference.with_torch import Finishing, TorchParts
+from srl_decoder.japanese.predicates import find_predicates
 from srl_decoder.model.methods import METHODS
 from srl_decoder.model.tagger import Tagger
-from srl_decoder.text.predicates import find_predicates
 from srl_decoder.training.corpus import SrlCorpus
 from srl_decoder.training.pipeline import SrlPipeline
 

@@ -18,7 +18,7 @@ from support import INPUTS, ROOT, TESTS
 
 FOLDERS = {
     "rolemask_common": "storage config provenance modeling reporting training sweeps",
-    "srl_decoder": "corpus text features propbank events model reports inference training",
+    "srl_decoder": "corpus japanese features propbank events model reports inference training",
     "domain_mask": "corpus model masks methods reports linear training auto inference",
 }
 """From the bottom up."""

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rolemask_common.words import segmenter
-from srl_decoder.events.predicates import gather
 from srl_decoder.inference.sentences import Request, read_sentences
+from srl_decoder.japanese.events import gather
 from support import INPUTS, read_lines
 
 

@@ -13,11 +13,11 @@ from srl_decoder import Argument, Record, Span
 from srl_decoder.corpus.records import Omitted
 from srl_decoder.events.roles import with_event_roles
 from srl_decoder.inference.parts import SHIPPED
+from srl_decoder.japanese.inflection import Inflections
 from srl_decoder.propbank import senses
 from srl_decoder.propbank.convert import convert
 from srl_decoder.propbank.maxent import Maxent
 from srl_decoder.propbank.model import PropBank
-from srl_decoder.text.inflection import Inflections
 
 
 @pytest.fixture(scope="module")

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from rolemask_common.words import segmenter
 from srl_decoder import Span
 from srl_decoder.inference.sentences import Request, read_sentences
-from srl_decoder.text.grammar import phrase
-from srl_decoder.text.inflection import Inflections
-from srl_decoder.text.normalise import normalise
-from srl_decoder.text.predicates import find_predicates, propose_predicates
-from srl_decoder.text.sentences import split_sentences
+from srl_decoder.japanese.inflection import Inflections
+from srl_decoder.japanese.normalise import normalise
+from srl_decoder.japanese.phrases import phrase
+from srl_decoder.japanese.predicates import find_predicates, propose_predicates
+from srl_decoder.japanese.sentences import split_sentences
 from support import INPUTS, read_lines
 
 

@@ -12,10 +12,10 @@ from typing import TypedDict
 
 from rolemask_common.words import Word
 from srl_decoder.corpus.records import Argument, Record
-from srl_decoder.propbank.adjuncts import modifier
-from srl_decoder.propbank.clause import case_of
-from srl_decoder.text.grammar import phrase, words_of
-from srl_decoder.text.nouns import is_person, is_place
+from srl_decoder.japanese.modifiers import modifier
+from srl_decoder.japanese.case_frames import case_of
+from srl_decoder.japanese.phrases import phrase, words_of
+from srl_decoder.japanese.nouns import is_person, is_place
 
 Traits = dict[str, str | None]
 

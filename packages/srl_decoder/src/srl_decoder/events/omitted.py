@@ -13,8 +13,8 @@ from srl_decoder.corpus.records import CASES, PERSONS, REFERENTS, Argument, Omit
 from srl_decoder.events.passages import OUTSIDE, Passage, Said, inputs_of, windows
 from srl_decoder.features.calibration import Calibrations
 from srl_decoder.features.seams import OmittedNetwork
-from srl_decoder.text.grammar import noun_phrase, phrase, words_of
-from srl_decoder.text.normalise import Normalised
+from srl_decoder.japanese.normalise import Normalised
+from srl_decoder.japanese.phrases import noun_phrase, phrase, words_of
 
 _BATCH_WORDS = 2048
 _LEAST = {"ガ": 0.3, "ヲ": 0.5, "ニ": 0.5}

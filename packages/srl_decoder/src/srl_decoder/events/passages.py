@@ -12,9 +12,9 @@ from rolemask_common.arrays import length_mask, pad, pad_states
 from rolemask_common.words import Word
 from srl_decoder.corpus.records import REFERENTS, Span
 from srl_decoder.features.tokens import morphology_codes
-from srl_decoder.text.auxiliaries import MARKS
-from srl_decoder.text.grammar import main_word, words_of
-from srl_decoder.text.inflection import Inflections
+from srl_decoder.japanese.chains import MARKS
+from srl_decoder.japanese.inflection import Inflections
+from srl_decoder.japanese.phrases import main_word, words_of
 
 NONE, UNKNOWN = "none", "unknown"
 OUTSIDE = (NONE, UNKNOWN, *REFERENTS)

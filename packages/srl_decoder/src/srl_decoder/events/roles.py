@@ -6,11 +6,11 @@ from dataclasses import replace
 from rolemask_common.words import Word
 from srl_decoder.corpus.keyaki import COMPLEMENT
 from srl_decoder.corpus.records import Argument, Record
-from srl_decoder.propbank import adjuncts
-from srl_decoder.propbank.clause import case_of
+from srl_decoder.japanese import modifiers
+from srl_decoder.japanese.case_frames import case_of
+from srl_decoder.japanese.nouns import is_person, is_place
+from srl_decoder.japanese.phrases import phrase
 from srl_decoder.propbank.convert import KNOWN_FUNCTIONS
-from srl_decoder.text.grammar import phrase
-from srl_decoder.text.nouns import is_person, is_place
 
 EVENT_ROLES = ("subject", "object", "recipient", "causer", "complement", "time", "place")
 
@@ -83,4 +83,4 @@ def _of_stated(
         return roles["LGS"]
     if case in ("に", "へ") and is_person(found.word):
         return roles["OB2"]
-    return _IN_ANY_VOICE.get(adjuncts.modifier(function, text, found, case) or "")
+    return _IN_ANY_VOICE.get(modifiers.modifier(function, text, found, case) or "")

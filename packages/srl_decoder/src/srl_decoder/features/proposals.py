@@ -11,7 +11,7 @@ from rolemask_common.modeling.batching import by_token_count
 from rolemask_common.words import Word
 from srl_decoder.features.seams import FinderNetwork
 from srl_decoder.features.tokens import morphology_codes
-from srl_decoder.text.predicates import (
+from srl_decoder.japanese.predicates import (
     KINDS,
     MAX_WORDS,
     Candidate,

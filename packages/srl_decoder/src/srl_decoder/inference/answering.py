@@ -8,13 +8,13 @@ from rolemask_common.arrays import pad_states
 from rolemask_common.errors import UserError
 from srl_decoder.corpus.records import Record
 from srl_decoder.events.conventions import follow
-from srl_decoder.events.predicates import join
 from srl_decoder.events.roles import with_event_roles
 from srl_decoder.features.examples import Example, Rows
 from srl_decoder.features.states import View, encode, rows_of
 from srl_decoder.inference.parts import Parts
 from srl_decoder.inference.reading import Read, States, read_texts
 from srl_decoder.inference.sentences import Request
+from srl_decoder.japanese.events import join
 from srl_decoder.propbank.convert import convert
 from srl_decoder.propbank.model import PropBank
 

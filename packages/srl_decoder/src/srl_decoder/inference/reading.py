@@ -9,7 +9,6 @@ from rolemask_common.errors import UserError
 from srl_decoder.corpus.records import Record
 from srl_decoder.events.omitted import Labelled
 from srl_decoder.events.passages import Said
-from srl_decoder.events.predicates import Predicate, gather
 from srl_decoder.features.proposals import Proposal, choose
 from srl_decoder.features.states import View, encode, word_states
 from srl_decoder.features.tokens import Sentence
@@ -21,6 +20,7 @@ from srl_decoder.inference.sentences import (
     read_sentences,
     tokenised,
 )
+from srl_decoder.japanese.events import Predicate, gather
 
 States = dict[str, np.ndarray]
 """By the key of their view."""

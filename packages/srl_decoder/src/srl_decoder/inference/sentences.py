@@ -10,14 +10,15 @@ from typing import NamedTuple
 from rolemask_common.errors import UserError, note
 from rolemask_common.words import Segmenter, Word
 from srl_decoder.corpus.records import Record, Span, make_record
-from srl_decoder.events.predicates import Predicate
 from srl_decoder.features.tokens import MAX_CHARACTERS, Sentence, Tokenizer, TooLongError
-from srl_decoder.text.gaps import close_gaps
-from srl_decoder.text.grammar import phrase
-from srl_decoder.text.inflection import Inflections
-from srl_decoder.text.normalise import Normalised, normalise
-from srl_decoder.text.predicates import final_noun
-from srl_decoder.text.sentences import clause_boundary, split_sentences
+from srl_decoder.japanese.analysis import analyse
+from srl_decoder.japanese.events import Predicate
+from srl_decoder.japanese.gaps import close_gaps
+from srl_decoder.japanese.inflection import Inflections
+from srl_decoder.japanese.normalise import Normalised, normalise
+from srl_decoder.japanese.phrases import phrase
+from srl_decoder.japanese.predicates import final_noun
+from srl_decoder.japanese.sentences import clause_boundary, split_sentences
 
 Offsets = Sequence[Span | tuple[int, int]]
 
@@ -75,10 +76,10 @@ def read_sentences(request: Request, segment: Segmenter) -> Iterator[RawSentence
     whole = close_gaps(normalise(request.text), segment)
     for span in split_sentences(whole.text, segment):
         copy = whole.only(range(span.start, span.end))
-        words = segment(copy.text)
+        words = analyse(copy.text, segment(copy.text)).words
         if request.predicates is None and (noun := final_noun(words)):
             copy = copy.with_unsaid("だ", Span(noun.start, noun.end))
-            words = segment(copy.text)
+            words = analyse(copy.text, segment(copy.text)).words
         if words:
             yield RawSentence(request, copy, words)
 
@@ -102,7 +103,7 @@ def _fitting(whole: RawSentence, tokenizer: Tokenizer) -> Iterator[tuple[RawSent
             return
     cut = clause_boundary(text, whole.words)
     for copy in map(whole.copy.only, (range(cut), range(cut, len(text)))):
-        if words := tokenizer.segment(copy.text):
+        if words := analyse(copy.text, tokenizer.segment(copy.text)).words:
             yield from _fitting(RawSentence(whole.request, copy, words), tokenizer)
 
 

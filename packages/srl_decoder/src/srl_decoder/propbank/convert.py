@@ -7,10 +7,10 @@ from typing import TypeVar
 from rolemask_common.words import Word, segmenter
 from srl_decoder.corpus.keyaki import COMPLEMENT, FUNCTIONS
 from srl_decoder.corpus.records import COPULA, Argument, Omitted, Record
-from srl_decoder.propbank import adjuncts
-from srl_decoder.propbank.clause import CaseSlot, Clause, case_of
+from srl_decoder.japanese import modifiers
+from srl_decoder.japanese.case_frames import CaseSlot, Clause, case_of
+from srl_decoder.japanese.phrases import phrase
 from srl_decoder.propbank.model import PropBank, Reading
-from srl_decoder.text.grammar import phrase
 
 KNOWN_FUNCTIONS = FUNCTIONS | {COMPLEMENT, "OBL", "THT"}
 
@@ -38,11 +38,11 @@ def convert(record: Record, words: Sequence[Word], model: PropBank) -> Record:
         else:
             found = phrase(text, words, argument)
             slot = CaseSlot.of(_active_case(argument, case_of(found.particle)), text, found.word)
-            modifier = adjuncts.modifier(function, text, found, slot.case)
+            modifier = modifiers.modifier(function, text, found, slot.case)
         if function not in KNOWN_FUNCTIONS:
             roles[argument] = function, None
         elif modifier:
-            roles[argument] = f"ArgM-{modifier}", adjuncts.NAMES[modifier]
+            roles[argument] = f"ArgM-{modifier}", modifiers.NAMES[modifier]
         elif is_copula:
             roles[argument] = _in_copula(function, functions)
         elif argument.event_role == "causer":
@@ -69,7 +69,7 @@ def convert(record: Record, words: Sequence[Word], model: PropBank) -> Record:
 def _in_copula(function: str, functions: set[str]) -> tuple[str, str]:
     if function == "SBJ" and "SBJ2" in functions:
         return "Arg3", "領域"
-    return _IN_COPULA.get(function.removesuffix("2"), ("ArgM-ADV", adjuncts.NAMES["ADV"]))
+    return _IN_COPULA.get(function.removesuffix("2"), ("ArgM-ADV", modifiers.NAMES["ADV"]))
 
 
 def _active_case(argument: Argument | Omitted, written: str) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rolemask_common.storage.tensor_files import load_tensors, save_tensors
-from srl_decoder.propbank.clause import Clause
+from srl_decoder.japanese.case_frames import Clause
 from srl_decoder.propbank.maxent import Maxent
 from srl_decoder.propbank.senses import usual_sense
 

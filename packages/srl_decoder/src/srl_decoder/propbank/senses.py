@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from srl_decoder.propbank.clause import CaseSlot, Clause
+from srl_decoder.japanese.case_frames import CaseSlot, Clause
 
 TABLE = Path(__file__).with_name("senses.tsv")
 

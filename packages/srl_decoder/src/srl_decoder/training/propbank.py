@@ -8,10 +8,10 @@ import numpy as np
 from rolemask_common.words import segmenter
 from srl_decoder.corpus.splits import split_records
 from srl_decoder.corpus.thesaurus import Entry
-from srl_decoder.propbank.clause import CaseSlot, Clause, case_of
+from srl_decoder.japanese.case_frames import CaseSlot, Clause, case_of
+from srl_decoder.japanese.phrases import phrase
 from srl_decoder.propbank.maxent import Maxent, feature_hash
 from srl_decoder.propbank.model import PropBank
-from srl_decoder.text.grammar import phrase
 
 _FIRST_SENSE = 2.0
 """What a lemma's first sense gains in log-probability. The second gains half, and so on."""

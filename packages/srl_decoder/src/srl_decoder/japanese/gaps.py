@@ -3,7 +3,7 @@
 import re
 
 from rolemask_common.words import Segmenter, Word
-from srl_decoder.text.normalise import Normalised
+from srl_decoder.japanese.normalise import Normalised
 
 _JAPANESE = "々ぁ-ヿ一-鿿、。"
 _GAP = re.compile(rf"(?<=[{_JAPANESE}])(?:[ \u3000]|\r?\n)(?=[{_JAPANESE}])")

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from rolemask_common.words import Word, segmenter
 from srl_decoder.corpus.records import Span
-from srl_decoder.text.grammar import main_word, words_of
+from srl_decoder.japanese.phrases import main_word, words_of
 
 _KANJI = re.compile("[一-鿿]")
 _CASES = re.compile("が|を|に(つい|よ|対し|関し|とっ|おい)?|へ|とし|と|から|より|まで|で|の")

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from rolemask_common.words import Word
 from srl_decoder.corpus.keyaki import COMPLEMENT
 from srl_decoder.corpus.records import COPULA, Argument, Record, Span
-from srl_decoder.text.grammar import noun_phrase, phrase, words_of
-from srl_decoder.text.inflection import Inflections
-from srl_decoder.text.nouns import is_person
-from srl_decoder.text.predicates import Candidate
+from srl_decoder.japanese.inflection import Inflections
+from srl_decoder.japanese.nouns import is_person
+from srl_decoder.japanese.phrases import noun_phrase, phrase, words_of
+from srl_decoder.japanese.predicates import Candidate
 
 _OWN_CLAUSES = frozenset({"せる", "させる", "しめる", "貰う", "頂く", "欲しい"})
 """The auxiliaries to which Keyaki gives a subject and an object of their own."""

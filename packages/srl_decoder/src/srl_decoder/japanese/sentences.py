@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from rolemask_common.words import Segmenter, Word
 from srl_decoder.corpus.records import Span
-from srl_decoder.text.gaps import ends_a_clause
+from srl_decoder.japanese.gaps import ends_a_clause
 
 MAX_QUOTATION = 200
 

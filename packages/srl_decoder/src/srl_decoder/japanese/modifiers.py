@@ -3,8 +3,8 @@
 import re
 
 from rolemask_common.words import Word, segmenter
-from srl_decoder.text.grammar import Phrase
-from srl_decoder.text.nouns import is_destination, is_person, is_place
+from srl_decoder.japanese.nouns import is_destination, is_person, is_place
+from srl_decoder.japanese.phrases import Phrase
 
 NAMES = {
     "TMP": "時間",

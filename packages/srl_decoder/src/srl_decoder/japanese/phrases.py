@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 from rolemask_common.words import Word
 from srl_decoder.corpus.records import Span
-from srl_decoder.text.auxiliaries import compounds
-from srl_decoder.text.predicates import is_auxiliary
 
 _START, _END = attrgetter("start"), attrgetter("end")
 _NOUNS = ("名詞", "代名詞", "接尾辞")
@@ -36,18 +34,9 @@ def main_word(words: Sequence[Word], predicate: Span) -> int:
     """The predicate's last word that is not an auxiliary, or a copula itself."""
     own = words_of(words, predicate)
     for index in reversed(own[1:]):
-        if words[index].pos not in ("助詞", "助動詞", "補助記号") and not _helps(words, index):
+        if not words[index].has("FUNCTION", "HELPS"):
             return index
     return own[0]
-
-
-def _helps(words: Sequence[Word], index: int) -> bool:
-    earlier, before, word = [Word(0, 0), Word(0, 0), *words[max(0, index - 2) : index + 1]][-3:]
-    if word.subpos == "助動詞語幹" or (word.lemma == "得る" and earlier.lemma == "ず"):
-        return True
-    if compounds(before, word):
-        return True
-    return word.pos in ("動詞", "形容詞") and is_auxiliary(earlier, before, word)
 
 
 def phrase(text: str, words: Sequence[Word], argument: Span) -> Phrase:
@@ -64,7 +53,7 @@ def phrase(text: str, words: Sequence[Word], argument: Span) -> Phrase:
         start = min(start, own.pop().start)
     _drop_punctuation(own)
     last = own[-1]
-    while len(own) > 1 and (own[-1].pos in ("助動詞", "助詞") or _helps(own, len(own) - 1)):
+    while len(own) > 1 and own[-1].has("#助動詞", "#助詞", "HELPS"):
         own.pop()
     # The の of 読むのが makes a noun of the verb, and so is a part of the head.
     end = last.end if last.subpos == "準体助詞" and not compound else own[-1].end

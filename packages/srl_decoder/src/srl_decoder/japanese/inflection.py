@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from rolemask_common.words import Word
 from srl_decoder.corpus.records import Span
-from srl_decoder.text import lemmas
-from srl_decoder.text.auxiliaries import MODALITIES, Chain, read_chain
-from srl_decoder.text.grammar import main_word, words_of
-from srl_decoder.text.predicates import LIGHT_VERBS, Candidate, find_predicates
+from srl_decoder.japanese import lemmas
+from srl_decoder.japanese.chains import MODALITIES, Chain, read_chain
+from srl_decoder.japanese.phrases import main_word, words_of
+from srl_decoder.japanese.predicates import Candidate, find_predicates
 
 _HUMBLE = frozenset("致す 申す 申し上げる 参る 伺う 頂く 存ずる 承る 拝見 差し上げる".split())
 _HONORIFIC = frozenset("為さる いらっしゃる 仰る 下さる 召し上がる 御覧".split())
@@ -87,7 +87,7 @@ class Inflections:
 
     def _read(self, first: int, main: int) -> Chain:
         words = self.words
-        light = main > first and words[main].lemma in LIGHT_VERBS
+        light = main > first and words[main].has("LIGHT")
         # The する of 広くする and 静かにする is the content word.
         light = light and words[main - 1].pos not in ("形容詞", "助動詞", "助詞", "接頭辞")
         chain = read_chain(words, main - light)

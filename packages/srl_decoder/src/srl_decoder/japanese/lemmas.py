@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 
 from rolemask_common.words import Word, segmenter
-from srl_decoder.text.auxiliaries import plain_verb
-from srl_decoder.text.predicates import LIGHT_VERBS
+from srl_decoder.japanese.analysis import plain_verb
 
 _KANJI = re.compile("[一-鿿]")
 _FROM_CAUSATIVE = str.maketrans("かがたなばまらわ", "くぐつぬぶむるう")
@@ -56,9 +55,9 @@ def normal_form(text: str, words: Sequence[Word], own_lemma: str) -> str:
         words = words[1:]
     word = words[-1]
     stem = text[words[0].start : word.start]
-    if len(words) == 2 and words[0].pos == "動詞" and word.lemma in LIGHT_VERBS:
+    if len(words) == 2 and words[0].pos == "動詞" and word.has("LIGHT"):
         return _spelt(text, words[0])
-    if stem and word.lemma in LIGHT_VERBS:
+    if stem and word.has("LIGHT"):
         return stem + "する"
     if word.pos == "助動詞" or own_lemma != stem + _written(text, word):
         return own_lemma
