@@ -23,9 +23,9 @@ from srl_decoder.corpus import bio
 from srl_decoder.corpus.records import Record
 from srl_decoder.features.examples import Example
 from srl_decoder.inference.labeller import Labeller
-from srl_decoder.inference.sentences import Request, read_sentences
 from srl_decoder.inference.with_torch import Finishing, TorchParts
 from srl_decoder.japanese.predicates import find_predicates
+from srl_decoder.japanese.reading import read_text
 from srl_decoder.model.methods import METHODS
 from srl_decoder.model.tagger import Tagger
 from srl_decoder.training.corpus import SrlCorpus
@@ -216,9 +216,9 @@ def label(settings: Settings) -> Run:
 
 
 def _with_predicates(text: str) -> Iterator[Record]:
-    for sentence in read_sentences(Request(text, "a text", 1), segmenter()):
-        for found in find_predicates(sentence.words):
-            yield Record(sentence.copy.text, found.span(sentence.words))
+    for _, (sentence, words), _ in read_text(text, segmenter(), completes=True):
+        for found in find_predicates(words):
+            yield Record(sentence, found.span(words))
 
 
 def plain_label(settings: Settings) -> Run:

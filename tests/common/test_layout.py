@@ -4,6 +4,7 @@ import ast
 import functools
 import graphlib
 import json
+import re
 import subprocess
 import sys
 
@@ -107,6 +108,19 @@ def test_the_overlay_goes_over_the_published_settings_and_a_flag_over_both():
     model, data = found.pipeline.model, found.pipeline.data
     assert (model.stop_in_warmup, model.patience, model.lr) == (False, 9, 1e-4)
     assert (data.batch_size, found.config.trainer.max_epochs) == (64, 150)
+
+
+def test_only_the_japanese_folder_and_the_corpus_readers_hold_japanese_words():
+    """Docstrings may quote some, and an export has three sample texts and a range of characters."""
+    word, holding = re.compile("[ぁ-ヿ一-鿿]"), {}
+    for path in ROOT.glob("packages/*/src/**/*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_bytes())))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        strings = (n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings)
+        texts = [s for s in strings if isinstance(s, str) and not re.fullmatch(r".*。|\[.*\]", s)]
+        if path.parent.name not in ("japanese", "corpus") and any(map(word.search, texts)):
+            holding[path.name] = list(filter(word.search, texts))
+    assert not holding
 
 
 def test_light_commands_do_not_import_torch(tmp_path):

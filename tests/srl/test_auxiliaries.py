@@ -4,22 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rolemask_common.words import segmenter
-from srl_decoder.inference.sentences import Request, read_sentences
-from srl_decoder.japanese.events import gather
+from grammar import events, events_by_start, readings
 from support import INPUTS, read_lines
-
-
-def events(text):
-    """Each as its normal form and all that is not plain."""
-    found = []
-    for sentence in read_sentences(Request(text, "", 1), segmenter()):
-        for predicate in gather(sentence.inflections.by_rules, sentence.inflections):
-            one = sentence.inflections(predicate.span)
-            marks = [one.normal_form, "not" * one.negated, one.voice, one.tense, *one.modality]
-            found.append(" ".join(m for m in marks if m not in ("", "active", "non-past")))
-    return "; ".join(found)
-
 
 KINDS = """
 替えてもらえますか。 替える request
@@ -89,6 +75,24 @@ KINDS = """
 使って構いません 使う permission
 遅れるおそれがある 遅れる guess; ある
 逃げるよう呼びかけた 逃げる request; 呼びかける past
+帰るわけがない。 帰る not
+帰るはずなんてねえ。 帰る not guess
+安いだけでなく、量も多い。 安い; 多い
+泣かずにはいられなかった。 泣く past
+笑わないではいられない。 笑う
+行かなくてもいい。 行く not permission needless
+行く必要はない。 行く not needless
+広くも明るくもなかった。 広い not past; 明るい not past
+学生でも先生でもない。 だ not; だ not
+飲んだり食べたりしてはいけない。 飲む not permission; 食べる not permission
+行ったり行かなかったりする。 行く; 行く not
+また来たいとは思わない。 来る not wish; 思う not
+こんなに狭いとは思わなかった。 狭い; 思う not past
+父は酒を、母は茶を、姉は水を飲まなかった。 飲む not past; 飲む not past; 飲む not past
+原因は電池らしい。 だ hearsay
+おはようございます。すみません、遅れます。 遅れる
+接客はイマイチ。 今一
+音が気にならない。 気になる not
 """
 
 
@@ -123,12 +127,7 @@ def test_a_chain_says_what_its_parts_say(stem, causative, aspect, ending, outer)
     "case", read_lines(INPUTS / "as-people-write.jsonl"), ids=lambda c: c["text"]
 )
 def test_text_as_people_write_it(case):
-    sentences = list(read_sentences(Request(case["text"], "", 1), segmenter()))
-    found = {
-        one.copy.starts[predicate.span.start]: one.inflections(predicate.span)._asdict()
-        for one in sentences
-        for predicate in gather(one.inflections.by_rules, one.inflections)
-    }
+    sentences, found = readings(case["text"]), dict(events_by_start(case["text"]))
     assert len(sentences) == case.get("sentences", 1)
     for wanted in case["expect"]:
         own = found.get(wanted["start"]) or found[wanted["or_start"]]

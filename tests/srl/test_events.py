@@ -36,6 +36,13 @@ KINDS = {
     "ゆっくりできました。": "できる tense=past",
     "部屋が寒いと感じた。": "寒い subject=部屋; 感じる tense=past",
     "姉は医者です。": "だ subject=姉 complement=医者",
+    "先生が財布を盗まれた。": "盗む object=財布 recipient=先生",
+    "社長は方針を示された。": "示す subject=社長 object=方針",
+    "先生が窓を開けられた。": "開ける subject=None recipient=None object=窓",
+    "本が椅子に置かれた。": "置く object=本 place=椅子",
+    "父は酒を、母は茶を飲んだ。": "飲む subject=父 object=酒; 飲む subject=母 object=茶",
+    "質問ありますか。": "ある subject=質問 modality=question",
+    "薬を飲み始めた時期を調べている。": "飲む object=薬 time=時期; 調べる",
     "ドアの前に荷物を置いた。": "置く place=ドアの前 time=None",
 }
 
@@ -78,7 +85,7 @@ def faults(wanted, record):
 
 
 def everyday_faults(labeller):
-    """For each expected event, its genre and what is wrong with it."""
+    """For each expected event, and each that is found besides, its genre and what is wrong with it."""
     cases = read_lines(INPUTS / "everyday-events.jsonl")
     for case, records in zip(cases, labeller([case["text"] for case in cases]), strict=True):
         end = 0
@@ -90,9 +97,18 @@ def everyday_faults(labeller):
             )
             records = [record for record in records if record is not own]
             yield case["genre"], faults(wanted, own)
+        yield from ((case["genre"], ["spurious"]) for _ in records)
 
 
 def test_everyday_sentences(labeller):
     """results.md has the figure."""
     right = [not wrong for _, wrong in everyday_faults(labeller)]
     assert sum(right) / len(right) >= 0.75
+
+
+def test_a_denial_is_a_propbank_modifier():
+    (record,), (plain,) = Labeller.load(roles="propbank")(
+        ["姉は薬を飲みません。", "飲まねばならない。"]
+    )
+    assert [one.text for one in record.arguments if one.role == "ArgM-NEG"] == ["ん"]
+    assert "ArgM-NEG" not in [one.role for one in plain.arguments]

@@ -162,9 +162,8 @@ def test_finishing_a_labeller_keeps_its_search(srl, model, run_with_functions, t
 @pytest.mark.slow
 def test_a_long_text_is_read_in_windows_that_do_not_grow(model):
     labeller, widths = Labeller.load(model), []
-    search = labeller._parts.search
-    network = search.network
-    object.__setattr__(search, "network", lambda *a: widths.append(a[3].sum(1)) or network(*a))
+    network = labeller._parts.resolver
+    labeller._parts.resolver = lambda *a: widths.append(a[3].sum(1)) or network(*a)
     (records,) = labeller(["また来たいです。" * 200])
     words = np.concatenate(widths)
     assert words.max() == 8 * 5 and words.sum() <= 2 * 200 * 5

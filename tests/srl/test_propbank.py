@@ -8,12 +8,12 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from rolemask_common.words import segmenter
 from srl_decoder import Argument, Record, Span
 from srl_decoder.corpus.records import Omitted
-from srl_decoder.events.roles import with_event_roles
 from srl_decoder.inference.parts import SHIPPED
-from srl_decoder.japanese.inflection import Inflections
+from srl_decoder.japanese.analysis import analyse
+from srl_decoder.japanese.inflection import inflect
+from srl_decoder.japanese.roles import with_event_roles
 from srl_decoder.propbank import senses
 from srl_decoder.propbank.convert import convert
 from srl_decoder.propbank.maxent import Maxent
@@ -33,11 +33,12 @@ def converted(marked, model, omitted=None):
             arguments.append(Argument(len(text), len(text) + len(characters), role))
         text += characters
     (verb,) = (argument for argument in arguments if argument.role == "V")
-    words, predicate = segmenter()(text), Span(verb.start, verb.end)
+    predicate = Span(verb.start, verb.end)
     record = Record(text, predicate, tuple(a for a in arguments if a is not verb), omitted=omitted)
-    inflections = Inflections(text, words)
-    record = replace(record, **inflections(predicate)._asdict())
-    return convert(with_event_roles(record, words, inflections.marks(predicate)), words, model)
+    analysis = analyse(text)
+    (event,) = inflect(analysis, [predicate])
+    record = with_event_roles(replace(record, **event.fields), analysis.words, event)
+    return convert(record, analysis, event, model)
 
 
 @pytest.mark.parametrize(
@@ -76,8 +77,8 @@ def roles_of(record):
 @pytest.mark.parametrize(
     ("marked", "frame", "roles"),
     [
-        ("冷蔵庫が/SBJ あり/V ません", "存在", "1"),
-        ("冷蔵庫が/OB1 あり/V ません", "存在", "1"),
+        ("冷蔵庫が/SBJ あり/V ません", "存在", "1 M-NEG"),
+        ("冷蔵庫が/OB1 あり/V ません", "存在", "1 M-NEG"),
         ("ロビーに/OBL 自販機が/SBJ ござい/V ます", "存在", "2 1"),
         ("この宿は/SBJ 温泉が/SBJ2 有っ/V た", "存在", "0 1"),
         ("ドライヤーが/SBJ なかっ/V た", "非存在", "1"),
@@ -133,7 +134,7 @@ def test_an_adjective_with_two_arguments_describes_the_inner_one(model):
 def test_an_unsaid_subject_changes_neither_the_frame_nor_a_stated_role(model):
     writer = (Omitted("ガ", "SBJ", referent="writer"),)
     record = converted("冷蔵庫が/OB1 あり/V ません", model, writer)
-    assert (record.frame_name.split("-")[-1], roles_of(record)) == ("存在", "1")
+    assert (record.frame_name.split("-")[-1], roles_of(record)) == ("存在", "1 M-NEG")
     assert converted("パンを/OB1 食べ/V た", model, writer).omitted[0].role == "Arg0"
 
 
@@ -178,7 +179,7 @@ def test_a_model_that_lacks_the_usual_frame_does_not_give_it(model):
         frame_names={f"x{frame}": name for frame, name in model.frame_names.items()},
     )
     record = converted("冷蔵庫が/SBJ あり/V ません", renumbered)
-    assert (record.frame, len(record.arguments)) == (None, 1)
+    assert (record.frame, len(record.arguments)) == (None, 2)
 
 
 def test_the_table_names_the_thesauruss_frames_and_gives_a_clause_one_sense(model):

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from grammar import readings
 from rolemask_common.words import segmenter
 from srl_decoder import Span
-from srl_decoder.inference.sentences import Request, read_sentences
-from srl_decoder.japanese.inflection import Inflections
+from srl_decoder.japanese.analysis import analyse
+from srl_decoder.japanese.inflection import inflect
 from srl_decoder.japanese.normalise import normalise
 from srl_decoder.japanese.phrases import phrase
 from srl_decoder.japanese.predicates import find_predicates, propose_predicates
@@ -16,7 +17,7 @@ from support import INPUTS, read_lines
 
 
 def predicates(text):
-    words = segmenter()(text)
+    words = analyse(text).words
     return words, [found.span(words) for found in find_predicates(words)]
 
 
@@ -45,11 +46,11 @@ def test_predicates_by_rule(text, expected):
 
 @pytest.mark.parametrize("case", read_lines(INPUTS / "raw-text.jsonl"), ids=lambda c: c["text"])
 def test_raw_text_by_the_rules_alone(case):
-    sentences = list(read_sentences(Request(case["text"], "", 1), segmenter()))
+    sentences = readings(case["text"])
     starts = [
-        one.copy.starts[found.span(one.words).start]
+        one.copy.starts[found.span(one.analysis.words).start]
         for one in sentences
-        for found in find_predicates(one.words)
+        for found in find_predicates(one.analysis.words)
     ]
     assert (starts, len(sentences)) == (case["predicate_starts"], case["sentences"])
 
@@ -110,7 +111,7 @@ def test_the_normalised_copy(odd, plain):
     ],
 )
 def test_a_gap_inside_a_clause_is_closed(text, sentences):
-    found = read_sentences(Request(text, "", 1), segmenter())
+    found = readings(text)
     assert [one.copy.text for one in found] == sentences
 
 
@@ -123,13 +124,13 @@ def test_any_text_maps_back_in_order_and_is_proposed_for(pieces):
     assert len(copy.text) == len(copy.starts) == len(copy.ends)
     assert copy.starts == sorted(copy.starts)
     assert all(0 <= a < b <= len(text) for a, b in zip(copy.starts, copy.ends, strict=True))
-    for one in read_sentences(Request(text, "", 1), segmenter()):
-        by_rules = find_predicates(one.words)
-        candidates = propose_predicates(one.words, by_rules) if one.words else []
+    for one in readings(text):
+        by_rules = find_predicates(one.analysis.words)
+        candidates = propose_predicates(one.analysis.words, by_rules) if one.analysis.words else []
         assert set(by_rules) <= set(candidates)
-        for span in (candidate.span(one.words) for candidate in candidates):
-            assert one.inflections(span).normal_form
-            assert phrase(one.copy.text, one.words, Span(0, span.end)).head.end <= span.end
+        for span in (candidate.span(one.analysis.words) for candidate in candidates):
+            assert inflect(one.analysis, [span])[0].normal_form
+            assert phrase(one.copy.text, one.analysis.words, Span(0, span.end)).head.end <= span.end
 
 
 @pytest.mark.parametrize(
@@ -163,8 +164,9 @@ def test_any_text_maps_back_in_order_and_is_proposed_for(pieces):
     ],
 )
 def test_lemma_negation_voice_and_tense(text, expected):
-    words, spans = predicates(text)
-    lemma, _, negated, voice, tense, _ = Inflections(text, words)(spans[0])
+    lemma, _, negated, voice, tense, _ = inflect(analyse(text), predicates(text)[1])[
+        0
+    ].fields.values()
     assert f"{lemma} {'negated' if negated else '-'} {voice} {tense}" == expected
 
 
@@ -181,5 +183,27 @@ def test_lemma_negation_voice_and_tense(text, expected):
     ],
 )
 def test_an_arguments_head_and_particles(text, head, particle):
-    found = phrase(text, segmenter()(text), Span(0, len(text)))
+    found = phrase(*analyse(text), Span(0, len(text)))
     assert (text[found.head.start : found.head.end], found.particle) == (head, particle)
+
+
+def test_the_earlier_parts_of_a_cut_sentence_keep_its_tense():
+    text = "朝に起きて、顔を洗い、駅へ歩いた。"
+    (whole,) = readings(text)
+    first, _ = whole.parts(segmenter(), range(11), range(11, len(text)))
+    spans = predicates(first.copy.text)[1]
+    tenses = [one.fields["tense"] for one in inflect(first.analysis, spans, first.closing)]
+    assert tenses == ["past", "past"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "these", "others"),
+    [
+        ("PERSON", "泥棒 運転手 子供たち 田中さん 看護師", "椅子 帽子 様子 切手 全長"),
+        ("PLACE", "図書館 玄関前 東京駅 食堂", "会議前 本"),
+        ("TIME", "三時 会議の前 時期", "ドアの前 月見 日本"),
+    ],
+)
+def test_a_nouns_kind_is_not_its_last_kanji(kind, these, others):
+    nouns = [*these.split(), *others.split()]
+    assert [n for n in nouns if analyse(f"{n}に").words[-2].has(kind)] == these.split()

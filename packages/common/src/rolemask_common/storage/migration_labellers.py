@@ -9,12 +9,20 @@ _DESCRIPTION = re.compile(
     re.DOTALL,
 )
 """Of the descriptions that fitted an argument, the one with the latest of these groups held."""
+_FLAGS = [
+    "opens a sentence",
+    *"predicate negated wish request intention obligation permission ability difficulty guess "
+    "hearsay question condition past passive causative receiving giving result polite humble "
+    "honorific".split(),
+]
 
 
 def from_4(fields: dict[str, Any], name: str) -> dict[str, Any]:
-    """A rule of `adapt` was a description in English, with its role."""
-    if isinstance(export := fields.get("export"), dict):
-        return fields | {"export": from_4(export, name)}
+    """A rule of `adapt` was a description in English, with its role. Flags had no names."""
+    if isinstance(export := fields.get("export"), dict) and "plan" in export:
+        return fields | {"export": from_4(export | {"flags": _FLAGS}, name)}
+    if "omitted.safetensors" in fields.get("files", []):
+        fields = fields | {"flags": _FLAGS}
     if not isinstance(conventions := fields.get("conventions"), list):
         return fields
     return fields | {"conventions": list(map(_rules, conventions))}

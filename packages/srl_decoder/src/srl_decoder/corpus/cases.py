@@ -110,3 +110,12 @@ def _person(record: Record | None) -> Omitted | None:
 
 def _case(answer: Argument | Omitted) -> str | None:
     return _CASE_OF.get(answer.function or answer.role)
+
+
+def cases_of(argument: Argument, text: str) -> dict[str, bool]:
+    """Those that one of Keyaki's functions bears on, and whether Kyoto's corpora would agree."""
+    role, particle = argument.role, text[argument.end - 1]
+    cases = {"ガ": True} if role in ("SBJ", "SBJ2") else {}
+    cases |= {"ヲ": particle not in "がにとの"} if role == "OB1" else {}
+    is_dative = role in ("OB2", "LGS") or (particle == "に" and role != "SBJ")
+    return cases | {"ニ": True} if is_dative else cases

@@ -12,6 +12,7 @@ from srl_decoder.corpus.records import COPULA, Argument, Omitted, Record, Span, 
 FUNCTIONS = frozenset({"SBJ", "SBJ2", "OB1", "OB2", "LGS", "TMP", "LOC", "MSR", "ADV"})
 HEAD_NOUNS = frozenset({"N", "NPR", "PRO", "NML", "NUMCLP"})
 COMPLEMENT = "PRD"
+KNOWN_FUNCTIONS = FUNCTIONS | {COMPLEMENT, "OBL", "THT"}
 MAX_DEPTH = 500
 
 _TOKEN = re.compile(r"[()]|[^() \t]+")

@@ -8,7 +8,7 @@ from typing import Any
 from rolemask_common.errors import UserError, excerpt
 
 COPULA = "copula"
-CASES = ("ガ", "ヲ", "ニ")
+CASES = NOMINATIVE, ACCUSATIVE, DATIVE = ("ガ", "ヲ", "ニ")
 PERSONS = ("writer", "reader")
 REFERENTS = (*PERSONS, "someone", "something")
 

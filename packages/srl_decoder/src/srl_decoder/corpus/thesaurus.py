@@ -24,7 +24,7 @@ class Slot(NamedTuple):
 
     named_role: str
     role: str
-    particles: str
+    particles: list[str]
     phrase: str
 
 
@@ -87,7 +87,7 @@ def _entry(cells: list[str], origin: str, number: int) -> Entry | str:
 def _slot(cells: list[str]) -> Slot:
     named, role, particles, phrase = ("" if c == "false" else c.strip() for c in cells)
     role = role.replace("ArgM_", "ArgM-") if role.startswith("Arg") else ""
-    return Slot(named.rstrip("？"), role, particles, phrase)
+    return Slot(named.rstrip("？"), role, particles.split("・"), phrase)
 
 
 def _free(text: str, part: str, taken: Sequence[Span]) -> Iterator[Span]:

@@ -6,18 +6,16 @@ needs a handful, and changes nothing that it does not fit.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 from typing import TypedDict
 
-from rolemask_common.words import Word
 from srl_decoder.corpus.records import Argument, Record
+from srl_decoder.japanese.analysis import Tagged, analyse
 from srl_decoder.japanese.modifiers import modifier
-from srl_decoder.japanese.case_frames import case_of
 from srl_decoder.japanese.phrases import phrase, words_of
-from srl_decoder.japanese.nouns import is_person, is_place
 
 Traits = dict[str, str | None]
+
+_KINDS = ("PLACE", "TIME", "PERSON", "ORGANISATION")
 
 
 class Rule(TypedDict):
@@ -31,33 +29,25 @@ Rules = list[Rule]
 """Of those that fit, the last one holds."""
 
 
-def traits_of(argument: Argument, record: Record, words: Sequence[Word]) -> Traits:
+def traits_of(argument: Argument, record: Record, words: Sequence[Tagged]) -> Traits:
     """All that a rule can ask of an argument. Stored rules have these names."""
     text, closing = record.text, phrase(record.text, words, argument)
-    head = closing.word
+    head, noun = closing.word, closing.last
     last_word, ending = (words[words_of(words, span)[-1]] for span in (closing.head, argument))
-    whole_head = text[closing.head.start : closing.head.end]
-    last = text[last_word.start : last_word.end]
     return {
         "role": argument.role,
         "particle": closing.particle,
         "word_class": head.pos,
-        "noun": "place" if is_place(head) else "person" if is_person(head) else "thing",
-        "kind": _noun_kinds().get(whole_head) or _noun_kinds().get(last),
+        "noun": "place" if noun.has("PLACE") else "person" if noun.has("PERSON") else "thing",
+        "kind": next((kind.lower() for kind in _KINDS if noun.has(kind)), None),
         # As of any particle phrase, so that it does not merely repeat the role.
-        "meaning": modifier("OBL", text, closing, case_of(closing.particle)),
+        "meaning": modifier("OBL", text, closing, closing.case),
         "voice": record.voice,
         "predicate": record.normal_form,
         "head": head.base,
-        "last_word": last,
+        "last_word": text[last_word.start : last_word.end],
         "ending": text[ending.start : ending.end],
     }
-
-
-@cache
-def _noun_kinds() -> dict[str, str]:
-    lines = Path(__file__).with_name("noun_kinds.tsv").read_text(encoding="utf-8").splitlines()
-    return dict(line.split("\t") for line in lines if not line.startswith("#"))
 
 
 def fits(rule: Rule, traits: Traits) -> bool:
@@ -68,8 +58,9 @@ def role_by(rules: Rules, traits: Traits) -> str:
     return next((one["role"] for one in reversed(rules) if fits(one, traits)), str(traits["role"]))
 
 
-def follow(conventions: Sequence[Rules], record: Record, words: Sequence[Word]) -> Record:
+def follow(conventions: Sequence[Rules], record: Record) -> Record:
     """Each set of rules renames what those before it give."""
+    words = analyse(record.text).words if conventions else ()
     for rules in conventions:
         renamed = (
             replace(a, role=role_by(rules, traits_of(a, record, words))) for a in record.arguments

@@ -2,24 +2,37 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from rolemask_common.arrays import softmax
 from rolemask_common.modeling.batching import by_token_count
-from srl_decoder.corpus.records import CASES, PERSONS, REFERENTS, Argument, Omitted, Record, Span
+from srl_decoder.corpus.records import (
+    ACCUSATIVE,
+    CASES,
+    DATIVE,
+    NOMINATIVE,
+    PERSONS,
+    REFERENTS,
+    Argument,
+    Omitted,
+    Record,
+    Span,
+)
 from srl_decoder.events.passages import OUTSIDE, Passage, Said, inputs_of, windows
 from srl_decoder.features.calibration import Calibrations
-from srl_decoder.features.seams import OmittedNetwork
-from srl_decoder.japanese.normalise import Normalised
-from srl_decoder.japanese.phrases import noun_phrase, phrase, words_of
+from srl_decoder.features.seams import ResolverNetwork
+from srl_decoder.japanese.analysis import Analysis
+from srl_decoder.japanese.phrases import noun_phrase, phrase, surface_case, words_of
+from srl_decoder.japanese.reading import Reading
 
 _BATCH_WORDS = 2048
-_LEAST = {"ガ": 0.3, "ヲ": 0.5, "ニ": 0.5}
+_LEAST = (0.3, 0.5, 0.5)
 _LEAST_FOR_A_PERSON = 0.47
-"""The probability that an answer needs. The writer and the reader are too easy a guess."""
+"""The probability that each case needs. The writer and the reader are too easy a guess."""
 _DOUBTED, _SURE = 0.1, 0.6
 
 
@@ -27,78 +40,62 @@ class Labelled(NamedTuple):
     """A sentence, with a record for each of its predicates. `given` ones are the user's."""
 
     said: Said
-    copy: Normalised
-    records: list[Record]
+    records: Sequence[Record]
     given: bool
 
 
-@dataclass(frozen=True)
-class Search:
-    network: OmittedNetwork
-    calibration: Calibrations = field(default_factory=Calibrations)
-
-    def __call__(self, texts: Sequence[Sequence[Labelled]]) -> None:
-        """Replace each record with one that has `omitted`, whose offsets are into its text."""
-        read = [
-            (text[first:][: len(passage.sentences)], passage)
-            for text in texts
-            for first, passage in windows([sentence.said for sentence in text])
-        ]
-        for batch in by_token_count(read, lambda one: len(one[1]), _BATCH_WORDS):
-            odds = iter(softmax(self.network(*inputs_of([passage for _, passage in batch]))))
-            for sentences, passage in batch:
-                for n, number in passage.asked:
-                    records = sentences[n].records
-                    answers = _Answers(sentences, passage, n, next(odds))
-                    records[number] = self._completed(records[number], answers)
-
-    def _completed(self, record: Record, answers: "_Answers") -> Record:
-        words = answers.sentence.said.inflections.words
-        stated = tuple(
-            a for a in record.arguments if answers.sentence.given or not answers.doubts(a)
-        )
-        filled = {_case(a.role, phrase(record.text, words, a).particle) for a in stated}
-        omitted = []
-        for case in CASES:
-            answer, probability = answers.best(case, stated)
-            is_person = answer < len(OUTSIDE) and OUTSIDE[answer] in PERSONS
-            least = max(_LEAST[case], _LEAST_FOR_A_PERSON * is_person)
-            if case not in filled and probability >= least:
-                line = self.calibration.persons if is_person else self.calibration.omitted
-                found = Omitted(case, _role(case, record), line(probability))
-                omitted.append(answers.described(found, answer))
-        # Nothing is both the subject and the object.
-        likeliest = {
-            o.text or o.referent: o for o in sorted(omitted, key=lambda o: o.confidence or 0)
-        }
-        kept = (one for one in omitted if one.referent == "someone" or one in likeliest.values())
-        return replace(record, arguments=stated, omitted=tuple(kept))
+def resolve(
+    texts: Sequence[Sequence[Labelled]],
+    network: ResolverNetwork,
+    flags: Sequence[str],
+    calibration: Calibrations,
+) -> list[list[Record]]:
+    """The records of all the texts' sentences, with `omitted`, whose offsets are into its text."""
+    sentences = [sentence for text in texts for sentence in text]
+    records = [list(sentence.records) for sentence in sentences]
+    read = [
+        (start + first, passage)
+        for start, text in zip(accumulate(map(len, texts), initial=0), texts, strict=False)
+        for first, passage in windows([sentence.said for sentence in text])
+    ]
+    for batch in by_token_count(read, lambda pair: len(pair[1]), _BATCH_WORDS):
+        odds = iter(softmax(network(*inputs_of([passage for _, passage in batch], flags))))
+        for first, passage in batch:
+            for n, number in passage.asked:
+                answers, own = _Answers(passage, n, next(odds)), records[first + n]
+                given = sentences[first + n].given
+                own[number] = _completed(own[number], answers, given, calibration)
+    return records
 
 
-def _case(function: str, particle: str | None) -> str | None:
-    if function == "SBJ":
-        return "ガ"
-    if function in ("OB2", "LGS") or (particle or "").startswith(("に", "へ")):
-        return "ニ"
-    return "ヲ" if function == "OB1" else None
-
-
-def _role(case: str, record: Record) -> str:
-    return {"ガ": "SBJ", "ヲ": "OB1"}.get(case, "LGS" if record.voice == "passive" else "OB2")
+def _completed(record: Record, answers: "_Answers", given: bool, lines: Calibrations) -> Record:
+    stated = tuple(a for a in record.arguments if given or not answers.doubts(a))
+    filled = {surface_case(a.role, phrase(*answers.analysis, a).particle) for a in stated}
+    roles = "SBJ", "OB1", "LGS" if record.voice == "passive" else "OB2"
+    omitted = []
+    for case, role, least in zip(CASES, roles, _LEAST, strict=True):
+        answer, probability = answers.best(case, stated)
+        is_person = answer < len(OUTSIDE) and OUTSIDE[answer] in PERSONS
+        if case not in filled and probability >= max(least, _LEAST_FOR_A_PERSON * is_person):
+            line = lines.persons if is_person else lines.omitted
+            omitted.append(answers.described(Omitted(case, role, line(probability)), answer))
+    # Nothing is both the subject and the object.
+    likeliest = {o.text or o.referent: o for o in sorted(omitted, key=lambda o: o.confidence or 0)}
+    kept = (one for one in omitted if one.referent == "someone" or one in likeliest.values())
+    return replace(record, arguments=stated, omitted=tuple(kept))
 
 
 @dataclass(frozen=True)
 class _Answers:
     """The `odds` [cases, answers] of one predicate in the passage's sentence `number`."""
 
-    sentences: Sequence[Labelled]
     passage: Passage
     number: int
     odds: np.ndarray
 
     @property
-    def sentence(self) -> Labelled:
-        return self.sentences[self.number]
+    def analysis(self) -> Analysis:
+        return self.passage.sentences[self.number].reading.analysis
 
     def best(self, case: str, stated: Sequence[Argument]) -> tuple[int, float]:
         """The likeliest answer that names something new. Mentions of one noun count together."""
@@ -106,7 +103,7 @@ class _Answers:
         taken = {
             index
             for a in stated
-            if case == "ニ" or a.role in ("SBJ", "OB1")
+            if case == DATIVE or a.role in ("SBJ", "OB1")
             for index in self._at_head(a)
         }
         taken |= {index for a in stated if a.role == "THT" for index in self._within(a)}
@@ -119,7 +116,7 @@ class _Answers:
 
     def doubts(self, argument: Argument) -> bool:
         """Whether the tagger's subject or object is unlikely, and another answer is not."""
-        case = {"SBJ": "ガ", "OB1": "ヲ"}.get(argument.role)
+        case = {"SBJ": NOMINATIVE, "OB1": ACCUSATIVE}.get(argument.role)
         if not (case and (own := list(self._at_head(argument)))):
             return False
         if self.odds[CASES.index(case), own].sum() >= _DOUBTED:
@@ -130,27 +127,27 @@ class _Answers:
     def described(self, omitted: Omitted, answer: int) -> Omitted:
         if answer < len(OUTSIDE):
             return replace(omitted, referent=OUTSIDE[answer])
-        n, word = self.passage.nouns[answer - len(OUTSIDE)]
-        copy, words = self.sentences[n].copy, self.sentences[n].said.inflections.words
-        whole = noun_phrase(words, word)
-        span, head = copy.back(whole), copy.back(phrase(copy.text, words, whole).head)
+        (copy, analysis, _), whole = self._noun(answer)
+        span, head = copy.back(whole), copy.back(phrase(*analysis, whole).head)
         return replace(omitted, **vars(span), text=copy.original[span.start : span.end], head=head)
 
     def _name(self, answer: int) -> str | None:
         if answer < len(OUTSIDE):
             return OUTSIDE[answer] if OUTSIDE[answer] in REFERENTS else None
-        for n, index in self.passage.nouns[answer - len(OUTSIDE) :][:1]:
-            words = self.sentences[n].said.inflections.words
-            span = noun_phrase(words, index)
-            return self.sentences[n].copy.text[span.start : span.end]
-        return None
+        if answer - len(OUTSIDE) >= len(self.passage.nouns):
+            return None
+        reading, span = self._noun(answer)
+        return reading.copy.text[span.start : span.end]
+
+    def _noun(self, answer: int) -> tuple[Reading, Span]:
+        n, word = self.passage.nouns[answer - len(OUTSIDE)]
+        reading = self.passage.sentences[n].reading
+        return reading, noun_phrase(reading.analysis.words, word)
 
     def _at_head(self, argument: Argument) -> Iterator[int]:
-        inflections = self.sentence.said.inflections
-        head = phrase(inflections.text, inflections.words, argument).head
-        return self._within(Span(head.start, argument.end))
+        return self._within(Span(phrase(*self.analysis, argument).head.start, argument.end))
 
     def _within(self, span: Span) -> Iterator[int]:
-        own = words_of(self.sentence.said.inflections.words, span)
+        own = words_of(self.analysis.words, span)
         nouns = enumerate(self.passage.nouns, len(OUTSIDE))
         return (index for index, (n, word) in nouns if n == self.number and word in own)

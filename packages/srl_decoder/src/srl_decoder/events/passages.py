@@ -9,74 +9,53 @@ from typing import NamedTuple
 import numpy as np
 
 from rolemask_common.arrays import length_mask, pad, pad_states
-from rolemask_common.words import Word
-from srl_decoder.corpus.records import REFERENTS, Span
+from srl_decoder.corpus.records import REFERENTS
 from srl_decoder.features.tokens import morphology_codes
 from srl_decoder.japanese.chains import MARKS
-from srl_decoder.japanese.inflection import Inflections
-from srl_decoder.japanese.phrases import main_word, words_of
+from srl_decoder.japanese.inflection import Inflection
+from srl_decoder.japanese.reading import Reading
 
 NONE, UNKNOWN = "none", "unknown"
 OUTSIDE = (NONE, UNKNOWN, *REFERENTS)
 """The answers that come before the nouns: no such argument, one that the text never names, …"""
 FLAGS = ("opens a sentence", "predicate", "negated", *MARKS)
+"""What a resolver is told of a word. It keeps the names that it was trained with."""
 DISTANCES, LAYOUTS = 31, 30
 
 _NEW_SENTENCES = _EARLIER_SENTENCES = 4
-_NOMINAL = ("名詞", "代名詞", "接尾辞")
 
 
 @dataclass(frozen=True)
 class Said:
     """A sentence, with its words' frozen `states` [words, hidden] and its events' predicates."""
 
-    inflections: Inflections
+    reading: Reading
     states: np.ndarray
-    predicates: Sequence[Span]
+    predicates: Sequence[Inflection]
 
     @cached_property
     def nouns(self) -> list[int]:
-        """The last word of each compound, and the の that makes a noun of a clause."""
-        words = self.inflections.words
-        nominal = [w.pos in _NOMINAL and w.form in ("", "*") for w in words] + [False]
-        auxiliary = {index for main, last in self.extents for index in range(main + 1, last + 1)}
-        return [
-            index
-            for index in range(len(words))
-            if index not in auxiliary
-            and ((nominal[index] and not nominal[index + 1]) or _closes_a_name(words, index))
-        ]
+        """The words that a clause may leave unsaid."""
+        auxiliary = {index for one in self.predicates for index in range(one.main + 1, one.end)}
+        words = enumerate(self.reading.analysis.words)
+        return [index for index, word in words if word.has("MENTION") and index not in auxiliary]
 
     @cached_property
     def extents(self) -> list[tuple[int, int]]:
         """Each predicate's main word, and its last auxiliary."""
-        words, chain = self.inflections.words, self.inflections.chain
-        return [(main_word(words, span), chain(span).end - 1) for span in self.predicates]
+        return [(predicate.main, predicate.end - 1) for predicate in self.predicates]
 
-    @cached_property
-    def firsts(self) -> list[int]:
-        return [words_of(self.inflections.words, span)[0] for span in self.predicates]
-
-    @cached_property
-    def flags(self) -> np.ndarray:
-        flags = np.zeros((len(self.states), len(FLAGS)), np.float32)
-        flags[0, 0] = 1
-        for span, (main, last) in zip(self.predicates, self.extents, strict=True):
-            names = ["predicate", *self.inflections.marks(span)]
-            names += ["negated"] * self.inflections.chain(span).negated
-            flags[[[main], [last]], list(map(FLAGS.index, names))] = 1
-        return flags
-
-
-def _closes_a_name(words: Sequence[Word], index: int) -> bool:
-    """A word of another class that a case particle makes a noun of."""
-    word, after = words[index], words[index + 1 : index + 2]
-    cased = any(w.lemma in ("は", "が", "を") and w.subpos != "接続助詞" for w in after)
-    return cased and (word.subpos == "準体助詞" or word.pos in ("形状詞", "記号", "副詞"))
+    def flags(self, names: Sequence[str]) -> np.ndarray:
+        flags = np.zeros((len(self.states), len(names)), np.float32)
+        flags[0, names.index("opens a sentence")] = 1
+        for predicate, extent in zip(self.predicates, self.extents, strict=True):
+            raised = {"predicate", *predicate.marks, "negated" * (predicate.denial is not None)}
+            flags[list(extent)] += [name in raised for name in names]
+        return flags.clip(0, 1)
 
 
 class Inputs(NamedTuple):
-    """What an `OmittedNetwork` takes, for B passages of W words and C nouns, and N predicates."""
+    """What a `ResolverNetwork` takes, for B passages of W words and C nouns, and N predicates."""
 
     states: np.ndarray
     """[B, W, H]"""
@@ -123,7 +102,7 @@ class Passage:
 
     @cached_property
     def codes(self) -> list[int]:
-        words = (word for one in self.sentences for word in one.inflections.words)
+        words = (word for one in self.sentences for word in one.reading.analysis.words)
         return [code for word in words for code in morphology_codes(word)]
 
     @cached_property
@@ -146,7 +125,9 @@ class Passage:
         between = abs(np.searchsorted(every, nouns) - np.searchsorted(every, main)).clip(0, 5)
         back = np.array([[n] for n, _ in self.asked]) - np.array([n for n, _ in self.nouns], int)
         layout = 6 * np.where(offset > 0, 4, back.clip(0, 3)) + between
-        first = np.array([[self._starts[n] + self.sentences[n].firsts[k]] for n, k in self.asked])
+        first = np.array(
+            [[self._starts[n] + self.sentences[n].predicates[k].first] for n, k in self.asked]
+        )
         possible = (back >= 0) & ((nouns < first) | (nouns > last))
         return np.stack([distance, np.where(possible, layout, -1)]).astype(np.int64)
 
@@ -160,7 +141,7 @@ def windows(sentences: Sequence[Said]) -> Iterator[tuple[int, Passage]]:
             yield first, passage
 
 
-def inputs_of(passages: Sequence[Passage]) -> Inputs:
+def inputs_of(passages: Sequence[Passage], flags: Sequence[str] = FLAGS) -> Inputs:
     real = length_mask(list(map(len, passages)))
     # One more noun, which is ruled out, keeps the arrays from being empty.
     nouns = pad([[*passage.places[0], 0] for passage in passages])
@@ -176,7 +157,7 @@ def inputs_of(passages: Sequence[Passage]) -> Inputs:
     return Inputs(
         pad_states([np.concatenate([one.states for one in p.sentences]) for p in passages]),
         pad([passage.codes for passage in passages]).reshape(*real.shape, -1),
-        pad_states([np.concatenate([one.flags for one in p.sentences]) for p in passages]),
+        pad_states([np.concatenate([one.flags(flags) for one in p.sentences]) for p in passages]),
         real,
         nouns,
         np.array([(n, *extent) for n, p in enumerate(passages) for extent in p.places[1]]),

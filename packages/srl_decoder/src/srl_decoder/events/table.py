@@ -1,7 +1,7 @@
 """The event table: a row for each event, in the active voice."""
 
 from srl_decoder.corpus.records import Argument, Omitted, Record
-from srl_decoder.events.roles import EVENT_ROLES
+from srl_decoder.japanese.roles import EVENT_ROLES
 
 COLUMNS = ("line", "sentence", "normal_form", "negated", "tense", "modality", *EVENT_ROLES)
 

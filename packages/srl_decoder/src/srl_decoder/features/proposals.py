@@ -8,9 +8,9 @@ import numpy as np
 
 from rolemask_common.arrays import length_mask, pad, pad_states
 from rolemask_common.modeling.batching import by_token_count
-from rolemask_common.words import Word
 from srl_decoder.features.seams import FinderNetwork
 from srl_decoder.features.tokens import morphology_codes
+from srl_decoder.japanese.analysis import Tagged
 from srl_decoder.japanese.predicates import (
     KINDS,
     MAX_WORDS,
@@ -29,12 +29,12 @@ _BATCH_WORDS = 2048
 class Proposal:
     """A sentence's candidates. `by_rules` are those that the rules alone would take."""
 
-    words: Sequence[Word]
+    words: Sequence[Tagged]
     candidates: list[Candidate]
     by_rules: frozenset[Candidate]
 
     @classmethod
-    def of(cls, words: Sequence[Word]) -> Self:
+    def of(cls, words: Sequence[Tagged]) -> Self:
         by_rules = find_predicates(words)
         return cls(words, propose_predicates(words, by_rules), frozenset(by_rules))
 

@@ -38,6 +38,6 @@ class TaggerNetwork(Protocol):
         """
 
 
-class OmittedNetwork(Protocol):
+class ResolverNetwork(Protocol):
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
         """The arrays of `passages.Inputs` → logits [N, cases, the outside answers + C nouns]."""

@@ -1,20 +1,28 @@
 """The whole way of a text, from a request to its records."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from rolemask_common.arrays import pad_states
 from rolemask_common.errors import UserError
-from srl_decoder.corpus.records import Record
+from srl_decoder.corpus.records import Record, Span
 from srl_decoder.events.conventions import follow
-from srl_decoder.events.roles import with_event_roles
+from srl_decoder.events.omitted import Labelled, resolve
 from srl_decoder.features.examples import Example, Rows
 from srl_decoder.features.states import View, encode, rows_of
 from srl_decoder.inference.parts import Parts
-from srl_decoder.inference.reading import Read, States, read_texts
-from srl_decoder.inference.sentences import Request
-from srl_decoder.japanese.events import join
+from srl_decoder.inference.reading import (
+    Read,
+    Request,
+    States,
+    all_sentences,
+    read_texts,
+    regrouped,
+)
+from srl_decoder.japanese.joining import join
+from srl_decoder.japanese.phrases import phrase
+from srl_decoder.japanese.roles import with_event_roles
 from srl_decoder.propbank.convert import convert
 from srl_decoder.propbank.model import PropBank
 
@@ -24,42 +32,72 @@ def answer(
 ) -> list[list[Record] | UserError]:
     """Each text's records, or the error that it has."""
     texts, states = read_texts(requests, parts)
-    good = [text for text in texts if isinstance(text, list)]
-    _find_arguments([sentence for text in good for sentence in text], states, parts)
-    if parts.search:
-        parts.search([[one.labelled(states) for one in text] for text in good])
+    texts = regrouped(texts, _with_arguments(all_sentences(texts), states, parts))
+    texts = regrouped(texts, _with_omitted(texts, states, parts))
     return [text if isinstance(text, UserError) else _finished(text, propbank) for text in texts]
 
 
-def _find_arguments(sentences: list[Read], states: States, parts: Parts) -> None:
+def _with_arguments(sentences: list[Read], states: States, parts: Parts) -> Iterator[Read]:
+    # Only a model of Keyaki's functions has learned an auxiliary's own arguments.
+    most = None if parts.has_functions else 1
     examples = [
-        parts.example(0, one.raw.record(span), one.tokens)
-        for one in sentences
-        for predicate in one.predicates
-        for span in predicate.parts
+        parts.example(0, sentence.record(span, inflection), sentence.tokens)
+        for sentence in sentences
+        for predicate, inflection in zip(sentence.predicates, sentence.inflections, strict=True)
+        for span in predicate.parts[:most]
     ]
     unseen = [view for view in map(View.of, examples) if view.key not in states]
     tagged = iter(_tag(examples, states | encode(unseen, parts.encoder, parts.batching), parts))
-    for one in sentences:
-        for predicate in one.predicates:
-            own = list(islice(tagged, len(predicate.parts)))
-            if not predicate.given:
-                event = one.raw.record(predicate.span, predicate.kind)
-                own = [join(event, own, one.raw.inflections, parts.roles)]
-            one.records.append(own[0])
+    for sentence in sentences:
+        records, words = [], sentence.reading.analysis.words
+        for predicate, inflection in zip(sentence.predicates, sentence.inflections, strict=True):
+            labelled = list(islice(tagged, len(predicate.parts[:most])))
+            record = replace(labelled[0], predicate=predicate.span, kind=predicate.kind)
+            if parts.has_functions and not predicate.given:
+                record = replace(record, arguments=join(labelled, words, inflection, parts.roles))
+            records.append(record)
+        yield replace(sentence, records=records)
+
+
+def _with_omitted(texts: list[list[Read] | UserError], states: States, parts: Parts) -> list[Read]:
+    sentences = all_sentences(texts)
+    if not parts.resolver:
+        return sentences
+    labelled = [
+        [Labelled(s.said(states), s.records, s.request.predicates is not None) for s in text]
+        for text in texts
+        if isinstance(text, list)
+    ]
+    records = resolve(labelled, parts.resolver, parts.flags, parts.calibration)
+    return [replace(s, records=own) for s, own in zip(sentences, records, strict=True)]
 
 
 def _finished(sentences: list[Read], propbank: PropBank | None) -> list[Record]:
-    found = []
-    for one in sentences:
-        for predicate, record in zip(one.predicates, one.records, strict=True):
-            marks = one.raw.inflections.marks(predicate.span)
-            record = with_event_roles(record, one.raw.words, marks)
+    placed = []
+    for sentence in sentences:
+        analysis = sentence.reading.analysis
+        events = zip(sentence.predicates, sentence.inflections, sentence.records, strict=True)
+        for predicate, inflection, record in events:
+            record = with_event_roles(record, analysis.words, inflection)
             if propbank:
-                record = convert(record, one.raw.words, propbank)
-            found.append((predicate.given or (), one.raw.in_text(record, predicate)))
+                record = convert(record, analysis, inflection, propbank)
+            place, span = predicate.given or (0, sentence.reading.copy.back(predicate.span))
+            placed.append((place, replace(_in_text(record, sentence), predicate=span)))
     # The user's own predicates keep the user's order.
-    return [record for _, record in sorted(found, key=lambda pair: pair[0])]
+    return [record for _, record in sorted(placed, key=lambda pair: pair[0])]
+
+
+def _in_text(record: Record, sentence: Read) -> Record:
+    """With offsets into the text as it was given."""
+    (copy, analysis, _), request, arguments = sentence.reading, sentence.request, []
+    for argument in record.arguments:
+        closing, placed = phrase(*analysis, argument), copy.back(argument)
+        head, text = copy.back(closing.head), request.text[placed.start : placed.end]
+        arguments.append(replace(placed, text=text, head=head, particle=closing.particle))
+    whole = copy.back(Span(0, len(copy.text)))
+    return replace(
+        record, text=request.text, arguments=tuple(arguments), line=request.line, sentence=whole
+    )
 
 
 def _tag(examples: list[Example], states: States, parts: Parts) -> list[Record]:
@@ -75,9 +113,8 @@ def _tag(examples: list[Example], states: States, parts: Parts) -> list[Record]:
         )
         for number, record, more in zip(batch, records, fields, strict=True):
             arguments = tuple(
-                replace(a, confidence=parts.calibration(a.confidence or 0))
+                replace(a, confidence=parts.calibration.stated(a.confidence or 0))
                 for a in record.arguments
             )
-            record = replace(record, arguments=arguments, **more)
-            found[number] = follow(parts.conventions, record, examples[number].sentence.analyses)
+            found[number] = follow(parts.conventions, replace(record, arguments=arguments, **more))
     return [found[number] for number in numbers]

@@ -32,7 +32,7 @@ def label(options: argparse.Namespace) -> int:
 
     from srl_decoder.inference import display
     from srl_decoder.inference.labeller import CHUNK_CHARACTERS, Labeller
-    from srl_decoder.inference.sentences import Request
+    from srl_decoder.inference.reading import Request
 
     def request(text: InputText) -> Request:
         own = given[text.line - 1].predicate if given else None

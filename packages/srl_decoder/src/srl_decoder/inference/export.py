@@ -28,12 +28,11 @@ from rolemask_common.storage.tensor_files import load_tensors, save_tensors
 from rolemask_common.vocabulary import Vocabulary
 from srl_decoder.corpus.readers import read_records
 from srl_decoder.corpus.records import Record
-from srl_decoder.events.omitted import Search
 from srl_decoder.features.examples import Rows
 from srl_decoder.inference import with_onnx
 from srl_decoder.inference.answering import answer
 from srl_decoder.inference.parts import INT8, PROGRAM, Parts
-from srl_decoder.inference.sentences import Request
+from srl_decoder.inference.reading import Request
 from srl_decoder.inference.with_torch import TorchParts, open_parts
 from srl_decoder.model.backbone import Layers, reach_of
 from srl_decoder.model.batch import Batch
@@ -181,8 +180,7 @@ def _watched(parts: Parts, seen: dict[str, Any]) -> Parts:
         return network and run
 
     own = {one.name: getattr(parts, one.name) for one in fields(Parts)}
-    own |= {name: watch(name, own[name]) for name in ("finder", "tagger")}
-    own["search"] = parts.search and Search(watch("omitted", parts.search.network))
+    own |= {name: watch(name, own[name]) for name in ("finder", "tagger", "resolver")}
     return Parts(**own)
 
 
@@ -200,7 +198,7 @@ def _other_graphs(parts: TorchParts, seen: dict[str, Any]) -> dict[str, bytes]:
     if finder:
         graphs[with_onnx.FINDER] = to_onnx(finder, finder, seen["finder"])
     if resolver:
-        graphs[with_onnx.OMITTED] = to_onnx(resolver, resolver, seen["omitted"])
+        graphs[with_onnx.OMITTED] = to_onnx(resolver, resolver, seen["resolver"])
     return graphs
 
 
@@ -211,6 +209,7 @@ def _about(parts: TorchParts) -> dict[str, object]:
         "dictionary": recipe.dictionary,
         "roles": recipe.roles,
         "threshold": finishing.threshold,
+        "flags": parts.flags,
         "conventions": finishing.conventions,
         "calibration": finishing.calibration._asdict(),
     }

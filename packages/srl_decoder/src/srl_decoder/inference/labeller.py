@@ -15,7 +15,7 @@ from srl_decoder.inference import display
 from srl_decoder.inference.answering import answer
 from srl_decoder.inference.opening import open_labeller
 from srl_decoder.inference.parts import Parts
-from srl_decoder.inference.sentences import Offsets, Request
+from srl_decoder.inference.reading import Offsets, Request
 from srl_decoder.propbank.model import PropBank
 
 Roles = Literal["own", "propbank"]
@@ -95,7 +95,7 @@ def _propbank(parts: Parts, roles: Roles) -> PropBank | None:
         raise UserError(f"roles must be own or propbank, not {roles!r}")
     if roles == "own" or all(role.startswith("Arg") for role in parts.roles):
         return None
-    if "SBJ" not in parts.roles:
+    if not parts.has_functions:
         raise UserError(
             "PropBank roles are made from Keyaki's functions, and this model has no SBJ"
         )

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from rolemask_common.modeling.batching import Batching
 from srl_decoder.events.conventions import Rules
-from srl_decoder.events.omitted import Search
-from srl_decoder.features.calibration import Calibration
+from srl_decoder.features.calibration import Calibrations
 from srl_decoder.features.decoder import Decoder
 from srl_decoder.features.examples import ExampleMaker
-from srl_decoder.features.seams import EncoderNetwork, FinderNetwork, TaggerNetwork
+from srl_decoder.features.seams import EncoderNetwork, FinderNetwork, ResolverNetwork, TaggerNetwork
 from srl_decoder.features.tokens import Tokenizer
 
 PROGRAM = "srl-decoder"
@@ -33,11 +32,18 @@ class Parts:
     threshold: float | None = None
     """The probability that an argument must exceed. Without one, the best path decides."""
     propbank_folder: Path = SHIPPED
-    calibration: Calibration = field(default_factory=Calibration)
-    search: Search | None = None
+    calibration: Calibrations = field(default_factory=Calibrations)
+    resolver: ResolverNetwork | None = None
     """For omitted arguments."""
+    flags: Sequence[str] = ()
+    """The names of those that the resolver was trained with, in its order."""
     conventions: Sequence[Rules] = ()
 
     @cached_property
     def roles(self) -> set[str]:
         return {tag[2:] for tag in self.decoder.tags[1:]}
+
+    @property
+    def has_functions(self) -> bool:
+        """Whether its roles are Keyaki's grammatical functions, which the rules of grammar read."""
+        return "SBJ" in self.roles

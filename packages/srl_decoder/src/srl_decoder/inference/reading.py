@@ -1,83 +1,154 @@
 """The first half of a text's way: its sentences, their frozen states and their predicates."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rolemask_common.errors import UserError
-from srl_decoder.corpus.records import Record
-from srl_decoder.events.omitted import Labelled
+from rolemask_common.errors import UserError, note
+from srl_decoder.corpus.records import Record, Span, make_record
 from srl_decoder.events.passages import Said
 from srl_decoder.features.proposals import Proposal, choose
 from srl_decoder.features.states import View, encode, word_states
-from srl_decoder.features.tokens import Sentence
+from srl_decoder.features.tokens import MAX_CHARACTERS, Sentence, Tokenizer, TooLongError
 from srl_decoder.inference.parts import Parts
-from srl_decoder.inference.sentences import (
-    RawSentence,
-    Request,
-    given_predicates,
-    read_sentences,
-    tokenised,
-)
 from srl_decoder.japanese.events import Predicate, gather
+from srl_decoder.japanese.inflection import Inflection, inflect
+from srl_decoder.japanese.predicates import find_predicates
+from srl_decoder.japanese.reading import Reading, read_text
+from srl_decoder.japanese.sentences import clause_boundary
 
+Offsets = Sequence[Span | tuple[int, int]]
 States = dict[str, np.ndarray]
 """By the key of their view."""
 
 
-@dataclass
-class Read:
-    """A sentence. Labelling adds a record for each of its predicates."""
+class Request(NamedTuple):
+    """`origin` names the text in messages. With no `predicates`, they are found."""
 
-    raw: RawSentence
+    text: str
+    origin: str
+    line: int
+    predicates: Offsets | None = None
+    extra: Mapping[str, object] = {}
+
+
+@dataclass(frozen=True)
+class Read:
+    """A sentence. Each of its predicates has an inflection and, once it is labelled, a record."""
+
+    request: Request
+    reading: Reading
     tokens: Sentence
-    predicates: list[Predicate]
-    records: list[Record] = field(default_factory=list)
+    predicates: Sequence[Predicate] = ()
+    inflections: Sequence[Inflection] = ()
+    records: Sequence[Record] = ()
+
+    def with_predicates(self, predicates: Sequence[Predicate]) -> "Read":
+        spans = [predicate.span for predicate in predicates]
+        inflections = inflect(self.reading.analysis, spans, self.reading.closing)
+        return replace(self, predicates=predicates, inflections=inflections)
+
+    def record(self, span: Span, inflection: Inflection | None = None) -> Record:
+        """With no arguments yet, and with offsets into the normalised copy."""
+        fields: dict[str, Any] = (inflection or inflect(self.reading.analysis, [span])[0]).fields
+        origin, extra = self.request.origin, self.request.extra
+        return Record(self.reading.copy.text, span, origin=origin, extra=extra, **fields)
 
     def word_states(self, states: States) -> np.ndarray:
         return word_states(self.tokens, states[View.whole(self.tokens).key])
 
-    def labelled(self, states: States) -> Labelled:
-        spans = [predicate.span for predicate in self.predicates]
-        said = Said(self.raw.inflections, self.word_states(states), spans)
-        return Labelled(said, self.raw.copy, self.records, self.raw.request.predicates is not None)
+    def said(self, states: States) -> Said:
+        return Said(self.reading, self.word_states(states), self.inflections)
 
 
 def read_texts(
     requests: Sequence[Request], parts: Parts
 ) -> tuple[list[list[Read] | UserError], States]:
     texts = [sentences_of(request, parts) for request in requests]
-    sentences = [one for text in texts if isinstance(text, list) for one in text]
-    open_ones = [one for one in sentences if one.raw.request.predicates is None]
-    needed = sentences if parts.search else open_ones if parts.finder else []
-    states = encode([View.whole(one.tokens) for one in needed], parts.encoder, parts.batching)
-    find_events(open_ones, states, parts)
-    return texts, states
+    needed = [
+        View.whole(sentence.tokens)
+        for sentence in all_sentences(texts)
+        if parts.resolver or (parts.finder and sentence.request.predicates is None)
+    ]
+    states = encode(needed, parts.encoder, parts.batching)
+    return regrouped(texts, with_events(all_sentences(texts), states, parts)), states
+
+
+def all_sentences(texts: Iterable[list[Read] | UserError]) -> list[Read]:
+    return [sentence for text in texts if isinstance(text, list) for sentence in text]
+
+
+def regrouped(
+    texts: Iterable[list[Read] | UserError], sentences: Iterable[Read]
+) -> list[list[Read] | UserError]:
+    """The texts, with these in place of `all_sentences`."""
+    rest = iter(sentences)
+    return [list(islice(rest, len(text))) if isinstance(text, list) else text for text in texts]
 
 
 def sentences_of(request: Request, parts: Parts) -> list[Read] | UserError:
     """They have the user's own predicates, and no others yet."""
+    sentences, tokenizer = list[Read](), parts.tokenizer
     try:
-        whole = read_sentences(request, parts.tokenizer.segment)
-        pairs = [pair for raw in whole for pair in tokenised(raw, parts.tokenizer)]
-        given = given_predicates(request, [raw for raw, _ in pairs])
+        for whole in read_text(request.text, tokenizer.segment, request.predicates is None):
+            sentences += (pieces := list(_fitting(request, whole, tokenizer)))
+            if len(pieces) > 1:
+                note(
+                    f"{request.origin}: a sentence of over {tokenizer.limit:,} tokens is read "
+                    f"in {len(pieces):,} parts"
+                )
+        given = _given_predicates(request, sentences)
     except UserError as error:
         return error
-    return [Read(*pair, own) for pair, own in zip(pairs, given, strict=True)]
+    return [read.with_predicates(own) for read, own in zip(sentences, given, strict=True)]
 
 
-def find_events(sentences: Sequence[Read], states: States, parts: Parts) -> None:
-    """Give each sentence its predicates."""
+def _fitting(request: Request, whole: Reading, tokenizer: Tokenizer) -> Iterator[Read]:
+    """The sentence or, if it is past the model's limit, its parts."""
+    text, words = whole.analysis
+    if len(text) <= MAX_CHARACTERS:
+        with suppress(TooLongError):
+            yield Read(request, whole, tokenizer(text, request.origin, words))
+            return
+    cut = clause_boundary(text, words)
+    for part in whole.parts(tokenizer.segment, range(cut), range(cut, len(text))):
+        yield from _fitting(request, part, tokenizer)
+
+
+def _given_predicates(request: Request, sentences: Sequence[Read]) -> list[list[Predicate]]:
+    """For each sentence, the user's own predicates that start in it."""
+    placed: list[list[Predicate]] = [[] for _ in sentences]
+    for number, offsets in enumerate(request.predicates or []):
+        given = Span(*offsets) if isinstance(offsets, Sequence) else offsets
+        make_record(request.text, given, [], request.origin)
+        if not sentences:
+            raise UserError(f"{request.origin}: the text has no words")
+        at = bisect_right(sentences[:-1], given.start, key=lambda read: read.reading.copy.ends[-1])
+        span = sentences[at].reading.copy.forth(given)
+        placed[at].append(Predicate(span, None, (span,), given=(number, given)))
+    return placed
+
+
+def with_events(sentences: Sequence[Read], states: States, parts: Parts) -> list[Read]:
+    """Each with the predicates that are found in it, unless the user gave them."""
+    words = {
+        number: sentence.reading.analysis.words
+        for number, sentence in enumerate(sentences)
+        if sentence.request.predicates is None
+    }
     if parts.finder:
-        proposed = [(one, Proposal.of(one.raw.words)) for one in sentences]
-        sentences = [one for one, proposal in proposed if proposal.candidates]
-        proposals = [proposal for _, proposal in proposed if proposal.candidates]
-        chosen = choose(parts.finder, proposals, [one.word_states(states) for one in sentences])
+        asked = {n: found for n, own in words.items() if (found := Proposal.of(own)).candidates}
+        rows = [sentences[number].word_states(states) for number in asked]
+        chosen = dict(zip(asked, choose(parts.finder, list(asked.values()), rows), strict=True))
     else:
-        chosen = [one.raw.inflections.by_rules for one in sentences]
-    for one, candidates in zip(sentences, chosen, strict=True):
-        one.predicates = gather(candidates, one.raw.inflections)
-        if "LGS" not in parts.roles:
-            # Only a model of Keyaki's functions has learned an auxiliary's own arguments.
-            one.predicates = [event._replace(parts=event.parts[:1]) for event in one.predicates]
+        chosen = {number: find_predicates(own) for number, own in words.items()}
+    events = {number: gather(candidates, words[number]) for number, candidates in chosen.items()}
+    return [
+        sentence.with_predicates(events[number]) if number in events else sentence
+        for number, sentence in enumerate(sentences)
+    ]

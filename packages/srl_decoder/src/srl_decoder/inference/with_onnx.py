@@ -15,7 +15,6 @@ from rolemask_common.storage.model_files import EXPORT
 from rolemask_common.storage.tensor_files import load_tensors
 from rolemask_common.vocabulary import Vocabulary
 from srl_decoder.corpus import bio
-from srl_decoder.events.omitted import Search
 from srl_decoder.features.calibration import Calibrations
 from srl_decoder.features.decoder import Decoder
 from srl_decoder.features.examples import Example, ExampleMaker, Rows
@@ -65,8 +64,9 @@ def open_export(folder: Path, omitted: bool) -> Parts:
             Batching(),
             about["threshold"],
             folder if propbank.FILE in listed else SHIPPED,
-            lines.stated,
-            Search(Session(folder / OMITTED), lines) if omitted and OMITTED in listed else None,
+            lines,
+            Session(folder / OMITTED) if omitted and OMITTED in listed else None,
+            about["flags"],
             about["conventions"],
         )
     except (KeyError, TypeError) as error:

@@ -18,7 +18,6 @@ from rolemask_common.storage.formats import CARD, read_stamped
 from rolemask_common.storage.model_files import model_folder
 from rolemask_common.storage.tensor_files import load_tensors
 from srl_decoder.events.conventions import Rules
-from srl_decoder.events.omitted import Search
 from srl_decoder.features.calibration import Calibrations
 from srl_decoder.features.examples import Example, Rows
 from srl_decoder.inference.parts import SHIPPED, Parts
@@ -65,8 +64,9 @@ class TorchParts(Parts):
             runtime.micro_batches,
             finishing.threshold,
             finishing.propbank_folder or SHIPPED,
-            finishing.calibration.stated,
-            Search(resolver.run, finishing.calibration) if resolver else None,
+            finishing.calibration,
+            resolver.run if resolver else None,
+            resolver.flag_names if resolver else (),
             finishing.conventions,
         )
 
@@ -98,7 +98,7 @@ def open_parts(
     if FINDER in listed:
         finishing.finder = _filled(Finder(hidden), folder / FINDER)
     if OMITTED in listed and omitted:
-        finishing.resolver = _filled(Resolver(hidden), folder / OMITTED)
+        finishing.resolver = _filled(Resolver(hidden, card["flags"]), folder / OMITTED)
     if propbank.FILE in listed and folder != SHIPPED:
         finishing.propbank_folder = folder
     return TorchParts(tagger, finishing, device)

@@ -1,18 +1,19 @@
 """A sentence's words, with the tags that the lexicon and the readings give them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from rolemask_common.words import Word, segmenter
+from srl_decoder.japanese.derived_verbs import plain_verb, short_causative
 from srl_decoder.japanese.patterns import ANY
-from srl_decoder.japanese.tables import Rule, rules
+from srl_decoder.japanese.tables import Row, lines, rules
 
 EDGE = frozenset({"EDGE", "END"})
 """The tags of what lies before a sentence's first word, and after its last."""
 
-_PLAIN_ENDINGS = str.maketrans("えけげせてねべめれ", "うくぐすつぬぶむる")
 _LONG = 4
 
 
@@ -23,6 +24,10 @@ class Tagged(Word):
 
     def has(self, *tags: str) -> bool:
         return not self.tags.isdisjoint(tags)
+
+    def value(self, name: str) -> str | None:
+        """What follows the colon in a tag such as `word:行う`."""
+        return next((t.partition(":")[2] for t in self.tags if t.startswith(f"{name}:")), None)
 
 
 class Analysis(NamedTuple):
@@ -38,10 +43,16 @@ def analyse(text: str, words: Sequence[Word] | None = None) -> Analysis:
     return Analysis(text, tagged)
 
 
-def apply_readings(words: Sequence[Word], readings: Iterable[Rule]) -> list[set[str]]:
+def apply_readings(words: Sequence[Word], readings: Iterable[Row]) -> list[set[str]]:
     """Each word's tags, between the two edges. A reading sees what earlier ones have said."""
     own = (_own_tags(Word(0, word.end - word.start, *word[2:])) for word in words)
     row = [set(tags) for tags in (EDGE, *own, EDGE)]
+    kinds = _noun_kinds()
+    for index, word in enumerate(words):
+        if "NOUN" in row[index + 1]:
+            compound = [words[index - 1].base + word.base] if "NOUN" in row[index] else []
+            names = (name for name in (*compound, word.base, word.lemma) if name in kinds)
+            row[index + 1].update(kinds.get(next(names, ""), ()))
     places = defaultdict(list)
     for index, tags in enumerate(row):
         for tag in tags:
@@ -60,24 +71,23 @@ def apply_readings(words: Sequence[Word], readings: Iterable[Rule]) -> list[set[
     return row
 
 
+@cache
+def _noun_kinds() -> dict[str, list[str]]:
+    return {noun: kinds.split() for kinds, nouns in lines("nouns") for noun in nouns.split()}
+
+
 @lru_cache(20_000)
 def _own_tags(word: Word) -> frozenset[str]:
     tags = {ANY, word.lemma, f"={word.base}", f"#{word.pos}", f"#{word.subpos}", f"/{word.detail}"}
     tags |= {f"@{word.form}", f"@{word.form.partition('-')[0]}"}
-    tags |= {"CAN"} if plain_verb(word) else set()
-    tags |= {"LONG"} if word.end - word.start >= _LONG else set()
+    by_spelling = {
+        "CAN": plain_verb(word),
+        "SHORT_CAUSATIVE": short_causative(word),
+        "KATAKANA": re.fullmatch("[ァ-ー]+", word.base),
+        "LONG": word.end - word.start >= _LONG,
+    }
+    tags.update(tag for tag, holds in by_spelling.items() if holds)
     for entry in rules("lexicon"):
         if not entry.pattern.first.isdisjoint(tags) and entry.pattern.end([tags], 0):
             tags.update(entry.says)
     return frozenset(tags)
-
-
-def plain_verb(word: Word) -> str | None:
-    """For a potential verb such as 使える, the verb that it is made from."""
-    base = word.base
-    if word.pos != "動詞" or len(base) < 3 or base[-1] != "る":
-        return None
-    plain = base[:-2] + base[-2].translate(_PLAIN_ENDINGS)
-    lemma = word.lemma.partition("-")[0]
-    made = plain != base[:-1] and lemma[-1:] == plain[-1] and not lemma.endswith(base[-2:])
-    return plain if made else None

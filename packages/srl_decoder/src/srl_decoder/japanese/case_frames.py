@@ -6,12 +6,26 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from rolemask_common.words import Word, segmenter
+from rolemask_common.words import Word
 from srl_decoder.corpus.records import Span
+from srl_decoder.japanese.analysis import Tagged, analyse
 from srl_decoder.japanese.phrases import main_word, words_of
 
 _KANJI = re.compile("[一-鿿]")
-_CASES = re.compile("が|を|に(つい|よ|対し|関し|とっ|おい)?|へ|とし|と|から|より|まで|で|の")
+SUBJECT, OBJECT, RECIPIENT, QUOTATION = "が", "を", "に", "と"
+"""The cases of the thesaurus, whose examples are active."""
+TOPIC = "は"
+CUE_CASES = "から|[がをにへと]"
+
+
+NAMED_ROLES = dict(
+    pair.split(":")
+    for pair in "ArgM-TMP:時間 ArgM-LOC:場所 ArgM-EXT:程度 ArgM-MNR:様態 ArgM-MNS:手段 "
+    "ArgM-CAU:原因 ArgM-PRP:目的 ArgM-CND:条件 ArgM-SCP:領域 ArgM-ADV:副詞相当 ArgM-NEG:否定 "
+    "ArgA:使役者 Arg1:対象 Arg2:補語相当（は） Arg3:領域".split()
+)
+"""For the roles that rules give. The numbered ones are a copula's."""
+COPULA_LEMMA = "だ"
 
 
 class CaseSlot(NamedTuple):
@@ -23,12 +37,6 @@ class CaseSlot(NamedTuple):
     def of(cls, case: str, text: str, word: Word) -> Self:
         lemma = word.lemma or text[word.start : word.end]
         return cls(case, lemma, f"{word.pos} {word.subpos} {word.detail}")
-
-
-def case_of(particle: str | None) -> str:
-    """The case particle among an argument's closing ones. A topic alone counts as the subject."""
-    found = _CASES.search((particle or "").replace("でも", "も"))
-    return found[0] if found else "が" if particle else ""
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,7 @@ class Clause:
 
     @classmethod
     def of(
-        cls, text: str, words: Sequence[Word], predicate: Span, slots: Sequence[CaseSlot]
+        cls, text: str, words: Sequence[Tagged], predicate: Span, slots: Sequence[CaseSlot]
     ) -> Self:
         own = list(words[words_of(words, predicate)[0] : main_word(words, predicate) + 1])
         last = own[-1]
@@ -62,12 +70,16 @@ class Clause:
         """The thesaurus has plain verbs, so ご案内いたします is read as 案内する."""
         # Without the full stop, かける would be taken for a name.
         text = f"{normal_form}。"
-        clause = cls.of(text, segmenter()(text), Span(0, len(normal_form)), slots)
+        clause = cls.of(*analyse(text), Span(0, len(normal_form)), slots)
         return replace(clause, normal_form=normal_form)
 
     @property
-    def is_adjective(self) -> bool:
-        return self.ending.startswith(("形容詞", "だ"))
+    def plain_roles(self) -> dict[str, str]:
+        """An adjective describes its Arg1. Beside an object, as in 猫が好き, its subject feels."""
+        if not self.ending.startswith(("形容詞", "だ")):
+            return {}
+        has_object = any(slot.case == OBJECT for slot in self.slots)
+        return {SUBJECT: "Arg0" if has_object else "Arg1", OBJECT: "Arg1"}
 
     @cached_property
     def pattern(self) -> str:

@@ -73,14 +73,14 @@ class Normalised:
         starts, ends = [self.starts[i] for i in kept], [self.ends[i] for i in kept]
         return Normalised(self.original, "".join(self.text[i] for i in kept), starts, ends)
 
-    def with_unsaid(self, character: str, after: Span) -> "Normalised":
-        """With one more character, which stands for the same as the span before it."""
+    def with_unsaid(self, characters: str, after: Span) -> "Normalised":
+        """With more characters, which stand for the same as the span before them."""
         at, own = after.end, self.back(after)
         return Normalised(
             self.original,
-            self.text[:at] + character + self.text[at:],
-            [*self.starts[:at], own.start, *self.starts[at:]],
-            [*self.ends[:at], own.end, *self.ends[at:]],
+            self.text[:at] + characters + self.text[at:],
+            [*self.starts[:at], *[own.start] * len(characters), *self.starts[at:]],
+            [*self.ends[:at], *[own.end] * len(characters), *self.ends[at:]],
         )
 
 

@@ -10,7 +10,7 @@ from srl_decoder.japanese.patterns import Pattern
 
 
 @dataclass(frozen=True)
-class Rule:
+class Row:
     """In an example and a counter-example, the word to look at is in square brackets."""
 
     says: tuple[str, ...]
@@ -30,8 +30,8 @@ def lines(table: str) -> list[list[str]]:
 
 
 @cache
-def rules(table: str) -> list[Rule]:
-    return [Rule(tuple(says.split()), *others) for says, *others in lines(table)]
+def rules(table: str) -> list[Row]:
+    return [Row(tuple(says.split()), *others) for says, *others in lines(table)]
 
 
 def _in_full(pattern: str) -> str:

@@ -1,5 +1,7 @@
 """The network that finds a predicate's arguments anywhere in a passage, or outside it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -23,20 +25,21 @@ class Resolver(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, hidden: int) -> None:
+    def __init__(self, hidden: int, flags: Sequence[str] = FLAGS) -> None:
         super().__init__()
+        self.flag_names = list(flags)
         # Of each channel in training. Centring a sentence by its own mean would hide its style.
         self.register_buffer("mean", torch.zeros(hidden))
         self.register_buffer("deviation", torch.ones(hidden))
         width, pair = 2 * _SIZE, len(CASES) * _PAIR_SIZE
         self.codes = nn.Embedding(_BUCKETS, _CODE_SIZE)
         self.entry = nn.Linear(hidden + 3 * _CODE_SIZE, width)
-        self.flags = nn.Linear(len(FLAGS), width, bias=False)
+        self.flags = nn.Linear(len(flags), width, bias=False)
         self.rightward, self.leftward = (
             nn.ModuleList(nn.LSTM(width, _SIZE, batch_first=True) for _ in range(_LAYERS))
             for _ in range(2)
         )
-        self.predicate = nn.Linear(2 * width + len(FLAGS), width)
+        self.predicate = nn.Linear(2 * width + len(flags), width)
         self.asking = nn.Linear(width, pair)
         self.noun = nn.Linear(2 * width, pair)
         self.distance, self.layout = nn.Embedding(DISTANCES, pair), nn.Embedding(LAYOUTS, pair)
@@ -86,5 +89,5 @@ class Resolver(nn.Module):
 
     @torch.no_grad()
     def run(self, *inputs: np.ndarray) -> np.ndarray:
-        """As an `OmittedNetwork`."""
+        """As a `ResolverNetwork`."""
         return self(*map(torch.from_numpy, inputs)).numpy()

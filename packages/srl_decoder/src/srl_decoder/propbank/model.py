@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rolemask_common.storage.tensor_files import load_tensors, save_tensors
-from srl_decoder.japanese.case_frames import Clause
+from srl_decoder.japanese.case_frames import SUBJECT, Clause
 from srl_decoder.propbank.maxent import Maxent
 from srl_decoder.propbank.senses import usual_sense
 
@@ -24,7 +24,7 @@ _USUAL, _AMONG_RIVALS, _CLASSIFIED = 0.9, 0.7, 0.9
 """How often each kind of frame fits in running text. docs/results.md has the counts."""
 
 
-class Reading(NamedTuple):
+class Framed(NamedTuple):
     """`frame` and its `confidence` are None where we cannot tell."""
 
     frame: str | None
@@ -43,26 +43,26 @@ class PropBank:
     usual: Maxent
     frame_names: dict[str, str]
 
-    def read(self, clause: Clause) -> Reading:
+    def read(self, clause: Clause) -> Framed:
         """A clause of running text. The classifier chooses where the table of senses does not."""
         sense = usual_sense(clause)
         if sense and sense.frame and sense.frame in self.frame_names:
-            roles = self._roles(clause, {sense.frame: 1.0}, _plain_roles(clause) | sense.roles)
-            return Reading(sense.frame, _AMONG_RIVALS if sense.has_rivals else _USUAL, *roles)
+            roles = self._roles(clause, {sense.frame: 1.0}, clause.plain_roles | sense.roles)
+            return Framed(sense.frame, _AMONG_RIVALS if sense.has_rivals else _USUAL, *roles)
         odds = self.frames.probabilities([clause.frame_features()])[0]
         odds *= self.usual.probabilities([[clause.lemma]])[0]
         own = self._own_frames(clause)
         likely = self._likeliest(odds * own if own.any() else odds)
-        roles = self._roles(clause, likely, _plain_roles(clause))
+        roles = self._roles(clause, likely, clause.plain_roles)
         frame, share = next(iter(likely.items()))
         if sense or not own.any() or share < _CLEAR:
-            return Reading(None, None, *roles)
-        return Reading(frame, _CLASSIFIED, *roles)
+            return Framed(None, None, *roles)
+        return Framed(frame, _CLASSIFIED, *roles)
 
-    def classify(self, clause: Clause) -> Reading:
+    def classify(self, clause: Clause) -> Framed:
         """By the classifier alone, for the thesaurus's examples, where no sense is usual."""
         likely = self._likeliest(self.frames.probabilities([clause.frame_features()])[0])
-        return Reading(*next(iter(likely.items())), *self._roles(clause, likely, {}))
+        return Framed(*next(iter(likely.items())), *self._roles(clause, likely, {}))
 
     def _own_frames(self, clause: Clause) -> np.ndarray:
         """[frames], true for those that the thesaurus gave this spelling, or else this lemma."""
@@ -97,7 +97,7 @@ class PropBank:
         slots = {by_case[s.case]: i for i, s in enumerate(clause.slots) if s.case in by_case}
         for index, role in enumerate(self.roles.names):
             # The subject's role is no other slot's, even where the subject is left unsaid.
-            if role in slots or role == by_case.get("が"):
+            if role in slots or role == by_case.get(SUBJECT):
                 table[:, index] = 0
             if role in slots:
                 table[slots[role], index] = np.inf
@@ -121,14 +121,6 @@ class PropBank:
             for part in _PARTS
         )
         return cls(frames, roles, named, usual, names["frame_names"])
-
-
-def _plain_roles(clause: Clause) -> dict[str, str]:
-    """An adjective describes its Arg1. Beside an object, as in 猫が好き, a subject is who feels."""
-    if not clause.is_adjective:
-        return {}
-    has_object = any(slot.case == "を" for slot in clause.slots)
-    return {"が": "Arg0" if has_object else "Arg1", "を": "Arg1"}
 
 
 def _distinct(table: np.ndarray, repeatable: Collection[int]) -> list[int]:

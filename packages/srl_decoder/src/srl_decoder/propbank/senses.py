@@ -5,12 +5,12 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from srl_decoder.japanese.case_frames import CaseSlot, Clause
+from srl_decoder.japanese.case_frames import CUE_CASES, CaseSlot, Clause
 
 TABLE = Path(__file__).with_name("senses.tsv")
 
 _WORD = re.compile(r"(?P<word>[^(?]+)(\((?P<cues>.+)\))?(?P<doubt>\?)?")
-_CUE = re.compile("(?P<head>.*?)(?P<case>から|[がをにへと])")
+_CUE = re.compile(f"(?P<head>.*?)(?P<case>{CUE_CASES})")
 _ANY, _ENDING = "〜", 3
 """How the table writes an ending, and its length: する or なる, with く or に before it."""
 

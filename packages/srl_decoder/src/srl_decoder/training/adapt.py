@@ -21,9 +21,10 @@ from srl_decoder.corpus.splits import text_hash
 from srl_decoder.events.conventions import Rules, follow, role_by, traits_of
 from srl_decoder.features.examples import Example
 from srl_decoder.inference.parts import PROGRAM
-from srl_decoder.inference.reading import sentences_of
-from srl_decoder.inference.sentences import Request
+from srl_decoder.inference.reading import Request, sentences_of
 from srl_decoder.inference.with_torch import TorchParts, open_parts
+from srl_decoder.japanese.analysis import analyse
+from srl_decoder.japanese.predicates import find_predicates
 from srl_decoder.model.batch import Batch
 from srl_decoder.model.tagger import Tagger
 from srl_decoder.training.checking import Pairs, f1_of, label
@@ -127,7 +128,7 @@ class _Part:
 
     def pairs(self, conventions: Sequence[Rules]) -> Pairs:
         return [
-            (example.record, follow(conventions, found, example.sentence.analyses))
+            (example.record, follow(conventions, found))
             for example, found in zip(self.examples, self.found, strict=True)
         ]
 
@@ -137,12 +138,11 @@ class _Part:
     def checked(self, conventions: Sequence[Rules], all_right: bool = False) -> list[Checked]:
         """Each found argument that ends where one of the user's does, with the user's role."""
         checked = []
-        for example, (right, found) in zip(self.examples, self.pairs(conventions), strict=True):
+        for right, found in self.pairs(conventions):
+            words = analyse(found.text).words
             roles = {one.end: one.role for one in (found if all_right else right).arguments}
             checked += [
-                Checked(
-                    traits_of(one, found, example.sentence.analyses), roles[one.end], found.text
-                )
+                Checked(traits_of(one, found, words), roles[one.end], found.text)
                 for one in found.arguments
                 if one.end in roles
             ]
@@ -183,11 +183,11 @@ def _general_records(parts: TorchParts) -> list[Record]:
     texts += dict.fromkeys(record.text for record in read_records("sample"))
     read = (sentences_of(Request(text, "general text", 1), parts) for text in texts)
     return [
-        one.raw.record(candidate.span(one.raw.words))
+        one.record(candidate.span(one.reading.analysis.words))
         for sentences in read
         if isinstance(sentences, list)
         for one in sentences
-        for candidate in one.raw.inflections.by_rules
+        for candidate in find_predicates(one.reading.analysis.words)
     ]
 
 

@@ -7,8 +7,7 @@ from rolemask_common.errors import UserError, note
 from srl_decoder.corpus.records import Argument, Record, Span, make_record
 from srl_decoder.inference.labeller import Labeller
 from srl_decoder.inference.parts import Parts
-from srl_decoder.inference.reading import Read, read_texts
-from srl_decoder.inference.sentences import Request
+from srl_decoder.inference.reading import Read, Request, read_texts
 
 
 def as_tagged(records: Sequence[Record], parts: Parts) -> list[Record]:
@@ -27,10 +26,10 @@ def as_tagged(records: Sequence[Record], parts: Parts) -> list[Record]:
         if isinstance(own := sentences[record.text], UserError):
             raise own
         start = record.predicate.start
-        sentence = next((one for one in own if start < one.raw.copy.ends[-1]), None)
+        sentence = next((one for one in own if start < one.reading.copy.ends[-1]), None)
         if sentence is None:
             raise UserError(f"{record.origin}: the predicate lies in no sentence")
-        copy = sentence.raw.copy
+        copy = sentence.reading.copy
         inside = [a for a in record.arguments if copy.starts[0] < a.end and a.start < copy.ends[-1]]
         outside += [record.origin] * (len(record.arguments) - len(inside))
         arguments = [replace(one, **vars(copy.forth(one))) for one in inside]
@@ -77,8 +76,8 @@ def _by_part(
 ) -> Iterator[Record]:
     """An argument goes to the part that finds something there, or else to the content word."""
     assert record.predicate
-    copy, spans = sentence.raw.copy, [sentence.raw.copy.forth(record.predicate)]
-    for event in sentence.predicates if record.normal_form else []:
+    copy, spans = sentence.reading.copy, [sentence.reading.copy.forth(record.predicate)]
+    for event in sentence.predicates if record.normal_form and parts.has_functions else []:
         spans = list(event.parts) if copy.back(event.span) == record.predicate else spans
     today = Labeller(parts)([copy.text], [spans])[0] if len(spans) > 1 else []
 
@@ -95,7 +94,7 @@ def _by_part(
             for a in arguments
         )
         yield replace(
-            sentence.raw.record(span),
+            sentence.record(span),
             arguments=tuple(a for a in own if part_of(a) == number),
             origin=record.origin,
         )

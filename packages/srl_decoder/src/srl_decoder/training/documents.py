@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from srl_decoder.corpus.cases import has_slots, slots_of
-from srl_decoder.corpus.records import CASES, Omitted, Record, Span
+from srl_decoder.corpus.cases import cases_of, has_slots, slots_of
+from srl_decoder.corpus.records import ACCUSATIVE, CASES, DATIVE, Omitted, Record, Span
 from srl_decoder.corpus.splits import text_hash
 from srl_decoder.events.passages import NONE, UNKNOWN
 
@@ -63,17 +63,11 @@ def _answers(record: Record) -> Answers:
         return {case: slots.get(case, [NONE]) for case in CASES}
     answers: Answers = defaultdict(list)
     for argument in record.arguments:
-        particle = record.text[argument.end - 1]
-        if argument.role in ("SBJ", "SBJ2"):
-            answers["ガ"].append(argument)
-        elif argument.role == "OB1":
-            # Kyoto's corpora would not call it ヲ after these.
-            answers["ヲ"] += [] if particle in "がにとの" else [argument]
-        if argument.role in ("OB2", "LGS") or (particle == "に" and argument.role != "SBJ"):
-            answers["ニ"].append(argument)
+        for case, is_an_answer in cases_of(argument, record.text).items():
+            answers[case] += [argument] * is_an_answer
     for omitted in record.omitted or ():
         answers[omitted.case].append(_unsaid(omitted))
-    return {"ヲ": [NONE], "ニ": [NONE], **answers}
+    return {ACCUSATIVE: [NONE], DATIVE: [NONE], **answers}
 
 
 def _unsaid(omitted: Omitted) -> Span | str:
@@ -89,7 +83,7 @@ def everyday_documents() -> Iterator[Document]:
             for before, marks in zip(parts[::2], parts[1::2], strict=True):
                 named = zip(CASES, marks.split(","), strict=False)
                 answers: Answers = {case: _named(name, text) for case, name in named}
-                events[Span(start, start + len(before))] = {"ニ": [NONE], **answers}
+                events[Span(start, start + len(before))] = {DATIVE: [NONE], **answers}
                 start += len(before)
             yield [Text(text, events)]
 

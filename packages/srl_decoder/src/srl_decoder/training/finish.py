@@ -30,6 +30,7 @@ from srl_decoder.inference.export import encoder_graph, require_exportable
 from srl_decoder.inference.parts import INT8
 from srl_decoder.inference.with_onnx import OnnxEncoder
 from srl_decoder.inference.with_torch import FINDER, OMITTED
+from srl_decoder.japanese.analysis import analyse
 from srl_decoder.model.frozen import FrozenLayers
 from srl_decoder.model.tagger import Tagger
 from srl_decoder.training import finder, propbank
@@ -144,7 +145,9 @@ def _marked(examples: Sequence[Example], frozen: FrozenLayers) -> list[finder.Ma
     states = frozen.of_views(list(map(View.whole, sentences.values())))
     return [
         finder.Marked(
-            Proposal.of(s.analyses), word_states(s, own.numpy()), frozenset(predicates[text])
+            Proposal.of(analyse(text, s.analyses).words),
+            word_states(s, own.numpy()),
+            frozenset(predicates[text]),
         )
         for (text, s), own in zip(sentences.items(), states, strict=True)
     ]

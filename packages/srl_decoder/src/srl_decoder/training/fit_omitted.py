@@ -15,8 +15,7 @@ from srl_decoder.corpus.evaluation import Judged, pair_found
 from srl_decoder.corpus.readers import read_splits, with_predicates
 from srl_decoder.corpus.records import Record
 from srl_decoder.corpus.splits import text_hash
-from srl_decoder.events.omitted import Search
-from srl_decoder.features.calibration import Calibration
+from srl_decoder.features.calibration import Calibration, Calibrations
 from srl_decoder.inference.labeller import Labeller
 from srl_decoder.inference.with_torch import OMITTED, TorchParts, open_parts
 from srl_decoder.training import omitted
@@ -34,7 +33,7 @@ def fit_omitted(
     parts = open_parts(model, None, None, omitted=False)
     program = parts.network.program
     claim_model(output, program)
-    if not parts.example.plan.words or "SBJ" not in parts.roles:
+    if not parts.example.plan.words or not parts.has_functions:
         raise UserError(
             f"{model}: this needs a labeller with Keyaki's functions, and with an encoder or the "
             "words option"
@@ -45,12 +44,14 @@ def fit_omitted(
     )
     device = parts.frozen.runtime.device.type
     network = omitted.train(train, validation, epochs, seed, device)
-    parts.search = Search(network.run)
+    parts.resolver, parts.flags = network.run, network.flag_names
+    parts.calibration = Calibrations(parts.calibration.stated)
     scores, judged = _validate(parts, {name: own["validation"] for name, own in splits.items()})
 
     card = read_stamped(model / CARD, program)
     lines = {name: Calibration.fit(own) for name, own in judged.items()}
     card["calibration"] = card.get("calibration", {}) | lines
+    card["flags"] = network.flag_names
     card["scores"] = card.get("scores", {}) | {"omitted": scores}
     extend_model(model, output, program, card, {OMITTED: network.half().state_dict()})
     note(f"The labeller is in {output}")

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from rolemask_common.words import segmenter
 from srl_decoder.corpus.splits import split_records
 from srl_decoder.corpus.thesaurus import Entry
-from srl_decoder.japanese.case_frames import CaseSlot, Clause, case_of
-from srl_decoder.japanese.phrases import phrase
+from srl_decoder.japanese.analysis import analyse
+from srl_decoder.japanese.case_frames import CaseSlot, Clause
+from srl_decoder.japanese.phrases import case_of, phrase
 from srl_decoder.propbank.maxent import Maxent, feature_hash
 from srl_decoder.propbank.model import PropBank
 
@@ -20,9 +20,9 @@ _FIRST_SENSE = 2.0
 def clause_of(entry: Entry) -> Clause:
     record = entry.record
     assert record.predicate
-    text, words = record.text, segmenter()(record.text)
+    text, words = analyse(record.text)
     phrases = [phrase(text, words, argument) for argument in record.arguments]
-    slots = [CaseSlot.of(case_of(found.particle), text, found.word) for found in phrases]
+    slots = [CaseSlot.of(found.case, text, found.word) for found in phrases]
     return Clause.of(text, words, record.predicate, slots)
 
 
@@ -60,7 +60,7 @@ def _slots(entry: Entry, clause: Clause) -> list[tuple[Clause, CaseSlot, str, st
     found = [(clause, slot, argument.role, argument.named_role) for slot, argument in pairs]
     cases = {slot.case for slot in clause.slots}
     for slot in entry.slots:
-        for case in sorted(set(map(case_of, slot.particles.split("・"))) - cases - {""}):
+        for case in sorted(set(map(case_of, slot.particles)) - cases - {""}):
             bare = CaseSlot(case)
             slots = clause.slots if slot.phrase else (*clause.slots, bare)
             found.append((replace(clause, slots=slots), bare, slot.role, slot.named_role))

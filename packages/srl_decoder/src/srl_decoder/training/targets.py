@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rolemask_common.errors import UserError
-from srl_decoder.corpus.records import CASES, Span
+from srl_decoder.corpus.records import CASES, NOMINATIVE, Span
 from srl_decoder.events.passages import OUTSIDE, UNKNOWN, Passage, windows
 from srl_decoder.features.states import View
-from srl_decoder.inference.reading import Read, find_events, sentences_of
-from srl_decoder.inference.sentences import Request
+from srl_decoder.inference.reading import Read, Request, sentences_of, with_events
 from srl_decoder.inference.with_torch import TorchParts
+from srl_decoder.japanese.case_frames import OBJECT, SUBJECT, TOPIC
 from srl_decoder.training.documents import EARLIER, Answers, Document, Text
 
 
@@ -29,11 +29,12 @@ def marked_passages(documents: Sequence[Document], parts: TorchParts) -> list[Le
     views = [View.whole(one.tokens) for one in sentences]
     parts.frozen.fill_views(views)
     states = {view.key: parts.frozen.store[view.key].float().numpy() for view in views}
-    find_events(sentences, states, parts)
+    with_predicates = iter(with_events(sentences, states, parts))
+    read = [[(text, next(with_predicates)) for text, _ in document] for document in read]
     marked = (
         Lesson(passage, _right(passage, document[first:]))
         for document in read
-        for first, passage in windows([one.labelled(states).said for _, one in document])
+        for first, passage in windows([one.said(states) for _, one in document])
     )
     return [one for one in marked if one.right.any()]
 
@@ -60,7 +61,7 @@ def _right(passage: Passage, sentences: Sequence[tuple[Text, Read]]) -> np.ndarr
 
 
 def _answers(text: Text, sentence: Read, number: int) -> Answers:
-    copy = sentence.raw.copy
+    copy = sentence.reading.copy
     start, *later = (copy.back(one.span).start for one in sentence.predicates[number:][:2])
     own = (
         a for s, a in text.events.items() if s.start <= start < s.end <= min(later, default=s.end)
@@ -76,7 +77,7 @@ def _indices(
         yield OUTSIDE.index(answer)
         return
     nouns = [
-        (index, sentences[at], at, sentences[at][1].raw.words[word])
+        (index, sentences[at], at, sentences[at][1].reading.analysis.words[word])
         for index, (at, word) in enumerate(passage.nouns, len(OUTSIDE))
     ]
     if isinstance(answer, Span):
@@ -84,17 +85,17 @@ def _indices(
             index
             for index, (text, one), _, word in nouns
             if text is sentences[n][0]
-            and answer.start < one.raw.copy.ends[word.end - 1] <= answer.end
+            and answer.start < one.reading.copy.ends[word.end - 1] <= answer.end
         ]
         yield from inside[-1:]
         return
     assert answer == EARLIER
-    particle = "は" if case == "ガ" else "を"
+    marks = SUBJECT, TOPIC if case == NOMINATIVE else OBJECT
     topics = [
         index
         for index, (_, one), at, word in nouns
-        if at < n and one.raw.copy.text.startswith((particle, "が"), word.end)
+        if at < n and one.reading.copy.text.startswith(marks, word.end)
     ]
     yield from topics
     # The thing that a lone sentence leaves out is named nowhere in it.
-    yield from [] if topics and case == "ガ" else [OUTSIDE.index(UNKNOWN)]
+    yield from [] if topics and case == NOMINATIVE else [OUTSIDE.index(UNKNOWN)]
