@@ -19,8 +19,8 @@ from domain_mask.corpus.readers import PUBLIC, SAMPLES, read_labelled, read_publ
 from domain_mask.model.tokens import find_model
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.pretrained import resolve
+from rolemask_common.modeling.segmenter import segmenter
 from rolemask_common.storage.files import write_json_lines
-from rolemask_common.words import segmenter
 from srl_decoder.corpus.readers import read_records
 from srl_decoder.corpus.splits import first_sentences, split_records, text_hash
 

@@ -19,8 +19,8 @@ from domain_mask import Classifier, train
 from domain_mask.corpus.readers import Labelled, read_public
 from domain_mask.corpus.splits import draw_by_class, same_text
 from domain_mask.inference.opening import open_model
+from rolemask_common.config.seeds import generator, parse_seeds
 from rolemask_common.reporting.document import Figure
-from rolemask_common.seeds import generator, parse_seeds
 
 MINUTES = 15
 ROUNDS = 3

@@ -6,10 +6,10 @@ from typing import Any
 
 from lightning import Callback
 
-from rolemask_common.program import Program
 from rolemask_common.training.callbacks import History
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.pipeline import Assembly, SomeCorpus, assemble
+from rolemask_common.training.program import Program
 
 Settings = dict[str, Any]
 Run = Callable[[int], list[float]]

@@ -12,12 +12,12 @@ import torchcrf
 from transformers import AutoModel, PreTrainedModel
 
 from benchmarks.product import Run, Settings, Setup
+from rolemask_common.config.seeds import generator
 from rolemask_common.modeling.batching import by_token_count
 from rolemask_common.modeling.collate import length_mask, pad
 from rolemask_common.modeling.hardware import Runtime
-from rolemask_common.seeds import generator
+from rolemask_common.modeling.segmenter import segmenter
 from rolemask_common.training.pipeline import Assembly
-from rolemask_common.words import segmenter
 from srl_decoder.cli import PROGRAM
 from srl_decoder.corpus import bio
 from srl_decoder.corpus.records import Record

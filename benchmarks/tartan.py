@@ -11,8 +11,8 @@ from domain_mask.methods.draws import Step
 from domain_mask.model.batch import Example, MaskedText
 from domain_mask.model.tartan import Head
 from domain_mask.training.data import MaskData
+from rolemask_common.config.seeds import derive
 from rolemask_common.modeling.collate import pad
-from rolemask_common.seeds import derive
 from rolemask_common.training.data import Position
 from rolemask_common.training.pipeline import Assembly
 

@@ -1,6 +1,6 @@
 """What the rules of grammar alone make of a text."""
 
-from rolemask_common.words import segmenter
+from rolemask_common.modeling.segmenter import segmenter
 from srl_decoder.japanese.events import gather
 from srl_decoder.japanese.inflection import inflect
 from srl_decoder.japanese.predicates import find_predicates

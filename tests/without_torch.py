@@ -22,7 +22,7 @@ from domain_mask.model import tokens as mask_tokens
 from domain_mask.model.tuned import Tuned
 from rolemask_common.modeling.batching import Batching
 from rolemask_common.modeling.sentence_encoders import Reading
-from rolemask_common.vocabulary import Vocabulary
+from rolemask_common.modeling.vocabulary import Vocabulary
 from srl_decoder import Labeller
 from srl_decoder.corpus import bio
 from srl_decoder.features.decoder import Decoder

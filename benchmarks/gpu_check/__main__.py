@@ -8,9 +8,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.gpu_check import agreement, speed
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
+from rolemask_common.basics.progress import human_time
 from rolemask_common.modeling import hardware
-from rolemask_common.progress import human_time
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

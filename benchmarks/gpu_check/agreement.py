@@ -21,8 +21,8 @@ from domain_mask.corpus.readers import SAMPLES, read_labelled
 from domain_mask.methods.regimes import REGIMES
 from domain_mask.methods.strategies import STRATEGIES
 from rolemask_common.config.files import shipped
-from rolemask_common.program import Program
 from rolemask_common.training.callbacks import task_of
+from rolemask_common.training.program import Program
 from srl_decoder import read_records
 from srl_decoder.cli import PROGRAM as SRL
 from srl_decoder.model.methods import METHODS

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, f1_score
 
-from rolemask_common import seeds
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
+from rolemask_common.config import seeds
 from rolemask_common.modeling.batching import by_token_count
 from rolemask_common.training.metrics import ClassScores, SpanScores
 from rolemask_common.training.schedule import linear_schedule

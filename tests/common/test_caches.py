@@ -12,10 +12,10 @@ import pytest
 import torch
 
 import tiny
-from rolemask_common.errors import UserError, explain
+from rolemask_common.basics.errors import UserError, explain
+from rolemask_common.modeling.segmenter import Segmenter, Word
 from rolemask_common.modeling.store import Store
 from rolemask_common.storage import files
-from rolemask_common.words import Segmenter, Word
 
 
 class Item(NamedTuple):

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.storage import downloads
 from support import use_hub

@@ -18,7 +18,7 @@ from domain_mask.model.tokens import find_model
 from rolemask_common.modeling.collate import length_mask, pad
 from rolemask_common.modeling.packing import Packing
 from rolemask_common.modeling.pretrained import Pretrained, resolve
-from rolemask_common.vocabulary import Vocabulary
+from rolemask_common.modeling.vocabulary import Vocabulary
 from srl_decoder.model.backbone import Layers, reach_of
 from srl_decoder.model.tagger import Tagger
 from support import read_lines, weights

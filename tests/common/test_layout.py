@@ -18,7 +18,7 @@ from srl_decoder.cli import PROGRAM as SRL
 from support import INPUTS, ROOT, TESTS
 
 FOLDERS = {
-    "rolemask_common": "storage config provenance modeling reporting training sweeps",
+    "rolemask_common": "basics storage config provenance modeling reporting training sweeps cli",
     "srl_decoder": "corpus japanese features propbank events model reports inference training",
     "domain_mask": "corpus model masks methods reports linear training auto inference",
 }
@@ -64,9 +64,14 @@ def test_no_folder_imports_one_above_it(package):
     (source,) = ROOT.glob(f"packages/*/src/{package}")
     assert set(folders) == {path.parent.name for path in source.glob("*/__init__.py")}
 
+    entrances = {path.stem for path in source.glob("*.py")} - {"__init__"}
+    assert entrances <= ({"__main__", "cli", "from_python"} - set(folders))
+
     def height(module):
         own, folder, *_ = [*module.split("."), None]
-        return folders.index(folder) if own == package and folder in folders else None
+        if own != package:
+            return None
+        return folders.index(folder) if folder in folders else len(folders)
 
     for module, used in imports().items():
         above = [

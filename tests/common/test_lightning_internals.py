@@ -8,7 +8,7 @@ from lightning import Trainer
 from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.loggers import WandbLogger
 
-from rolemask_common import lightning_internals
+from rolemask_common.training import lightning_internals
 from support import ROOT
 
 PARTS = [

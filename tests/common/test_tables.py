@@ -6,7 +6,7 @@ import shutil
 import openpyxl
 import pytest
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.storage.columns import Dialect
 from rolemask_common.storage.tables import checked, read_texts
 from support import INPUTS

@@ -3,7 +3,7 @@
 import pytest
 
 import tiny
-from rolemask_common.vocabulary import Vocabulary
+from rolemask_common.modeling.vocabulary import Vocabulary
 
 
 @pytest.mark.parametrize("family", ["xlm-roberta", "roberta", "bert", "llama", "bert-japanese"])

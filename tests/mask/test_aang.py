@@ -18,8 +18,8 @@ from domain_mask.methods.aang.space import Choice
 from domain_mask.methods.aang.weighting import share_out
 from domain_mask.model import tartan
 from domain_mask.model.batch import Example, text_batch
+from rolemask_common.config.seeds import derive
 from rolemask_common.modeling.collate import pad
-from rolemask_common.seeds import derive
 from support import draws, read_json, scaled, train, weights, write_experiment
 
 SMALL = ["--data.batch_size=6", "--data.mlm_batch_size=7", "--model.max_length=24"]

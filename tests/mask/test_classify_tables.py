@@ -12,7 +12,7 @@ import pytest
 from openpyxl import Workbook, load_workbook
 
 from domain_mask import Classifier, Scorer, UserError
-from rolemask_common.labels import unify
+from rolemask_common.basics.label_names import unify
 from rolemask_common.storage import files, tables
 from support import TESTS, write_lines
 

@@ -12,7 +12,7 @@ import pytest
 
 from domain_mask import train
 from domain_mask.corpus import readers
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from support import write_lines
 
 BANK = ["age_limit", "07", "transfer"] * 4

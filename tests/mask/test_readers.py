@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from domain_mask.corpus import readers
 from domain_mask.corpus.readers import Labelled, read_labelled
 from domain_mask.corpus.splits import split_examples, subsample
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.storage.columns import Dialect
 from support import INPUTS, write_lines
 

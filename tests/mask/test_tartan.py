@@ -11,7 +11,7 @@ from transformers import AutoModelForMaskedLM
 
 from domain_mask.corpus.readers import SAMPLES, read_labelled
 from domain_mask.model import tartan
-from rolemask_common.seeds import derive
+from rolemask_common.config.seeds import derive
 from rolemask_common.training.callbacks import History
 from support import draws, scaled, train, weights, write_lines
 

@@ -22,7 +22,7 @@ from domain_mask.linear.suspects import rank_suspects
 from domain_mask.linear.tfidf import views
 from domain_mask.linear.tfidf_fitting import as_matrix, fit_tfidf
 from domain_mask.reports.classes import confusion_parts
-from rolemask_common.arrays import sigmoid, softmax
+from rolemask_common.basics.arrays import sigmoid, softmax
 from support import TESTS, read_json, write_lines
 from topics import columns, examples
 

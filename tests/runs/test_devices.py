@@ -13,7 +13,7 @@ import torch
 from lightning.fabric.plugins.environments.lightning import find_free_network_port
 from transformers import AutoModel
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling import cluster, hardware
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.sweeps.sharing import check_runs_fit, environments, runs_that_fit

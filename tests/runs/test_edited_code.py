@@ -219,7 +219,7 @@ def test_a_new_torch_adds_no_seed_unasked(srl, models, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("module", "old", "new", "counts"),
     [
-        ("rolemask_common.commands", "runs at once", "runs together", False),
+        ("rolemask_common.cli.commands", "runs at once", "runs together", False),
         ("rolemask_common.training.configuration", "The run folder.", "A folder.", False),
         ("rolemask_common.training.runs", "The model is in", "Find it in", False),
         ("rolemask_common.training.task", "Lower the learning rate", "Lower the rate", False),
@@ -227,7 +227,7 @@ def test_a_new_torch_adds_no_seed_unasked(srl, models, tmp_path, monkeypatch):
         ("rolemask_common.reporting.report", "Each seed's score", "Seeds", False),
         ("domain_mask.inference.classifier", "class Prediction", "class Answer", False),
         ("rolemask_common.reporting.scores", "100", "99", True),
-        ("rolemask_common.seeds", "[:15]", "[:14]", True),
+        ("rolemask_common.config.seeds", "[:15]", "[:14]", True),
         ("domain_mask.model.tartan", "range(10)", "range(9)", True),
         (
             "domain_mask.training.settings",

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import tiny
+from rolemask_common.basics.errors import UserError
 from rolemask_common.config.files import read_config
-from rolemask_common.errors import UserError
 from rolemask_common.modeling import hardware
 from rolemask_common.sweeps.experiment import find
 from support import ROOT, write_experiment

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from wandb.cli.cli import cli
 from wandb.proto.wandb_internal_pb2 import Record
 
-from rolemask_common import tracking
+from rolemask_common.training import tracking
 from rolemask_common.training.callbacks import Progress
 from srl_decoder import read_records
 from support import read_json, write_experiment, write_lines

@@ -85,7 +85,7 @@ def faults(wanted, record):
 
 
 def everyday_faults(labeller):
-    """For each expected event, and each that is found besides, its genre and what is wrong with it."""
+    """For each event that is expected or found, its genre and what is wrong with it."""
     cases = read_lines(INPUTS / "everyday-events.jsonl")
     for case, records in zip(cases, labeller([case["text"] for case in cases]), strict=True):
         end = 0

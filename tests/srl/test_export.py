@@ -25,7 +25,7 @@ import tiny
 from domain_mask import Classifier
 from rolemask_common.modeling.onnx_export import calibrate, quantise, to_onnx
 from rolemask_common.modeling.onnx_networks import Session
-from rolemask_common.vocabulary import Vocabulary
+from rolemask_common.modeling.vocabulary import Vocabulary
 from srl_decoder import Labeller, UserError, read_records
 from srl_decoder.cli import main
 from srl_decoder.corpus.evaluation import pair_found, score_pairs

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rolemask_common.words import segmenter
+from rolemask_common.modeling.segmenter import segmenter
 from srl_decoder import Argument, Labeller, Record
 from srl_decoder.events.conventions import follow, traits_of
 from srl_decoder.training.rules import Checked, learn

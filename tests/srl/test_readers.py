@@ -9,9 +9,9 @@ import unidic_lite
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.pretrained import resolve
-from rolemask_common.words import segmenter
+from rolemask_common.modeling.segmenter import segmenter
 from srl_decoder import Argument, Record, Span, read_records
 from srl_decoder.corpus import bio, conll, keyaki, thesaurus
 from srl_decoder.corpus.splits import split_records

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rolemask_common.words import segmenter
+from rolemask_common.modeling.segmenter import segmenter
 from srl_decoder.japanese.analysis import analyse, apply_readings
 from srl_decoder.japanese.chains import MARKS, steps, with_endings
 from srl_decoder.japanese.patterns import Pattern

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grammar import readings
-from rolemask_common.words import segmenter
+from rolemask_common.modeling.segmenter import segmenter
 from srl_decoder import Span
 from srl_decoder.japanese.analysis import analyse
 from srl_decoder.japanese.inflection import inflect

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from rolemask_common.errors import UserError
-from rolemask_common.exports import lazy_exports
+from rolemask_common.basics.errors import UserError
+from rolemask_common.basics.lazy_names import lazy_names
 
 if TYPE_CHECKING:
     from domain_mask.from_python import train
@@ -30,7 +30,7 @@ __all__ = [
     "add_mask_probabilities",
     "train",
 ]
-__getattr__ = lazy_exports(
+__getattr__ = lazy_names(
     __name__,
     {
         "train": "from_python",

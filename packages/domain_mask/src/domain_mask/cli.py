@@ -13,24 +13,24 @@ from domain_mask.corpus.readers import NAMED, Labelled, read_labelled
 from domain_mask.corpus.slips import refuse_slips
 from domain_mask.inference import commands as use
 from domain_mask.masks.passes import Variant
-from rolemask_common.commands import (
+from rolemask_common.basics.errors import UserError, note
+from rolemask_common.basics.specs import Spec
+from rolemask_common.cli.commands import (
     Commands,
     Parser,
     add_model_options,
     add_sweep_options,
     positive,
 )
-from rolemask_common.errors import UserError, note
-from rolemask_common.program import Program
-from rolemask_common.specs import Spec
-from rolemask_common.storage.files import json_line
-from rolemask_common.storage.model_files import is_export, model_folder
-from rolemask_common.storage.run_folder import RunFolder
-from rolemask_common.text_commands import (
+from rolemask_common.cli.text_commands import (
     add_table_options,
     add_text_options,
     dialect_of,
 )
+from rolemask_common.storage.files import json_line
+from rolemask_common.storage.model_files import is_export, model_folder
+from rolemask_common.storage.run_folder import RunFolder
+from rolemask_common.training.program import Program
 
 if TYPE_CHECKING:
     from domain_mask.training.pipeline import MaskPipeline
@@ -275,7 +275,7 @@ def _compare(options: argparse.Namespace) -> int:
 
     from domain_mask.auto.baselines import add_baselines
     from rolemask_common.sweeps.sweep import sweep
-    from rolemask_common.tracking import offline_unless_asked
+    from rolemask_common.training.tracking import offline_unless_asked
 
     with offline_unless_asked():
         return sweep(options, lambda corpus, folder: add_baselines(corpus, folder, options.model))

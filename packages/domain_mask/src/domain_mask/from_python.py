@@ -20,7 +20,7 @@ from domain_mask.corpus.slips import refuse_slips
 from domain_mask.inference.classifier import Classifier
 from domain_mask.inference.with_torch import open_whole
 from domain_mask.linear.scoring import Metric
-from rolemask_common.errors import UserError, excerpt, note
+from rolemask_common.basics.errors import UserError, excerpt, note
 from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.formats import read_stamped
 from rolemask_common.storage.model_files import CARD

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from rolemask_common.errors import UserError
-from rolemask_common.exports import lazy_exports
+from rolemask_common.basics.errors import UserError
+from rolemask_common.basics.lazy_names import lazy_names
 from srl_decoder.corpus.readers import read_records
 from srl_decoder.corpus.records import Argument, Omitted, Record, Span
 
@@ -23,7 +23,7 @@ __all__ = [
     "UserError",
     "read_records",
 ]
-__getattr__ = lazy_exports(
+__getattr__ = lazy_names(
     __name__,
     {"Labeller": "inference.labeller", "Method": "model.methods", "Option": "model.options"},
 )

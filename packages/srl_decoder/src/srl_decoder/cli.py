@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rolemask_common.commands import Commands, add_encoding_option, add_model_options
-from rolemask_common.errors import UserError, note, printable
-from rolemask_common.program import Program
+from rolemask_common.basics.errors import UserError, note, printable
+from rolemask_common.cli.commands import Commands, add_encoding_option, add_model_options
+from rolemask_common.cli.text_commands import add_text_options
+from rolemask_common.modeling.segmenter import DEFAULT_DICTIONARY, segmenter
 from rolemask_common.reporting.scores import Counts
 from rolemask_common.storage.files import json_line
 from rolemask_common.storage.formats import CARD
 from rolemask_common.storage.model_files import is_export, model_folder
 from rolemask_common.storage.ownership import is_stamped
 from rolemask_common.storage.run_folder import RunFolder
-from rolemask_common.text_commands import add_text_options
-from rolemask_common.words import DEFAULT_DICTIONARY, segmenter
+from rolemask_common.training.program import Program
 from srl_decoder.corpus import cases, conll, evaluation
 from srl_decoder.corpus.readers import read_records, read_splits, unify_roles, with_predicates
 from srl_decoder.corpus.records import Record

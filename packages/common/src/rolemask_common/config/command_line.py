@@ -9,9 +9,9 @@ from typing import Self
 import yaml
 from jsonargparse import ArgumentParser, Namespace
 
+from rolemask_common.basics.errors import UserError
 from rolemask_common.config.files import is_read_alike, read_config, split_configs
 from rolemask_common.config.plain_yaml import PlainLoader
-from rolemask_common.errors import UserError
 
 _DOTTED = re.compile(r"--(model\.\w+)\.(?:init_args\.(\w+)|class_path)")
 

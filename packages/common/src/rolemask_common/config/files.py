@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
+from rolemask_common.basics.errors import UserError
 from rolemask_common.config.plain_yaml import PlainLoader
-from rolemask_common.errors import UserError
 from rolemask_common.storage.files import location, read_lines, read_text
 
 SECTIONS = ("trainer", "model", "data")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from rolemask_common.errors import UserError, excerpt
+from rolemask_common.basics.errors import UserError, excerpt
+from rolemask_common.basics.specs import are_alike
 from rolemask_common.modeling.network import Network
-from rolemask_common.specs import are_alike
 from rolemask_common.storage.files import refuse_lfs_pointer
 from rolemask_common.storage.formats import check_stamp
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from rolemask_common import arrays
+from rolemask_common.basics import arrays
 
 
 def pad(rows: Sequence[Sequence[int]], value: int = 0) -> Tensor:

@@ -13,9 +13,9 @@ from functools import cache
 import psutil
 import torch
 
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
+from rolemask_common.basics.progress import human_size
 from rolemask_common.modeling.batching import Batching
-from rolemask_common.progress import human_size
 
 RUNS_PER_DEVICE = "ROLEMASK_RUNS_PER_DEVICE"
 """The variable in which a sweep tells a run how many share its device."""

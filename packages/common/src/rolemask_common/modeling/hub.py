@@ -23,7 +23,7 @@ from huggingface_hub.errors import (
 )
 from huggingface_hub.file_download import repo_folder_name
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 
 _SILENT_SECONDS = 30
 

@@ -9,11 +9,10 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 
-from rolemask_common import plugins
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
+from rolemask_common.basics.specs import Spec
 from rolemask_common.modeling.pretrained import Pretrained, resolve
-from rolemask_common.provenance import code
-from rolemask_common.specs import Spec
+from rolemask_common.provenance import code, plugins
 from rolemask_common.storage.files import StrPath, link_or_copy
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
 from rolemask_common.storage.model_files import (

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rolemask_common.errors import ExportError, explain
-from rolemask_common.vocabulary import Vocabulary
+from rolemask_common.basics.errors import ExportError, explain
+from rolemask_common.modeling.vocabulary import Vocabulary
 
 _INPUT_LEVELS = 127
 _WEIGHT_LEVELS = 63

@@ -17,11 +17,11 @@ import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
-from rolemask_common.arrays import length_mask
-from rolemask_common.errors import UserError
-from rolemask_common.forks import delaying_forks, in_each_child
+from rolemask_common.basics.arrays import length_mask
+from rolemask_common.basics.errors import UserError
+from rolemask_common.basics.forks import delaying_forks, in_each_child
 from rolemask_common.modeling.cpus import thread_count
-from rolemask_common.vocabulary import Vocabulary
+from rolemask_common.modeling.vocabulary import Vocabulary
 
 _LENGTH_STEP = 4
 

@@ -13,13 +13,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rolemask_common.errors import UserError
-from rolemask_common.forks import in_each_child
+from rolemask_common.basics.errors import UserError
+from rolemask_common.basics.forks import in_each_child
 from rolemask_common.modeling import hub
 from rolemask_common.modeling.families import FAMILIES, Family
+from rolemask_common.modeling.vocabulary import Vocabulary
 from rolemask_common.storage.cache import fingerprint
 from rolemask_common.storage.files import read_json, refuse_lfs_pointer
-from rolemask_common.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase

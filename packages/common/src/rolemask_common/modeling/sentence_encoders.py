@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.modeling import hub
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.storage.files import read_json

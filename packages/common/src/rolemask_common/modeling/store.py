@@ -12,9 +12,9 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 from torch import Tensor
 
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
+from rolemask_common.basics.progress import human_size, progress
 from rolemask_common.modeling.deadline import check_time
-from rolemask_common.progress import human_size, progress
 from rolemask_common.storage.cache import cache_root
 from rolemask_common.storage.files import atomic_write, digest, write_json
 from rolemask_common.storage.tensor_files import is_intact, map_tensors, save_tensors

@@ -23,9 +23,9 @@ VERSION = "the version of "
 _CLASS, _FILE = "the code of ", "the file "
 
 _CHANGES_NO_RESULT = re.compile(
-    r"rolemask_common\.(errors|progress|tracking|provenance\..+|reporting\.(?!scores$).+"
-    r"|storage\.(formats|migration.*|ownership|model_files|run_folder|downloads)"
-    r"|modeling\.(hub|cluster)|training\.refusals)"
+    r"rolemask_common\.(basics\.(errors|progress)|provenance\.(?!plugins$).+|reporting\.(?!scores$).+"
+    r"|storage\.(formats|migration.*|ownership|model_files|run_folder|downloads|scratch)"
+    r"|modeling\.(hub|cluster)|training\.(refusals|tracking|program))"
 )
 """Modules that a run uses only to speak, to fetch, to refuse, or to keep its books."""
 

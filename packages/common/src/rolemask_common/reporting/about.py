@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+from rolemask_common.config.seeds import format_seeds
 from rolemask_common.provenance.code import ROLEMASK, VERSION
 from rolemask_common.reporting.choices import as_cell
 from rolemask_common.reporting.document import Table, Text
 from rolemask_common.reporting.results import Results, Row
 from rolemask_common.reporting.run_result import RunResult
-from rolemask_common.seeds import format_seeds
 
 _LIGHTNINGS_DEFAULTS = {"trainer.max_steps": -1, "trainer.check_val_every_n_epoch": 1}
 _OF_THE_TRAINER = (

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.reporting.document import Part
 from rolemask_common.storage.files import json_lines, read_lines
 from rolemask_common.storage.run_folder import RunFolder

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.reporting.answers import Answers, Difference, Stored, read_predictions
 from rolemask_common.reporting.document import Document, Part, Text
 from rolemask_common.reporting.results import collect

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import jinja2
 from tabulate import tabulate
 
-from rolemask_common.errors import printable
+from rolemask_common.basics.errors import printable
 from rolemask_common.storage.files import atomic_write, write_text
 
 if TYPE_CHECKING:

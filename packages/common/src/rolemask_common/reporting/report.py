@@ -8,7 +8,8 @@ from statistics import fmean
 
 from matplotlib.axes import Axes
 
-from rolemask_common.errors import note, show
+from rolemask_common.basics.errors import note, show
+from rolemask_common.config.seeds import format_seeds
 from rolemask_common.reporting.about import about_text, code_text, cost_table, settings_table
 from rolemask_common.reporting.answers import Answers
 from rolemask_common.reporting.choices import as_cell, folds_table, grid_table
@@ -34,7 +35,6 @@ from rolemask_common.reporting.verdicts import (
     sentence,
     significance_table,
 )
-from rolemask_common.seeds import format_seeds
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import StrPath, digest, write_text
 from rolemask_common.storage.migration import has_unstamped_report

@@ -11,11 +11,11 @@ from typing import TypedDict
 
 import numpy as np
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
+from rolemask_common.basics.specs import are_alike
 from rolemask_common.provenance import code
 from rolemask_common.reporting.numbers import as_key
 from rolemask_common.reporting.run_result import RunResult
-from rolemask_common.specs import are_alike
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped
 from rolemask_common.storage.run_folder import RunFolder

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Self
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from rolemask_common.errors import UserError, excerpt
+from rolemask_common.basics.errors import UserError, excerpt
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped, write_stamped
 from rolemask_common.storage.run_folder import RunFolder

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from rolemask_common.errors import UserError
-from rolemask_common.labels import fold
+from rolemask_common.basics.errors import UserError
+from rolemask_common.basics.label_names import fold
 from rolemask_common.reporting.answers import Answers, Stored, read_predictions
 from rolemask_common.reporting.choices import as_cell
 from rolemask_common.reporting.curves import metrics

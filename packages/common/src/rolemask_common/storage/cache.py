@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.storage.files import digest, file_digest, write_text
 
 KINDS = ("downloads", "states", "scores", "pretrainings", "exports", "fingerprints")

@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Literal, NamedTuple, Self
 
-from rolemask_common.errors import UserError, excerpt, note
-from rolemask_common.labels import fold
+from rolemask_common.basics.errors import UserError, excerpt, note
+from rolemask_common.basics.label_names import fold
 
 TITLE_LINES = 100
 

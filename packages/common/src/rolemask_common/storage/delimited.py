@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, tee
 
-from rolemask_common.errors import UserError
-from rolemask_common.labels import MAX_LABELS, fold
+from rolemask_common.basics.errors import UserError
+from rolemask_common.basics.label_names import MAX_LABELS, fold
 from rolemask_common.storage.columns import (
     TITLE_LINES,
     Dialect,

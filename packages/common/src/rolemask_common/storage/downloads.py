@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rolemask_common.errors import UserError, note
-from rolemask_common.progress import progress
+from rolemask_common.basics.errors import UserError, note
+from rolemask_common.basics.progress import progress
 from rolemask_common.storage.cache import cache_root
 from rolemask_common.storage.files import file_digest
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.storage.files import digest, read_json, refuse_lfs_pointer, write_json
 from rolemask_common.storage.formats import CARD, check_stamp, stamp
 from rolemask_common.storage.model_files import EXPORT

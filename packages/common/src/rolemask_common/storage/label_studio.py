@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rolemask_common.errors import UserError, note
-from rolemask_common.labels import fold
+from rolemask_common.basics.errors import UserError, note
+from rolemask_common.basics.label_names import fold
 from rolemask_common.storage.files import json_line
 
 Item = tuple[Any, int, str]

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import StrPath, link_or_copy
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.storage.files import StrPath, file_digest
 from rolemask_common.storage.formats import NewerFormatError, read_stamped, write_stamped
 from rolemask_common.storage.scratch import scratch_beside

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from rolemask_common.specs import are_alike
+from rolemask_common.basics.specs import are_alike
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.formats import read_stamped, write_stamped
@@ -81,16 +81,16 @@ class RunFolder:
             return None
         return lock
 
-    def claim_for_sweep(self) -> ExitStack | None:
-        """Keep other sweeps from this run until the claim is closed. None if the run is going."""
-        with ExitStack() as claim:
+    def lock_for_sweep(self) -> ExitStack | None:
+        """Keep other sweeps from this run until the result is closed. None if the run is going."""
+        with ExitStack() as held:
             if not (own := self.lock(".sweep-lock")):
                 return None
-            claim.callback(own.release)
+            held.callback(own.release)
             if not (running := self.lock()):
                 return None
             running.release()
-            return claim.pop_all()
+            return held.pop_all()
 
     def changes(self, identity: dict[str, object], unset: dict[str, object]) -> list[str]:
         """How the run that is stored here differs from `identity`.

@@ -9,7 +9,7 @@ from datetime import datetime, time
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import ParseError
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.storage.files import MAX_DOCUMENT, StrPath
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from rolemask_common.errors import UserError, printable
+from rolemask_common.basics.errors import UserError, printable
 from rolemask_common.storage.files import atomic_write, write_text
 
 Table = Iterable[Sequence[object]]

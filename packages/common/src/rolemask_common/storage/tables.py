@@ -7,8 +7,8 @@ from itertools import chain, islice, tee
 from pathlib import Path
 from typing import NamedTuple
 
-from rolemask_common.errors import UserError, excerpt, note
-from rolemask_common.labels import fold
+from rolemask_common.basics.errors import UserError, excerpt, note
+from rolemask_common.basics.label_names import fold
 from rolemask_common.storage import delimited, files, label_studio
 from rolemask_common.storage.columns import (
     TITLE_LINES,

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.storage.files import refuse_lfs_pointer
 
 _CHECKSUM = "crc32"

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from rolemask_common.basics.errors import note
 from rolemask_common.config.files import shipped
-from rolemask_common.errors import note
 from rolemask_common.modeling.network import find_again
 from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.modeling.sentence_encoders import fetch_sentence_files

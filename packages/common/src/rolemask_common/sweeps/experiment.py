@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.config.files import locate, read_config, shipped, split_configs
-from rolemask_common.errors import UserError, note
+from rolemask_common.config.seeds import parse_seeds
 from rolemask_common.modeling import hardware
-from rolemask_common.program import Program
-from rolemask_common.seeds import parse_seeds
 from rolemask_common.training.configuration import Configuration
+from rolemask_common.training.program import Program
 from rolemask_common.training.settings import MAX_FOLDS
 
 _KEYS: dict[str, type | tuple[type, ...]] = {

@@ -9,8 +9,8 @@ from typing import Self
 
 from lightning import Callback, Trainer
 
-from rolemask_common.errors import note
-from rolemask_common.progress import human_time
+from rolemask_common.basics.errors import note
+from rolemask_common.basics.progress import human_time
 from rolemask_common.training.callbacks import task_of
 
 _WARMING_STEPS, _TIMED_STEPS = 2, 8

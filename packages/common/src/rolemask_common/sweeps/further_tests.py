@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rolemask_common.errors import note
+from rolemask_common.basics.errors import note
 from rolemask_common.provenance import code
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import write_json_lines

@@ -5,7 +5,7 @@ import math
 import re
 from itertools import product
 
-from rolemask_common.errors import note
+from rolemask_common.basics.errors import note
 from rolemask_common.storage.files import digest
 from rolemask_common.sweeps.experiment import Experiment
 

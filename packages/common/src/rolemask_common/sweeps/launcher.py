@@ -17,9 +17,8 @@ from typing import Any
 
 import torch
 
-from rolemask_common.errors import OutOfTimeError, Terminated, explain, note
+from rolemask_common.basics.errors import OutOfTimeError, Terminated, explain, note
 from rolemask_common.modeling.cpus import thread_count
-from rolemask_common.program import Program
 from rolemask_common.provenance import sources
 from rolemask_common.provenance.code import Start
 from rolemask_common.storage.formats import read_stamped
@@ -27,6 +26,7 @@ from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.sweeps.forecast import Forecast, Pace
 from rolemask_common.sweeps.sharing import environments
 from rolemask_common.training.configuration import Configuration
+from rolemask_common.training.program import Program
 from rolemask_common.training.runs import Run
 
 
@@ -55,7 +55,7 @@ class Job:
 @dataclass(frozen=True)
 class _Running:
     job: Job
-    claim: ExitStack
+    lock: ExitStack
     ranks: list[BaseProcess]
     pace: Connection
     started: float
@@ -81,12 +81,12 @@ def launch(
     try:
         while waiting.jobs or running:
             for slot in (s for s in range(slots) if s not in running):
-                if not (claimed := waiting.claim_next()):
+                if not (locked := waiting.lock_next()):
                     break
-                job, claim = claimed
+                job, lock = locked
                 job.folder.failure.unlink(missing_ok=True)
                 pace, sender = context.Pipe(duplex=False)
-                run = running[slot] = _Running(job, claim, [], pace, time.monotonic())
+                run = running[slot] = _Running(job, lock, [], pace, time.monotonic())
                 for environment in environments(slot, slots, devices, on_gpu):
                     call = pickle.dumps(partial(_work, program, started, job, environment))
                     arguments = (sources.pinned, call, sender)
@@ -100,11 +100,11 @@ def launch(
                     if run.job.folder.failure.exists():
                         error = read_stamped(run.job.folder.failure, program.name)["error"]
                         failed.append((run.job, error))
-                    running.pop(slot).claim.close()
+                    running.pop(slot).lock.close()
     finally:
         for run in running.values():
             _stop(run.ranks)
-            run.claim.close()
+            run.lock.close()
     return failed
 
 
@@ -115,9 +115,9 @@ class _Queue:
         self.jobs, self.total = list(jobs), len(jobs)
         self._put_off: set[str] = set()
 
-    def claim_next(self) -> tuple[Job, ExitStack] | None:
+    def lock_next(self) -> tuple[Job, ExitStack] | None:
         for job in list(self.jobs):
-            if (claim := job.folder.claim_for_sweep()) is None:
+            if (lock := job.folder.lock_for_sweep()) is None:
                 if job.name not in self._put_off:
                     self._put_off.add(job.name)
                     note(f"{job.name} is being run by another process, which is waited for")
@@ -126,9 +126,9 @@ class _Queue:
             title = f"[{self.total - len(self.jobs)}/{self.total}] {job.name}"
             if not job.is_finished:
                 note(title)
-                return job, claim
+                return job, lock
             note(f"{title} was finished by another process")
-            claim.close()
+            lock.close()
         return None
 
 

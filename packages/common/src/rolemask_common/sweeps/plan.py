@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from rolemask_common.errors import UserError, note, printable
-from rolemask_common.progress import human_size
+from rolemask_common.basics.errors import UserError, note, printable
+from rolemask_common.basics.progress import human_size
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.sweeps.experiment import Condition

@@ -6,9 +6,9 @@ import os
 import torch
 from lightning.fabric.plugins.environments.lightning import find_free_network_port
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
+from rolemask_common.basics.progress import human_size
 from rolemask_common.modeling import hardware
-from rolemask_common.progress import human_size
 from rolemask_common.training.pipeline import Memory
 
 _HOST = torch.device("cpu")

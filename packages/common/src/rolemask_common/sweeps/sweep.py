@@ -10,8 +10,8 @@ from typing import Self
 
 from filelock import FileLock
 
-from rolemask_common import tracking
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
+from rolemask_common.config.seeds import format_seeds, parse_seeds
 from rolemask_common.modeling import hardware
 from rolemask_common.provenance.code import Start
 from rolemask_common.reporting.report import claim_report, write_report
@@ -22,15 +22,15 @@ from rolemask_common.reporting.results import (
     collect,
 )
 from rolemask_common.reporting.run_result import RunResult
-from rolemask_common.seeds import format_seeds, parse_seeds
 from rolemask_common.storage import ownership
 from rolemask_common.storage.formats import read_stamped, write_stamped
 from rolemask_common.storage.model_files import claim_model, copy_model, own_files
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.sweeps import further_tests, plan, timing, versions
 from rolemask_common.sweeps.experiment import Condition, Experiment, find
-from rolemask_common.sweeps.launcher import launch
+from rolemask_common.sweeps.launcher import Job, launch
 from rolemask_common.sweeps.plan import Planned
+from rolemask_common.training import tracking
 from rolemask_common.training.pipeline import SomeCorpus
 
 
@@ -128,23 +128,11 @@ class Sweep:
 
     def run(self, runs: list[Planned], first_step: Callable[[], object] = lambda: None) -> int:
         """Do this shard's unfinished runs, and write the report. Gives the exit status."""
-        options, mine = self.options, self.mine(runs)
-        if not mine:
-            note(
-                f"Shard {options.shard} has nothing to do, since there are fewer seeds than shards"
-            )
-        if options.also_test and not (mine := [r for r in mine if r.job.folder.result.exists()]):
-            raise UserError("--also-test trains nothing, and no run is finished. Sweep first")
+        options, mine = self.options, self._wanted(runs)
         again = [run for run in mine if self._is_rerun(run.condition)]
-        rows = defaultdict(list)
-        for run in mine:
-            run.job.folder.claim(run.condition.configuration.pipeline.data.inputs)
-            if run not in again:
-                rows[run.condition.label].append(run)
-        for row in rows.values():
-            versions.refuse_changed(row, self.started, options.same_code)
-        todo = [run for run in mine if run in again or not run.job.is_finished]
-        todo = [] if options.also_test else todo
+        rows = self._checked_rows(mine, again)
+        unfinished = [run for run in mine if run in again or not run.job.is_finished]
+        todo = [] if options.also_test else unfinished
         at_once = plan.runs_at_once(todo, options.jobs)
         if self.is_dry:
             plan.list_runs(mine, todo, at_once)
@@ -152,25 +140,48 @@ class Sweep:
                 timing.print_times(todo, options.time_steps)
             return 0
 
-        for row in rows.values() if options.same_code else []:
+        for row in rows if options.same_code else []:
             versions.take_as_same(row, self.started)
         further = options.also_test if self.is_final else []
         scored = [further_tests.score_on(name, file, mine, self.started) for name, file in further]
         self._record(runs)
         for run in again:
-            with run.job.folder.claim_for_sweep() or plan.busy(run.job):
+            with run.job.folder.lock_for_sweep() or plan.busy(run.job):
                 run.job.folder.clear()
         if len(todo) < len(mine) and not options.also_test:
             note(f"{len(mine) - len(todo)} of {len(mine)} runs are finished already")
         first_step()
-        first, jobs = self.conditions[0].configuration, [run.job for run in todo]
-        on_gpu = first.runtime.device.type == "cuda"
-        failed = launch(options.program, self.started, jobs, at_once, first.devices, on_gpu)
-        for job, error in failed:
-            note(f"{job.name} failed: {error} (see {job.folder.failure})")
+        all_finished = self._train([run.job for run in todo], at_once)
         results = self._report(runs, ran=bool(todo) or any(scored))
-        left_out = any(run.job.name in results.left_out for run in mine)
-        return int(left_out or not all(job.is_finished for job in jobs))
+        return int(any(run.job.name in results.left_out for run in mine) or not all_finished)
+
+    def _wanted(self, runs: list[Planned]) -> list[Planned]:
+        """This shard's. A further test is for those that are trained."""
+        if not (mine := self.mine(runs)):
+            shard = self.options.shard
+            note(f"Shard {shard} has nothing to do, since there are fewer seeds than shards")
+        trained = [run for run in mine if run.job.folder.result.exists()]
+        if self.options.also_test and not trained:
+            raise UserError("--also-test trains nothing, and no run is finished. Sweep first")
+        return trained if self.options.also_test else mine
+
+    def _checked_rows(self, mine: list[Planned], again: list[Planned]) -> list[list[Planned]]:
+        """Each condition's runs that keep what they have stored, which must fit today's."""
+        rows = defaultdict(list)
+        for run in mine:
+            run.job.folder.claim(run.condition.configuration.pipeline.data.inputs)
+            if run not in again:
+                rows[run.condition.label].append(run)
+        for row in rows.values():
+            versions.refuse_changed(row, self.started, self.options.same_code)
+        return list(rows.values())
+
+    def _train(self, jobs: list[Job], at_once: int) -> bool:
+        first, program = self.conditions[0].configuration, self.options.program
+        on_gpu = first.runtime.device.type == "cuda"
+        for job, error in launch(program, self.started, jobs, at_once, first.devices, on_gpu):
+            note(f"{job.name} failed: {error} (see {job.folder.failure})")
+        return all(job.is_finished for job in jobs)
 
     def _is_rerun(self, condition: Condition) -> bool:
         names = {"all", condition.listed_as, f"{condition.group}/{condition.listed_as}"}

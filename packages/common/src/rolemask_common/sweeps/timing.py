@@ -5,8 +5,8 @@ import time
 
 from lightning import Callback, Trainer
 
-from rolemask_common.errors import printable
-from rolemask_common.progress import human_time
+from rolemask_common.basics.errors import printable
+from rolemask_common.basics.progress import human_time
 from rolemask_common.sweeps.forecast import Estimate, in_words, whole_sweep
 from rolemask_common.sweeps.plan import Planned
 from rolemask_common.training.callbacks import task_of

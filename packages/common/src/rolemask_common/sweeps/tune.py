@@ -5,10 +5,10 @@ import shutil
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
+from rolemask_common.config.seeds import format_seeds, parse_seeds
 from rolemask_common.reporting.results import TUNING_FILE, TUNING_FOLDER, Trial
 from rolemask_common.reporting.run_result import RunResult
-from rolemask_common.seeds import format_seeds, parse_seeds
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped, write_stamped
 from rolemask_common.storage.model_files import copy_model
@@ -134,8 +134,8 @@ def _write_trials(final: Sweep, trials: list[Trial]) -> None:
 
 def _adopt(source: RunFolder, target: RunFolder) -> None:
     """The grid has trained this very run, so a copy of it only has to be tested."""
-    if claim := target.claim_for_sweep():
-        with claim:
+    if lock := target.lock_for_sweep():
+        with lock:
             if target.is_started:
                 return
             stored = read_stamped(source.identity, source.program, ["identity"])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.provenance import code
 from rolemask_common.reporting.run_result import RunResult
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
@@ -64,8 +64,8 @@ def take_as_same(row: list[Planned], started: code.Start) -> None:
     for folder in _stored_beside(row[0]):
         stored = folder.code()
         today = started.code | code.as_of_today(stored, classes)
-        if today != stored and (claim := folder.claim_for_sweep()):
-            with claim:
+        if today != stored and (lock := folder.lock_for_sweep()):
+            with lock:
                 _restamp(folder, today)
             count += 1
     if count:

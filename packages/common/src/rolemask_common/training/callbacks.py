@@ -12,11 +12,11 @@ from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import Logger
 from torch import Tensor
 
-from rolemask_common.errors import OutOfTimeError
-from rolemask_common.lightning_internals import callbacks_of, set_max_epochs
+from rolemask_common.basics.errors import OutOfTimeError
+from rolemask_common.basics.progress import progress
 from rolemask_common.modeling.hardware import return_free_memory
-from rolemask_common.progress import progress
 from rolemask_common.storage.files import atomic_write
+from rolemask_common.training.lightning_internals import callbacks_of, set_max_epochs
 from rolemask_common.training.task import SKIPPED, SomeTask, Task
 
 CHECKPOINT_MINUTES = 5

@@ -7,19 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.config.files import split_configs
-from rolemask_common.errors import UserError, note
-from rolemask_common.lightning_internals import launch_ranks
 from rolemask_common.modeling.checkpoints import network_from
 from rolemask_common.modeling.network import Network
-from rolemask_common.plugins import no_code_from
-from rolemask_common.program import Program
+from rolemask_common.provenance.plugins import no_code_from
 from rolemask_common.storage.files import json_line
 from rolemask_common.storage.formats import CARD
 from rolemask_common.storage.run_folder import RunFolder, outermost
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.corpus import ChangedDataError, splits_of_run
+from rolemask_common.training.lightning_internals import launch_ranks
 from rolemask_common.training.pipeline import SomeCorpus
+from rolemask_common.training.program import Program
 from rolemask_common.training.runs import Run
 from rolemask_common.training.starting import Notes, passing_on_signals, start
 

@@ -20,19 +20,18 @@ from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.cli import ArgsType, LightningArgumentParser, LightningCLI
 from lightning.pytorch.strategies import DDPStrategy
 
-from rolemask_common import plugins
+from rolemask_common.basics.errors import UserError, require_positive
+from rolemask_common.basics.specs import arguments_by_name, with_whole_paths
 from rolemask_common.config.command_line import CommandLine
 from rolemask_common.config.files import SECTIONS, locate
-from rolemask_common.errors import UserError, require_positive
-from rolemask_common.lightning_internals import without_requeue_checkpoints
 from rolemask_common.modeling import cluster, hardware
 from rolemask_common.modeling.hardware import Runtime
-from rolemask_common.program import Program
-from rolemask_common.provenance import code
-from rolemask_common.specs import arguments_by_name, with_whole_paths
+from rolemask_common.provenance import code, plugins
 from rolemask_common.training import refusals
 from rolemask_common.training.callbacks import Checkpoints, Deadline, ReturnMemory
+from rolemask_common.training.lightning_internals import without_requeue_checkpoints
 from rolemask_common.training.pipeline import SomePipeline
+from rolemask_common.training.program import Program
 
 _PLACEMENT = ("accelerator", "precision", "devices", "num_nodes", "plugins", "max_time")
 """The Trainer's options that `plain_trainer` works out."""
@@ -248,7 +247,7 @@ class Configuration(LightningCLI):
             raise UserError(f"trainer.max_time: {error}") from error
         return [] if seconds is None else [Deadline(seconds)]
 
-    def make_trainer(self, callbacks: list[Callback], **options: object) -> Trainer:
+    def make_trainer(self, callbacks: list[Callback], **options: Any) -> Trainer:
         own = self.config_init.trainer
         arguments: dict[str, Any] = {
             **{name: value for name, value in own.items() if name not in _PLACEMENT},

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
 
+from rolemask_common.basics.errors import UserError
 from rolemask_common.config.files import read_yaml
-from rolemask_common.errors import UserError
 from rolemask_common.reporting.run_result import DataSummary
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped

@@ -11,10 +11,10 @@ import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, Sampler
 
-from rolemask_common import lightning_internals
+from rolemask_common.config.seeds import generator
 from rolemask_common.modeling.collate import Batch
 from rolemask_common.modeling.hardware import Runtime
-from rolemask_common.seeds import generator
+from rolemask_common.training import lightning_internals
 from rolemask_common.training.schedule import Timetable
 from rolemask_common.training.settings import DataSettings
 

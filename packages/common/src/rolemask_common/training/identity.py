@@ -1,7 +1,7 @@
 """What decides a run's result, and how a stored run differs from the one that is asked for."""
 
+from rolemask_common.basics.errors import UserError
 from rolemask_common.config.command_line import is_pinned
-from rolemask_common.errors import UserError
 from rolemask_common.provenance import code
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.training.configuration import Configuration

@@ -9,11 +9,11 @@ from typing import Any, Generic, Protocol, TypeVar
 import torch
 from lightning import Trainer
 
+from rolemask_common.basics.specs import Spec
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.network import Network
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.reporting.run_result import Scores, SharedPretraining
-from rolemask_common.specs import Spec
 from rolemask_common.training.corpus import Corpus
 from rolemask_common.training.data import Context, Data
 from rolemask_common.training.schedule import Period, Timetable
@@ -43,6 +43,8 @@ NetworkT = TypeVar("NetworkT", bound=Network)
 SomeData = Data[Any, Any]
 NewTrainer = Callable[..., Trainer]
 """Takes a Trainer's options, and gives one on the run's devices and in its precision."""
+Begun = Mapping[str, Any] | None
+"""The design that a run's checkpoint or model has, for what it fixes and no option does."""
 Tell = Callable[[Iterable[str]], None]
 
 
@@ -127,11 +129,10 @@ class Pipeline(ABC, Generic[CorpusT, RecipeT, ExamplesT, CachesT, NetworkT]):
         return Disk(weights=0, cache={})
 
     @abstractmethod
-    def recipe(self, corpus: CorpusT, trained: NetworkT | None = None) -> RecipeT:
+    def recipe(
+        self, corpus: CorpusT, trained: NetworkT | None = None, begun: Begun = None
+    ) -> RecipeT:
         """All that examples depend on besides the corpus. A trained network brings its own."""
-
-    def go_on_from(self, design: Mapping[str, Any]) -> None:
-        """Take over what a stored model or checkpoint fixes, and no option does."""
 
     def periods(self, recipe: RecipeT) -> list[Period]:
         return [Period(patience=self.model.patience)]
@@ -199,10 +200,11 @@ def assemble(
     trained: NetworkT | None = None,
     new_trainer: NewTrainer = Trainer,
     pretrains: bool = True,
+    begun: Begun = None,
 ) -> Assembly:
     """corpus → recipe → examples → pretraining → network → caches → batches → task."""
     torch.manual_seed(seed)
-    recipe = pipeline.recipe(corpus, trained)
+    recipe = pipeline.recipe(corpus, trained, begun)
     examples = pipeline.encode(corpus, recipe)
     tell(examples.notes)
     if pretrains:

@@ -7,8 +7,8 @@ from jsonargparse import Namespace
 from lightning import Trainer
 from lightning.pytorch import callbacks as lightning
 
-from rolemask_common.errors import UserError
-from rolemask_common.lightning_internals import check_after_validation
+from rolemask_common.basics.errors import UserError
+from rolemask_common.training.lightning_internals import check_after_validation
 from rolemask_common.training.schedule import Timetable
 
 _OPTIONS = {

@@ -12,9 +12,7 @@ from typing import Any
 import yaml
 from lightning import Callback, Trainer
 
-from rolemask_common import tracking
-from rolemask_common.errors import UserError, note
-from rolemask_common.lightning_internals import launch_ranks
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.checkpoints import read_checkpoint, refuse_other_task
 from rolemask_common.provenance import code
@@ -24,9 +22,11 @@ from rolemask_common.storage.formats import CARD, read_stamped, stamp, write_sta
 from rolemask_common.storage.model_files import WEIGHTS
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.storage.tensor_files import load_tensors
+from rolemask_common.training import tracking
 from rolemask_common.training.callbacks import BestEpoch, History, Progress
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.identity import code_of, edits, identify, input_hashes
+from rolemask_common.training.lightning_internals import launch_ranks
 from rolemask_common.training.pipeline import Analysis, Assembly, SomeCorpus
 from rolemask_common.training.starting import Notes, passing_on_signals, start
 from rolemask_common.training.task import Prediction
@@ -186,8 +186,7 @@ class Run:
     def _vet_checkpoint(self, path: Path) -> None:
         pipeline = self.configuration.pipeline
         card = read_checkpoint(path, self.folder.program)["rolemask"]
-        pipeline.go_on_from(card["design"])
-        refuse_other_task(path, card, pipeline.recipe(self.corpus).design)
+        refuse_other_task(path, card, pipeline.recipe(self.corpus, begun=card["design"]).design)
         if changes := code.plug_in_changes(card["code"], self.configuration.plug_ins):
             raise UserError(f"{path}: {' and '.join(changes)} since it was written")
 
@@ -209,14 +208,14 @@ class Run:
             self.folder.plug_in_source.unlink(missing_ok=True)
 
     def _train(self, trainer: Trainer) -> RunResult | None:
-        folder, pipeline = self.folder, self.configuration.pipeline
+        folder, design = self.folder, None
         resume = folder.checkpoint if folder.checkpoint.exists() else None
         if resume:
             checkpoint = read_checkpoint(resume, folder.program)
-            pipeline.go_on_from(checkpoint["rolemask"]["design"])
+            design = checkpoint["rolemask"]["design"]
             note(f"Resuming {folder.path} after step {checkpoint['global_step']:,}")
             del checkpoint
-        assembly = start(self.configuration, trainer, self.corpus, self.notes)
+        assembly = start(self.configuration, trainer, self.corpus, self.notes, begun=design)
         task, data = assembly.task, assembly.data
         if trainer.is_global_zero:
             # Now with the files that the plug-ins have read.
@@ -241,8 +240,7 @@ class Run:
         self.notes.messages = list(dict.fromkeys([*stored.notes, *self.notes.messages]))
         model = self.folder.path / "model"
         design = read_stamped(model / CARD, self.folder.program, ["design"])["design"]
-        self.configuration.pipeline.go_on_from(design)
-        assembly = start(self.configuration, trainer, self.corpus, self.notes)
+        assembly = start(self.configuration, trainer, self.corpus, self.notes, begun=design)
         assembly.task.network.load_trained(load_tensors(model / WEIGHTS)[0], model)
         test = _test(trainer, assembly)
         if not trainer.is_global_zero:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar
 
-from rolemask_common.errors import UserError, require_not_negative, require_positive
+from rolemask_common.basics.errors import UserError, require_not_negative, require_positive
 
 SPLITS = ("train", "validation", "test")
 

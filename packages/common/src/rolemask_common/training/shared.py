@@ -8,7 +8,7 @@ from pathlib import Path
 import torch.distributed as dist
 from filelock import FileLock, Timeout
 
-from rolemask_common.errors import note
+from rolemask_common.basics.errors import note
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.storage.cache import cache_root
 from rolemask_common.storage.files import digest, write_json

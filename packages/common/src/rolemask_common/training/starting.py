@@ -7,12 +7,12 @@ from dataclasses import replace
 from lightning import Trainer
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from rolemask_common.errors import Terminated, UserError, note
-from rolemask_common.lightning_internals import set_max_epochs
+from rolemask_common.basics.errors import Terminated, UserError, note
 from rolemask_common.modeling.network import Network
 from rolemask_common.training import refusals
 from rolemask_common.training.configuration import Configuration
-from rolemask_common.training.pipeline import Assembly, SomeCorpus, assemble
+from rolemask_common.training.lightning_internals import set_max_epochs
+from rolemask_common.training.pipeline import Assembly, Begun, SomeCorpus, assemble
 
 
 def start(
@@ -21,6 +21,7 @@ def start(
     corpus: SomeCorpus,
     notes: "Notes",
     trained: Network | None = None,
+    begun: Begun = None,
 ) -> Assembly:
     """Build what the trainer's ranks run."""
     runtime = replace(
@@ -31,7 +32,15 @@ def start(
     )
     pipeline, seed, epochs = configuration.pipeline, configuration.seed, trainer.max_epochs
     assembly = assemble(
-        pipeline, corpus, seed, runtime, epochs, notes.tell, trained, configuration.plain_trainer
+        pipeline,
+        corpus,
+        seed,
+        runtime,
+        epochs,
+        notes.tell,
+        trained,
+        configuration.plain_trainer,
+        begun=begun,
     )
     stages = len(assembly.task.timetable.periods)
     refusals.refuse_stopping_between_stages(trainer.early_stopping_callbacks, stages)

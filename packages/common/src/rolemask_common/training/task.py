@@ -15,15 +15,14 @@ from torch import Tensor, nn
 from torch.amp import GradScaler
 from torch.optim import Optimizer
 
-from rolemask_common import lightning_internals
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
+from rolemask_common.config.seeds import derive
 from rolemask_common.modeling.collate import Batch
 from rolemask_common.modeling.network import Network
 from rolemask_common.reporting.run_result import TOKENS
-from rolemask_common.seeds import derive
 from rolemask_common.storage.formats import stamp
 from rolemask_common.storage.migration import migrate_checkpoint
-from rolemask_common.training import gradients
+from rolemask_common.training import gradients, lightning_internals
 from rolemask_common.training.data import Context, StepBatches
 from rolemask_common.training.metrics import ByExample
 from rolemask_common.training.schedule import Period, Schedule, linear_schedule

@@ -14,7 +14,7 @@ from domain_mask.linear.pool import Pool
 from domain_mask.linear.tfidf import Tfidf
 from domain_mask.linear.tfidf_fitting import as_matrix, fit_tfidf
 from domain_mask.reports.baselines import FILE, read_baselines
-from rolemask_common.errors import note
+from rolemask_common.basics.errors import note
 from rolemask_common.modeling.hardware import Runtime, pick_device
 from rolemask_common.reporting.results import Baseline
 from rolemask_common.reporting.scores import class_scores

@@ -16,7 +16,7 @@ from domain_mask.linear.tfidf import Tfidf
 from domain_mask.model.network import TextNetwork
 from domain_mask.model.tuned import Tuned
 from domain_mask.model.tuned_in_torch import tuned_of
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.storage.files import digest, write_json

@@ -9,9 +9,9 @@ from domain_mask.corpus import readers
 from domain_mask.corpus.items import Item
 from domain_mask.corpus.readers import Labelled
 from domain_mask.corpus.slips import refuse_slips
-from rolemask_common.errors import UserError, excerpt, note
+from rolemask_common.basics.errors import UserError, excerpt, note
+from rolemask_common.cli.text_commands import dialect_of
 from rolemask_common.storage.encodings import require_among
-from rolemask_common.text_commands import dialect_of
 
 
 def train(options: argparse.Namespace, started: float) -> None:

@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from typing import Literal
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.modeling.sentence_encoders import fetch_sentence_files
 

@@ -20,7 +20,7 @@ from domain_mask.linear.scoring import FEW_ROWS, least_accuracy
 from domain_mask.linear.suspects import rank_suspects
 from domain_mask.reports import classes
 from domain_mask.reports.classes import Suspect
-from rolemask_common.progress import human_size
+from rolemask_common.basics.progress import human_size
 from rolemask_common.storage.files import short_origin
 
 METRICS = {"f1": "macro-F1", "accuracy": "accuracy"}

@@ -19,14 +19,14 @@ from domain_mask.model.network import TextNetwork
 from domain_mask.model.tokens import Tokenizer, find_model
 from domain_mask.model.tuned_in_torch import tuned_of
 from domain_mask.training.corpus import MaskCorpus
-from rolemask_common.lightning_internals import set_max_steps
 from rolemask_common.modeling.deadline import check_time
 from rolemask_common.modeling.hardware import Runtime
-from rolemask_common.program import Program
 from rolemask_common.storage import ownership
-from rolemask_common.storage.migration_trainings import former_fold_files
+from rolemask_common.storage.migration.trainings import former_fold_files
 from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.training.configuration import Configuration
+from rolemask_common.training.lightning_internals import set_max_steps
+from rolemask_common.training.program import Program
 from rolemask_common.training.runs import Run
 
 MOST_FOLDS = 3

@@ -20,11 +20,11 @@ from domain_mask.corpus.readers import Labelled, unify_labels
 from domain_mask.corpus.splits import same_text
 from domain_mask.linear.pool import Pool
 from domain_mask.linear.scoring import Metric
-from rolemask_common.errors import UserError, is_out_of_memory, note, show
+from rolemask_common.basics.errors import UserError, is_out_of_memory, note, show
+from rolemask_common.basics.progress import human_time
+from rolemask_common.config.seeds import derive
 from rolemask_common.modeling.hardware import Runtime, pick_device
-from rolemask_common.program import Program
-from rolemask_common.progress import human_time
-from rolemask_common.seeds import derive
+from rolemask_common.training.program import Program
 
 _SHARE_FOR_LOOKING_UP = 0.5
 

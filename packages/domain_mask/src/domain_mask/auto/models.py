@@ -11,7 +11,7 @@ from domain_mask.auto.fetching import Part, fetch, is_here
 from domain_mask.corpus.items import Language, Shape
 from domain_mask.linear.embedding_in_torch import TorchEmbedder
 from domain_mask.model.tokens import require_family
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.modeling.sentence_encoders import Reading, declared_reading

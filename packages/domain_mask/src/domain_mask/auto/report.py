@@ -8,7 +8,7 @@ from domain_mask.auto.outcomes import Outcome
 from domain_mask.auto.train_folder import DOUBTS
 from domain_mask.linear.scoring import FEW_ROWS, Metric, least_accuracy, margin, resampled, score
 from domain_mask.reports import classes
-from rolemask_common.errors import show
+from rolemask_common.basics.errors import show
 from rolemask_common.reporting.document import Document, Figure, Part, Table, Text, markdown_table
 from rolemask_common.storage import ownership
 from rolemask_common.storage.spreadsheets import write_csv

@@ -22,11 +22,11 @@ from domain_mask.linear.heads import cross_validate
 from domain_mask.linear.self_training import self_train
 from domain_mask.linear.tfidf import Tfidf
 from domain_mask.linear.tfidf_fitting import MOST_TERMS, as_matrix, fit_tfidf
-from rolemask_common.errors import UserError, is_out_of_memory, note
+from rolemask_common.basics.errors import UserError, is_out_of_memory, note
+from rolemask_common.basics.progress import human_time
 from rolemask_common.modeling.deadline import OutOfTime, within
 from rolemask_common.modeling.pretrained import resolve
-from rolemask_common.program import Program
-from rolemask_common.progress import human_time
+from rolemask_common.training.program import Program
 
 SELF_TRAINING = "self-training"
 

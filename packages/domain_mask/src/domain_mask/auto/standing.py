@@ -15,7 +15,7 @@ from domain_mask.corpus.items import Item
 from domain_mask.corpus.splits import same_text
 from domain_mask.linear.pool import Pool
 from domain_mask.linear.scoring import FEW_ROWS, Metric, margin, resampled, score
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.storage.files import digest, short_origin
 
 _OTHERWISE = "Or choose another --output, or replace the model with --overwrite"

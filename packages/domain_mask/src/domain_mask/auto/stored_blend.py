@@ -14,7 +14,7 @@ from domain_mask.linear.embedding import Embedder
 from domain_mask.linear.familiarity import Familiarity
 from domain_mask.linear.tfidf import Tfidf
 from domain_mask.model.tuned import Tuned
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.storage.files import digest, read_json
 from rolemask_common.storage.tensor_files import load_tensors
 

@@ -15,12 +15,12 @@ from domain_mask.auto.standing import RowMark, Standing, identity_of, marks_of, 
 from domain_mask.corpus.items import Item
 from domain_mask.linear.pool import Pool
 from domain_mask.linear.scoring import Metric
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.reporting.document import DOCUMENT_FILES
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import StrPath, digest
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
-from rolemask_common.storage.migration_trainings import blended_members, rows_trained_on
+from rolemask_common.storage.migration.trainings import blended_members, rows_trained_on
 from rolemask_common.storage.model_files import own_files
 
 STATE, DOUBTS = "train.json", "doubtful-labels.csv"

@@ -6,7 +6,7 @@ import re
 import warnings
 from contextlib import suppress
 
-from rolemask_common.errors import UserError, excerpt
+from rolemask_common.basics.errors import UserError, excerpt
 
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*" """.rstrip()
 _STRINGS = re.compile(

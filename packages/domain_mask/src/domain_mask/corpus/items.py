@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.storage.tables import given_texts
 
 Language = Literal["English", "Japanese", "other"]

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from domain_mask.corpus.cells import is_blank, listed_labels, split_labels
 from domain_mask.corpus.items import MARKER, Item
 from domain_mask.corpus.slips import looks_like
-from rolemask_common.errors import UserError, excerpt, note
-from rolemask_common.labels import fold, unify
+from rolemask_common.basics.errors import UserError, excerpt, note
+from rolemask_common.basics.label_names import fold, unify
 from rolemask_common.storage import files, tables
 from rolemask_common.storage.columns import Dialect, InputRow
 from rolemask_common.storage.downloads import fetch_corpus

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Protocol
 
-from rolemask_common.errors import UserError, excerpt, note
-from rolemask_common.labels import MAX_LABELS, fold
+from rolemask_common.basics.errors import UserError, excerpt, note
+from rolemask_common.basics.label_names import MAX_LABELS, fold
 
 _MOST_REPEATS, _MOST_SHARE = 10, 0.1
 """Within a file, a name was meant if its rows exceed this number and this share of the other's."""

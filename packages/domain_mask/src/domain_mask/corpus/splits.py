@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import cycle
 
 from domain_mask.corpus.readers import Labelled
-from rolemask_common.errors import UserError, excerpt
-from rolemask_common.seeds import derive, generator
+from rolemask_common.basics.errors import UserError, excerpt
+from rolemask_common.config.seeds import derive, generator
 
 
 def same_text(text: str) -> str:

@@ -12,8 +12,8 @@ from domain_mask.inference.suggestions import most_useful
 from domain_mask.linear.decision import Decision
 from domain_mask.linear.familiarity import text_hashes
 from domain_mask.model.tuned import Tuned
-from rolemask_common.errors import UserError, excerpt
-from rolemask_common.forks import delaying_forks
+from rolemask_common.basics.errors import UserError, excerpt
+from rolemask_common.basics.forks import delaying_forks
 from rolemask_common.storage.files import StrPath
 
 

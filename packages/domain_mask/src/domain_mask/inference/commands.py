@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from domain_mask.corpus.readers import is_blank, item_of, with_pairs
-from rolemask_common.errors import UserError, note, printable
-from rolemask_common.labels import fold
+from rolemask_common.basics.errors import UserError, note, printable
+from rolemask_common.basics.label_names import fold
+from rolemask_common.cli.text_commands import AnsweredRows, error_result, open_texts
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import json_line
 from rolemask_common.storage.result_table import result_table
 from rolemask_common.storage.spreadsheets import Table, csv_lines, write_workbook
 from rolemask_common.storage.tables import InputText
-from rolemask_common.text_commands import AnsweredRows, error_result, open_texts
 
 if TYPE_CHECKING:
     from domain_mask.inference.classifier import Prediction

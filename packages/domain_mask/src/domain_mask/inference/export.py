@@ -12,7 +12,7 @@ from domain_mask.auto.blend_files import NETWORKS, is_blend
 from domain_mask.inference.model_card import model_card
 from domain_mask.model.network import TextNetwork
 from domain_mask.model.tartan import Head
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.modeling.network import backbone_of
 from rolemask_common.modeling.pretrained import save_plain
 from rolemask_common.storage.files import write_text

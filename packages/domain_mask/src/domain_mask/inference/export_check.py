@@ -13,7 +13,7 @@ from domain_mask.corpus.items import Item
 from domain_mask.linear.familiarity import text_hashes
 from domain_mask.linear.scoring import Metric, score
 from domain_mask.model.tuned import Tuned
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.storage.tables import read_rows
 
 LARGEST_GAP = 0.05

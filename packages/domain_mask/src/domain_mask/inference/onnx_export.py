@@ -19,14 +19,14 @@ from domain_mask.linear.embedding_in_torch import TorchEmbedder
 from domain_mask.model.batch import unlabelled_batch
 from domain_mask.model.network import TextNetwork
 from domain_mask.model.tuned_in_torch import tuned_of
-from rolemask_common.errors import ExportError, note
+from rolemask_common.basics.errors import ExportError, note
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.onnx_export import calibrate, example_tokens, quantise, to_onnx
 from rolemask_common.modeling.onnx_networks import save_vocabulary
+from rolemask_common.modeling.vocabulary import Vocabulary
 from rolemask_common.storage.export_cards import write_export_card
 from rolemask_common.storage.formats import CARD, read_stamped
 from rolemask_common.storage.model_files import EXPORT, claim_export, writing_model
-from rolemask_common.vocabulary import Vocabulary
 
 _CLASS_NAMES = 40
 _JAPANESE = [

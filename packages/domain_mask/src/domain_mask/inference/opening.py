@@ -6,7 +6,7 @@ from domain_mask.auto.blend import Blend
 from domain_mask.auto.stored_blend import PROGRAM
 from domain_mask.inference.with_onnx import open_export
 from domain_mask.model.tuned import Tuned
-from rolemask_common.errors import needing_training_libraries, note
+from rolemask_common.basics.errors import needing_training_libraries, note
 from rolemask_common.modeling.onnx_networks import refuse_options
 from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.model_files import is_export, model_folder

@@ -19,9 +19,9 @@ from domain_mask.methods.strategies import (
     mask_probabilities,
 )
 from domain_mask.model.tokens import Tokenizer, Tokens, find_model
-from rolemask_common import plugins
+from rolemask_common.basics.specs import Spec
 from rolemask_common.modeling.hardware import pick_device
-from rolemask_common.specs import Spec
+from rolemask_common.provenance import plugins
 from rolemask_common.storage.tables import given_texts
 
 

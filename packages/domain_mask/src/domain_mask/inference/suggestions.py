@@ -8,7 +8,7 @@ from domain_mask.auto.blend import Judgement
 from domain_mask.corpus.items import Item
 from domain_mask.inference.near_copies import originals
 from domain_mask.linear.centres import unit
-from rolemask_common.seeds import generator
+from rolemask_common.config.seeds import generator
 
 _SHORTLIST = 20
 """So many unsure texts are clustered for each one that is wanted."""

@@ -14,11 +14,11 @@ from domain_mask.masks.masking import Corrupter
 from domain_mask.methods.strategies import STRATEGIES, MaskableCorpus, Strategy, check_rate
 from domain_mask.model.batch import IGNORED
 from domain_mask.model.tokens import Tokenizer, find_model
-from rolemask_common import plugins
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
+from rolemask_common.basics.specs import Spec
 from rolemask_common.modeling.collate import length_mask, pad
 from rolemask_common.modeling.hardware import pick_device
-from rolemask_common.specs import Spec
+from rolemask_common.provenance import plugins
 
 if TYPE_CHECKING:
     from datasets import Dataset

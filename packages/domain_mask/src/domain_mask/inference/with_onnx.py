@@ -11,7 +11,7 @@ from domain_mask.corpus.items import Shape
 from domain_mask.linear.embedding import Embedder
 from domain_mask.model.tokens import Tokenizer
 from domain_mask.model.tuned import Tuned
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.batching import Batching
 from rolemask_common.modeling.onnx_networks import (
     Session,
@@ -20,9 +20,9 @@ from rolemask_common.modeling.onnx_networks import (
     states_of,
 )
 from rolemask_common.modeling.sentence_encoders import Reading
+from rolemask_common.modeling.vocabulary import Vocabulary
 from rolemask_common.storage.export_cards import read_export_card
 from rolemask_common.storage.model_files import EXPORT
-from rolemask_common.vocabulary import Vocabulary
 
 
 def open_export(folder: Path) -> Tuned | Blend:

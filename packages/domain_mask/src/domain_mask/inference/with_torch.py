@@ -9,7 +9,7 @@ from domain_mask.auto.blend_files import is_blend, load_blend
 from domain_mask.model.network import TextNetwork
 from domain_mask.model.tuned import Tuned
 from domain_mask.model.tuned_in_torch import exported, tuned_of
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.hardware import Runtime, pick_device
 from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.formats import CARD

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rolemask_common.arrays import sigmoid, softmax
+from rolemask_common.basics.arrays import sigmoid, softmax
 
 
 @dataclass

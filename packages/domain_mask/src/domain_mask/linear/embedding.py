@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from domain_mask.corpus.items import Item, Shape, marked_spans
-from rolemask_common.arrays import length_mask, pad
+from rolemask_common.basics.arrays import length_mask, pad
 from rolemask_common.modeling.batching import Batching
 from rolemask_common.modeling.sentence_encoders import Reading
-from rolemask_common.vocabulary import Vocabulary
+from rolemask_common.modeling.vocabulary import Vocabulary
 
 FrozenNetwork = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Ids and their mask [texts, length] → states [texts, length, hidden]."""

@@ -11,7 +11,7 @@ from domain_mask.corpus.splits import same_text
 from domain_mask.linear.centres import GROUP, centres_of, nearest, unit
 from domain_mask.linear.pool import Pool
 from domain_mask.linear.tfidf import Tfidf, wording
-from rolemask_common.seeds import derive
+from rolemask_common.config.seeds import derive
 
 MARKED_SHARE = 0.05
 """Of the texts that are like the training texts, about this share is marked all the same."""

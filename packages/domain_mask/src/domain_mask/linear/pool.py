@@ -11,8 +11,8 @@ import numpy as np
 from domain_mask.corpus.items import MARKER, Item, Shape
 from domain_mask.corpus.readers import Labelled, unify_labels
 from domain_mask.corpus.splits import same_text
-from rolemask_common.errors import UserError
-from rolemask_common.seeds import derive
+from rolemask_common.basics.errors import UserError
+from rolemask_common.config.seeds import derive
 from rolemask_common.storage.files import short_origin
 
 FOLDS = 5

@@ -14,7 +14,7 @@ from sklearn.preprocessing import normalize
 from domain_mask.linear.heads import Features, HeadFitter, HeadSettings, Line, LinearFit, stacked
 from domain_mask.linear.pool import Pool
 from domain_mask.linear.scoring import Metric
-from rolemask_common.arrays import softmax
+from rolemask_common.basics.arrays import softmax
 
 _NEIGHBOURS = 10
 _STEPS = 20

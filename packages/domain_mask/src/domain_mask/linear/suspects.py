@@ -13,7 +13,7 @@ from domain_mask.linear.pool import Pool
 from domain_mask.linear.stacking import stack
 from domain_mask.linear.tfidf_fitting import as_matrix, fit_tfidf
 from domain_mask.reports.classes import MOST_SUSPECTS, Suspect
-from rolemask_common.arrays import sigmoid, softmax
+from rolemask_common.basics.arrays import sigmoid, softmax
 
 _LIKELY_WRONG = 0.8
 _MOST_NOISE = 0.4

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from domain_mask.corpus.items import Item, Shape, marked_spans
-from rolemask_common.words import segmenter
+from rolemask_common.modeling.segmenter import segmenter
 
 _PIECE = 5000
 """MeCab slows down on a long text, so it gets this many characters at a time."""

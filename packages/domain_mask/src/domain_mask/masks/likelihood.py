@@ -13,7 +13,7 @@ from domain_mask.masks.passes import LogProbs, Pass, Variant, exact_passes, merg
 from domain_mask.model.batch import MaskedText, masked_batch
 from domain_mask.model.encoder import Encoder
 from domain_mask.model.tokens import Tokens
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.batching import by_rows, in_chunks
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.modeling.store import Store

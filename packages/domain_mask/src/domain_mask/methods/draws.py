@@ -17,8 +17,8 @@ from domain_mask.model.batch import (
     masked_batch,
     text_batch,
 )
-from rolemask_common import seeds
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
+from rolemask_common.config import seeds
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.training.data import Context, Data, MicroBatches, Position
 from rolemask_common.training.settings import DataSettings

@@ -11,7 +11,7 @@ from domain_mask.methods.aang.space import Attention, Output, Transform, legal_c
 from domain_mask.methods.aang.weighting import FactoredWeighting
 from domain_mask.methods.objectives import MaskedLanguageModelling, Objective
 from domain_mask.methods.weightings import MetaWeighting, Weighting
-from rolemask_common.errors import UserError, require_positive
+from rolemask_common.basics.errors import UserError, require_positive
 
 
 @dataclass(frozen=True)

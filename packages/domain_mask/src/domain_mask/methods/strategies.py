@@ -13,7 +13,7 @@ from domain_mask.masks import phrases
 from domain_mask.masks.masking import Floats, rescale
 from domain_mask.masks.passes import LogProbs, Variant
 from domain_mask.model.tokens import Tokens
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.storage.files import digest
 
 

@@ -12,8 +12,8 @@ from domain_mask.methods.objectives import Objective
 from domain_mask.model import tartan
 from domain_mask.model.batch import TextBatch
 from domain_mask.model.network import TextNetwork
-from rolemask_common.errors import UserError
-from rolemask_common.seeds import derive
+from rolemask_common.basics.errors import UserError
+from rolemask_common.config.seeds import derive
 from rolemask_common.training.data import MicroBatches
 from rolemask_common.training.gradients import sum_over_ranks
 

@@ -9,7 +9,7 @@ from transformers import AutoModelForMaskedLM, PreTrainedModel
 from transformers.models.bert.modeling_bert import BertLayer
 
 from domain_mask.model.batch import TextBatch
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.collate import take
 from rolemask_common.modeling.hardware import attention_without_plans
 from rolemask_common.modeling.layers import LayerRunner

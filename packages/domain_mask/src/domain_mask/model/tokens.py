@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.families import ENCODERS
 from rolemask_common.modeling.pretrained import Pretrained, resolve
+from rolemask_common.modeling.segmenter import segmenter
+from rolemask_common.modeling.vocabulary import Token, Vocabulary
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.tables import given_texts
-from rolemask_common.vocabulary import Token, Vocabulary
-from rolemask_common.words import segmenter
 
 _WITHOUT_SPACES = re.compile("[\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f]")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from domain_mask.model.tokens import Tokenizer
-from rolemask_common.arrays import length_mask, pad, softmax
+from rolemask_common.basics.arrays import length_mask, pad, softmax
 from rolemask_common.modeling.batching import Batching
 
 TunedNetwork = Callable[[np.ndarray, np.ndarray], np.ndarray]

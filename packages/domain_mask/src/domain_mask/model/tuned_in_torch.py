@@ -10,7 +10,7 @@ from domain_mask.model.batch import unlabelled_batch
 from domain_mask.model.network import TextNetwork
 from domain_mask.model.tokens import Tokenizer, find_model
 from domain_mask.model.tuned import Tuned
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.collate import as_array
 from rolemask_common.modeling.hardware import Runtime, attention_without_plans
 

@@ -17,7 +17,7 @@ from domain_mask.corpus.splits import (
     subsample,
 )
 from domain_mask.training.settings import MaskDataSettings
-from rolemask_common.errors import UserError, excerpt
+from rolemask_common.basics.errors import UserError, excerpt
 from rolemask_common.reporting.run_result import DataSummary
 from rolemask_common.storage.files import digest
 from rolemask_common.training.corpus import Corpus, read_splits

@@ -30,18 +30,19 @@ from domain_mask.training.module import MaskModule
 from domain_mask.training.pretraining import Pretrainer
 from domain_mask.training.settings import MaskDataSettings, MaskModelSettings
 from domain_mask.training.stages import build_stages, period_of
-from rolemask_common import plugins
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
+from rolemask_common.basics.specs import Spec
+from rolemask_common.config.seeds import derive
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained
+from rolemask_common.provenance import plugins
 from rolemask_common.reporting.run_result import TOKENS, Scores, SharedPretraining
-from rolemask_common.seeds import derive
-from rolemask_common.specs import Spec
 from rolemask_common.storage.files import digest
 from rolemask_common.training.data import Context
 from rolemask_common.training.pipeline import (
     Analysis,
+    Begun,
     Disk,
     Memory,
     NewTrainer,
@@ -167,7 +168,9 @@ class MaskPipeline(Pipeline[MaskCorpus, Recipe, Examples, Caches, TextNetwork]):
             missing[str(shared.folder)] = whole * len(pretrainer.plan.keep)
         return Disk(size * count_trained(recipe.model, recipe.design), missing)
 
-    def recipe(self, corpus: MaskCorpus, trained: TextNetwork | None = None) -> Recipe:
+    def recipe(
+        self, corpus: MaskCorpus, trained: TextNetwork | None = None, begun: Begun = None
+    ) -> Recipe:
         if trained:
             return Recipe(trained.pretrained, trained.design, [], [])
         model, pretraining = self.model, self.regime.pretraining

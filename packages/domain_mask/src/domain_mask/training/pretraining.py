@@ -20,11 +20,10 @@ from domain_mask.training.examples import Recipe, window_notes
 from domain_mask.training.mask_summary import summarise
 from domain_mask.training.module import MaskModule
 from domain_mask.training.settings import MaskDataSettings, MaskModelSettings
-from rolemask_common import plugins
 from rolemask_common.modeling.checkpoints import read_checkpoint
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained, resolve, save_plain
-from rolemask_common.provenance import code
+from rolemask_common.provenance import code, plugins
 from rolemask_common.storage.files import digest
 from rolemask_common.storage.formats import read_stamped, write_stamped
 from rolemask_common.storage.ownership import files_in, replacing

@@ -7,8 +7,8 @@ from typing import ClassVar, Literal
 from domain_mask.corpus.readers import NAMED
 from domain_mask.methods.strategies import check_rate
 from domain_mask.model.network import HeadKind, Pooling
-from rolemask_common.errors import UserError, require_not_negative, require_positive
-from rolemask_common.specs import Spec
+from rolemask_common.basics.errors import UserError, require_not_negative, require_positive
+from rolemask_common.basics.specs import Spec
 from rolemask_common.storage.columns import Dialect, Quoting
 from rolemask_common.training.settings import DataSettings, ModelSettings
 

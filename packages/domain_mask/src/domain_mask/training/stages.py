@@ -9,8 +9,8 @@ from domain_mask.methods.regimes import Regime, Stage
 from domain_mask.methods.weightings import WEIGHTINGS, Weighting
 from domain_mask.training.corpus import MaskCorpus
 from domain_mask.training.settings import MaskDataSettings, MaskModelSettings
-from rolemask_common import plugins
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
+from rolemask_common.provenance import plugins
 from rolemask_common.training.schedule import Period
 
 

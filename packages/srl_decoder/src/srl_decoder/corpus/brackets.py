@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from rolemask_common.errors import UserError, excerpt
+from rolemask_common.basics.errors import UserError, excerpt
 from rolemask_common.storage.files import StrPath, location
 from srl_decoder.corpus.records import Argument, Record, Span, make_record
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.reporting.scores import Counts
 from srl_decoder.corpus.evaluation import Judged, Pair, calibration_error
 from srl_decoder.corpus.knp import NOUN

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 
-from rolemask_common.errors import UserError, excerpt
+from rolemask_common.basics.errors import UserError, excerpt
+from rolemask_common.modeling.segmenter import Segmenter
 from rolemask_common.storage.files import StrPath, json_line, location
-from rolemask_common.words import Segmenter
 from srl_decoder.corpus import bio
 from srl_decoder.corpus.records import Argument, Record, Span, make_record
 

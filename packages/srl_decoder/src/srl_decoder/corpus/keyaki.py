@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
-from rolemask_common.errors import UserError, excerpt
+from rolemask_common.basics.errors import UserError, excerpt
 from rolemask_common.storage.files import StrPath, location
 from srl_decoder.corpus.records import COPULA, Argument, Omitted, Record, Span, make_record
 

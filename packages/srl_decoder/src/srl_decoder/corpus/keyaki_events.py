@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from rolemask_common.words import segmenter
+from rolemask_common.modeling.segmenter import segmenter
 from srl_decoder.corpus.keyaki import COMPLEMENT, Node, with_roles
 from srl_decoder.corpus.records import Omitted
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
 
-from rolemask_common.errors import UserError, excerpt, note
+from rolemask_common.basics.errors import UserError, excerpt, note
 from rolemask_common.storage.files import StrPath, location
 from srl_decoder.corpus.records import CASES, PERSONS, Argument, Omitted, Record, Span, make_record
 

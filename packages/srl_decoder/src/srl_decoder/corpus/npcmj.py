@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from srl_decoder.corpus.records import (
     Argument,
     Record,

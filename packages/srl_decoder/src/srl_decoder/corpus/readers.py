@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import chain, islice, tee
 from pathlib import Path
 
-from rolemask_common.errors import UserError, excerpt, note
-from rolemask_common.labels import unify
+from rolemask_common.basics.errors import UserError, excerpt, note
+from rolemask_common.basics.label_names import unify
 from rolemask_common.storage import files
 from rolemask_common.storage.downloads import fetch_corpus
 from rolemask_common.storage.encodings import encoding_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from rolemask_common.errors import UserError, excerpt
+from rolemask_common.basics.errors import UserError, excerpt
 
 COPULA = "copula"
 CASES = NOMINATIVE, ACCUSATIVE, DATIVE = ("ガ", "ヲ", "ニ")

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from rolemask_common.errors import note
+from rolemask_common.basics.errors import note
+from rolemask_common.modeling.segmenter import segmenter
 from rolemask_common.storage.downloads import fetch_corpus
 from rolemask_common.storage.files import location
 from rolemask_common.storage.sheets import read_sheets
-from rolemask_common.words import segmenter
 from srl_decoder.corpus.records import Argument, Record, Span, make_record
 
 _SENSE, _LEMMA, _EXAMPLE, _FRAME = 1, 2, 39, 45

@@ -4,7 +4,7 @@ import hashlib
 import tarfile
 from pathlib import PurePosixPath
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.storage.downloads import fetch
 from srl_decoder.corpus.knp import read_knp
 from srl_decoder.corpus.records import Record

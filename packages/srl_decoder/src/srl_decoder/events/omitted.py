@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rolemask_common.arrays import softmax
+from rolemask_common.basics.arrays import softmax
 from rolemask_common.modeling.batching import by_token_count
 from srl_decoder.corpus.records import (
     ACCUSATIVE,

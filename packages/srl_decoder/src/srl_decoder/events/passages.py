@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rolemask_common.arrays import length_mask, pad, pad_states
+from rolemask_common.basics.arrays import length_mask, pad, pad_states
 from srl_decoder.corpus.records import REFERENTS
 from srl_decoder.features.tokens import morphology_codes
 from srl_decoder.japanese.chains import MARKS

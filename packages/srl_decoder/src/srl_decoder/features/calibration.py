@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rolemask_common.arrays import sigmoid
+from rolemask_common.basics.arrays import sigmoid
 
 _EDGE = 1e-4
 _FEWEST = 100

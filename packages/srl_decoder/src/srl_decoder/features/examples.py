@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from rolemask_common.arrays import length_mask, pad, pad_masks
-from rolemask_common.errors import UserError
+from rolemask_common.basics.arrays import length_mask, pad, pad_masks
+from rolemask_common.basics.errors import UserError
 from srl_decoder.corpus.records import Record
 from srl_decoder.features.plan import Plan
 from srl_decoder.features.tokens import SPECIAL, Sentence, morphology_codes

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from rolemask_common.arrays import length_mask, pad, pad_states
+from rolemask_common.basics.arrays import length_mask, pad, pad_states
 from rolemask_common.modeling.batching import by_token_count
 from srl_decoder.features.seams import FinderNetwork
 from srl_decoder.features.tokens import morphology_codes

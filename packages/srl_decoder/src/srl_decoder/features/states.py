@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from rolemask_common.arrays import pad, pad_masks
+from rolemask_common.basics.arrays import pad, pad_masks
 from rolemask_common.modeling.batching import Batching, in_chunks
 from srl_decoder.features.examples import Example, usual_mask
 from srl_decoder.features.seams import EncoderNetwork

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
+from rolemask_common.modeling.segmenter import Segmenter, Word, compose, segmenter
+from rolemask_common.modeling.vocabulary import Vocabulary
 from rolemask_common.storage.files import digest
-from rolemask_common.vocabulary import Vocabulary
-from rolemask_common.words import Segmenter, Word, compose, segmenter
 from srl_decoder.corpus.records import Span
 from srl_decoder.features.plan import Plan
 

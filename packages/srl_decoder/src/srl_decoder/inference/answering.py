@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from rolemask_common.arrays import pad_states
-from rolemask_common.errors import UserError
+from rolemask_common.basics.arrays import pad_states
+from rolemask_common.basics.errors import UserError
 from srl_decoder.corpus.records import Record, Span
 from srl_decoder.events.conventions import follow
 from srl_decoder.events.omitted import Labelled, resolve

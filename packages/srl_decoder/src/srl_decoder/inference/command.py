@@ -5,12 +5,12 @@ import sys
 from collections.abc import Iterator
 from itertools import chain
 
-from rolemask_common.errors import UserError, note, printable
+from rolemask_common.basics.errors import UserError, note, printable
+from rolemask_common.cli.text_commands import AnsweredRows, error_result, open_texts
 from rolemask_common.storage.files import json_line
 from rolemask_common.storage.result_table import result_table
 from rolemask_common.storage.spreadsheets import csv_lines
 from rolemask_common.storage.tables import InputText
-from rolemask_common.text_commands import AnsweredRows, error_result, open_texts
 from srl_decoder.corpus.readers import read_records, with_predicates
 from srl_decoder.corpus.records import Record
 from srl_decoder.events.table import COLUMNS, event_row

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wcwidth import ljust, wcswidth
 
-from rolemask_common.errors import printable
+from rolemask_common.basics.errors import printable
 from rolemask_common.reporting.document import Document, Part, Piece, Sentences, Text
 from srl_decoder.corpus.records import Argument, Omitted, Record, Span
 from srl_decoder.events.table import named

@@ -11,7 +11,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from rolemask_common.storage.files import digest
-from rolemask_common.storage.migration_exports import OLD_DOC_KEY, entries_of_old_doc
+from rolemask_common.storage.migration.exports import OLD_DOC_KEY, entries_of_old_doc
 from srl_decoder.corpus.records import Record, from_json
 
 _NAME = "rolemask:"

@@ -12,7 +12,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from rolemask_common.errors import ExportError, UserError
+from rolemask_common.basics.errors import ExportError, UserError
 from rolemask_common.modeling.collate import as_array
 from rolemask_common.modeling.onnx_export import (
     calibrate,
@@ -22,10 +22,10 @@ from rolemask_common.modeling.onnx_export import (
     to_onnx,
 )
 from rolemask_common.modeling.onnx_networks import save_vocabulary
+from rolemask_common.modeling.vocabulary import Vocabulary
 from rolemask_common.storage.export_cards import write_export_card
 from rolemask_common.storage.model_files import EXPORT, claim_export, model_folder, writing_model
 from rolemask_common.storage.tensor_files import load_tensors, save_tensors
-from rolemask_common.vocabulary import Vocabulary
 from srl_decoder.corpus.readers import read_records
 from srl_decoder.corpus.records import Record
 from srl_decoder.features.examples import Rows

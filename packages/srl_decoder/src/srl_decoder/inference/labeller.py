@@ -4,8 +4,8 @@ import threading
 from collections.abc import Sequence
 from typing import Literal, get_args
 
-from rolemask_common.errors import UserError
-from rolemask_common.forks import delaying_forks
+from rolemask_common.basics.errors import UserError
+from rolemask_common.basics.forks import delaying_forks
 from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.storage.files import StrPath
 from rolemask_common.storage.tables import given_texts

@@ -4,7 +4,13 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from rolemask_common.errors import ExportError, UserError, explain, needing_training_libraries, note
+from rolemask_common.basics.errors import (
+    ExportError,
+    UserError,
+    explain,
+    needing_training_libraries,
+    note,
+)
 from rolemask_common.modeling.onnx_networks import refuse_options, runs_on_cpu
 from rolemask_common.storage.cache import cache_root, fingerprint
 from rolemask_common.storage.export_cards import DamagedError

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from srl_decoder.corpus.records import Record, Span, make_record
 from srl_decoder.events.passages import Said
 from srl_decoder.features.proposals import Proposal, choose

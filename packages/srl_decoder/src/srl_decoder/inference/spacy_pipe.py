@@ -12,7 +12,7 @@ from spacy.tokens import Doc, Span
 from spacy.util import minibatch
 
 import srl_decoder
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.storage.formats import CARD
 from rolemask_common.storage.model_files import copy_model, model_folder
 from srl_decoder.corpus.records import Argument, Omitted, Record

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.batching import Batching
 from rolemask_common.modeling.onnx_networks import Session, load_vocabulary, states_of
+from rolemask_common.modeling.vocabulary import Vocabulary
 from rolemask_common.storage.export_cards import read_export_card
 from rolemask_common.storage.model_files import EXPORT
 from rolemask_common.storage.tensor_files import load_tensors
-from rolemask_common.vocabulary import Vocabulary
 from srl_decoder.corpus import bio
 from srl_decoder.features.calibration import Calibrations
 from srl_decoder.features.decoder import Decoder

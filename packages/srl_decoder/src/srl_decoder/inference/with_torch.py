@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.collate import as_array
 from rolemask_common.modeling.hardware import Runtime, pick_device
 from rolemask_common.storage.files import StrPath

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from rolemask_common.words import Word, segmenter
+from rolemask_common.modeling.segmenter import Word, segmenter
 from srl_decoder.japanese.derived_verbs import plain_verb, short_causative
 from srl_decoder.japanese.patterns import ANY
 from srl_decoder.japanese.tables import Row, lines, rules

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from rolemask_common.words import Word
+from rolemask_common.modeling.segmenter import Word
 from srl_decoder.corpus.records import Span
 from srl_decoder.japanese.analysis import Tagged, analyse
 from srl_decoder.japanese.phrases import main_word, words_of

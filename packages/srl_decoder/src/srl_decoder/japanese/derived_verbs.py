@@ -2,7 +2,7 @@
 
 import re
 
-from rolemask_common.words import Word, segmenter
+from rolemask_common.modeling.segmenter import Word, segmenter
 
 _PLAIN_ENDINGS = str.maketrans("えけげせてねべめれ", "うくぐすつぬぶむる")
 _FROM_CAUSATIVE = str.maketrans("かがたなばまらわ", "くぐつぬぶむるう")

@@ -2,7 +2,7 @@
 
 import re
 
-from rolemask_common.words import Segmenter, Word
+from rolemask_common.modeling.segmenter import Segmenter, Word
 from srl_decoder.japanese.normalise import Normalised
 
 _JAPANESE = "々ぁ-ヿ一-鿿、。"

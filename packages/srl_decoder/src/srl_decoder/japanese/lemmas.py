@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from rolemask_common.words import Word, segmenter
+from rolemask_common.modeling.segmenter import Word, segmenter
 from srl_decoder.japanese.analysis import Tagged
 from srl_decoder.japanese.derived_verbs import plain_verb, short_causative
 
@@ -25,8 +25,8 @@ def lemma(text: str, words: Sequence[Tagged], has_chain: bool) -> str:
     written = _written(text, word)
     if other := word.value("word"):
         return other
-    if other := (word.has("causative") and short_causative(word)):
-        return stem + other
+    if word.has("causative") and (plain := short_causative(word)):
+        return stem + plain
     if word.pos == "動詞" and [one.lemma for one in words[:-1]] == ["御"]:
         return written
     if word.pos == "助詞" or word.lemma == "です":

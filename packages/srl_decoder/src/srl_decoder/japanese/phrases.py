@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from rolemask_common.words import Word
+from rolemask_common.modeling.segmenter import Word
 from srl_decoder.corpus.records import ACCUSATIVE, DATIVE, NOMINATIVE, Span
 from srl_decoder.japanese.analysis import Tagged
 

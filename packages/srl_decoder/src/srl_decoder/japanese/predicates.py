@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rolemask_common.words import Word
+from rolemask_common.modeling.segmenter import Word
 from srl_decoder.corpus.records import COPULA, Span
 from srl_decoder.japanese.analysis import Tagged
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rolemask_common.words import Segmenter
+from rolemask_common.modeling.segmenter import Segmenter
 from srl_decoder.corpus.records import Span
 from srl_decoder.japanese.analysis import Analysis, analyse
 from srl_decoder.japanese.gaps import close_gaps

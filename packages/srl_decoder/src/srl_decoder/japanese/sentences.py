@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from rolemask_common.words import Segmenter, Word
+from rolemask_common.modeling.segmenter import Segmenter, Word
 from srl_decoder.corpus.records import Span
 from srl_decoder.japanese.gaps import ends_a_clause
 

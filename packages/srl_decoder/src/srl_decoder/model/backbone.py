@@ -6,7 +6,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.layers import LayerRunner
 from rolemask_common.modeling.packing import Packing
 from rolemask_common.modeling.pretrained import Pretrained

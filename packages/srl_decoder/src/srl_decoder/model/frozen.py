@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rolemask_common import arrays
-from rolemask_common.errors import UserError
+from rolemask_common.basics import arrays
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling import hardware
 from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.modeling.collate import as_array

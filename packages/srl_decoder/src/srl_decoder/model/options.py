@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.collate import normalised, take
 from srl_decoder.features.examples import Example
 from srl_decoder.features.plan import Plan

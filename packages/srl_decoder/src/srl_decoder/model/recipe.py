@@ -7,11 +7,11 @@ from typing import TypedDict
 
 from torch import Tensor
 
-from rolemask_common import plugins
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
+from rolemask_common.basics.specs import Spec
 from rolemask_common.modeling.families import FAMILIES
 from rolemask_common.modeling.pretrained import Pretrained
-from rolemask_common.specs import Spec
+from rolemask_common.provenance import plugins
 from srl_decoder.corpus import bio
 from srl_decoder.corpus.records import Record
 from srl_decoder.features.examples import NO_FRAME, Example, ExampleMaker, Rows

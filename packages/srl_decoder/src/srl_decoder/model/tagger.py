@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from rolemask_common.basics.specs import Spec
 from rolemask_common.modeling.collate import as_array, take
 from rolemask_common.modeling.network import Network, add_lora
 from rolemask_common.modeling.pretrained import Pretrained
-from rolemask_common.specs import Spec
 from srl_decoder.corpus.records import Record
 from srl_decoder.model.backbone import Layers, reach_of
 from srl_decoder.model.batch import Batch

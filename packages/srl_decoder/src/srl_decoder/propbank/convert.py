@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from rolemask_common.words import segmenter
+from rolemask_common.modeling.segmenter import segmenter
 from srl_decoder.corpus.keyaki import COMPLEMENT, KNOWN_FUNCTIONS
 from srl_decoder.corpus.records import CASES, COPULA, Argument, Omitted, Record
 from srl_decoder.japanese.analysis import Analysis
@@ -20,7 +20,7 @@ from srl_decoder.japanese.case_frames import (
 from srl_decoder.japanese.inflection import Inflection
 from srl_decoder.japanese.modifiers import modifier
 from srl_decoder.japanese.phrases import phrase
-from srl_decoder.propbank.model import PropBank, Framed
+from srl_decoder.propbank.model import Framed, PropBank
 
 ArgumentT = TypeVar("ArgumentT", Argument, Omitted)
 

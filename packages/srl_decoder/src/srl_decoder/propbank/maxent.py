@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from rolemask_common.arrays import softmax
+from rolemask_common.basics.arrays import softmax
 
 Features = Sequence[str]
 

@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import lightning
 import torch
-from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
-from rolemask_common import seeds
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
+from rolemask_common.config import seeds
 from rolemask_common.modeling.collate import pad_states
 from rolemask_common.storage.formats import CARD, read_stamped
 from rolemask_common.storage.model_files import WEIGHTS, claim_model, extend_model, model_folder
@@ -25,13 +23,12 @@ from srl_decoder.inference.reading import Request, sentences_of
 from srl_decoder.inference.with_torch import TorchParts, open_parts
 from srl_decoder.japanese.analysis import analyse
 from srl_decoder.japanese.predicates import find_predicates
-from srl_decoder.model.batch import Batch
 from srl_decoder.model.tagger import Tagger
 from srl_decoder.training.checking import Pairs, f1_of, label
 from srl_decoder.training.corrections import as_tagged
 from srl_decoder.training.documents import everyday_documents
 from srl_decoder.training.rules import Checked, describe, learn
-from srl_decoder.training.small_runs import plain_trainer, with_warmup
+from srl_decoder.training.small_runs import minimise
 
 FEWEST_SENTENCES = 10
 
@@ -195,43 +192,24 @@ def _train(
     tagger: Tagger, records: list[Record], states: Sequence[Tensor], seed: int
 ) -> dict[str, Tensor]:
     """The tagger is left with the weights as they would be stored."""
-    batches = _Batches(tagger, tagger.recipe.examples(records, with_targets=True), states, seed)
+    examples = tagger.recipe.examples(records, with_targets=True)
+    per_epoch = -(-len(examples) // _BATCH)
+    epochs = max(_FEWEST_EPOCHS, -(-_FEWEST_STEPS // per_epoch))
+
+    def batches() -> Iterator[Sequence[int]]:
+        for epoch in range(1, epochs + 1):
+            order = seeds.generator(seed, "adapt", epoch).permutation(len(examples)).tolist()
+            yield from (order[start : start + _BATCH] for start in range(0, len(order), _BATCH))
+
+    def loss(numbers: Sequence[int]) -> Tensor:
+        padded = pad_states([states[number] for number in numbers])
+        batch = tagger.recipe.batch([examples[number] for number in numbers], padded, False)
+        return tagger.loss(batch) / len(numbers)
+
     torch.manual_seed(seed)
-    epochs = max(_FEWEST_EPOCHS, -(-_FEWEST_STEPS // len(batches)))
-    plain_trainer(epochs, "cpu").fit(_AdaptModule(tagger.train()), batches)
+    trained = [parameter for parameter in tagger.train().parameters() if parameter.requires_grad]
+    optimizer = torch.optim.Adam(trained, _RATE, fused=True)
+    minimise("Training the tagger", loss, batches(), epochs * per_epoch, optimizer)
     weights = {name: tensor.half() for name, tensor in tagger.eval().trained_state().items()}
     tagger.load_trained(weights, "the trained tagger")
     return weights
-
-
-@dataclass
-class _Batches:
-    tagger: Tagger
-    examples: Sequence[Example]
-    states: Sequence[Tensor]
-    seed: int
-    epoch: int = 0
-
-    def __len__(self) -> int:
-        return -(-len(self.examples) // _BATCH)
-
-    def __iter__(self) -> Iterator[Batch]:
-        self.epoch += 1
-        order = seeds.generator(self.seed, "adapt", self.epoch).permutation(len(self.examples))
-        for start in range(0, len(order), _BATCH):
-            own = order[start : start + _BATCH]
-            states = pad_states([self.states[number] for number in own])
-            yield self.tagger.recipe.batch([self.examples[number] for number in own], states, False)
-
-
-class _AdaptModule(lightning.LightningModule):
-    def __init__(self, tagger: Tagger) -> None:
-        super().__init__()
-        self.tagger = tagger
-
-    def configure_optimizers(self) -> OptimizerLRScheduler:
-        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        return with_warmup(torch.optim.Adam(trained, _RATE, fused=True), self.trainer)
-
-    def training_step(self, batch: Batch) -> Tensor:
-        return self.tagger.loss(batch) / len(batch.examples)

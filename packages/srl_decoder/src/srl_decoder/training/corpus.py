@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
+from rolemask_common.modeling.segmenter import segmenter
 from rolemask_common.training.corpus import Corpus, read_splits
-from rolemask_common.words import segmenter
 from srl_decoder.corpus.readers import NAMED, read_records, unify_roles, with_predicates
 from srl_decoder.corpus.records import Record
 from srl_decoder.corpus.splits import first_sentences, split_records

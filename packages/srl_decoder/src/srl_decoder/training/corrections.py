@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from srl_decoder.corpus.records import Argument, Record, Span, make_record
 from srl_decoder.inference.labeller import Labeller
 from srl_decoder.inference.parts import Parts

@@ -8,11 +8,11 @@ import torch
 from torch.nn import functional as F
 
 from rolemask_common.modeling.batching import by_token_count
-from rolemask_common.progress import progress
 from rolemask_common.reporting.scores import Counts
 from srl_decoder.corpus.records import Span
 from srl_decoder.features.proposals import Proposal, choose, finder_inputs
 from srl_decoder.model.finder import Finder
+from srl_decoder.training.small_runs import minimise
 
 _EPOCHS = 5
 _BATCH_WORDS = 768
@@ -47,19 +47,15 @@ def train(sentences: Sequence[Marked]) -> Finder:
     targets = [torch.tensor([t for one in batch for t in one.targets()]) for batch in batches]
     finder, steps = Finder(usable[0].states.shape[1]), _EPOCHS * len(batches)
     optimizer = torch.optim.AdamW(finder.parameters(), _RATE, weight_decay=_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min(20 * (step + 1) / steps, 1 - step / steps)
-    )
-    with progress("Training the predicate finder", steps) as bar:
-        for index in (i for _ in range(_EPOCHS) for i in torch.randperm(len(batches)).tolist()):
-            batch = batches[index]
-            inputs = finder_inputs([one.proposal for one in batch], [one.states for one in batch])
-            logits = finder(*map(torch.from_numpy, inputs))
-            optimizer.zero_grad()
-            F.binary_cross_entropy_with_logits(logits, targets[index]).backward()
-            optimizer.step()
-            schedule.step()
-            bar.update()
+
+    def loss(index: int) -> torch.Tensor:
+        batch = batches[index]
+        inputs = finder_inputs([one.proposal for one in batch], [one.states for one in batch])
+        logits = finder(*map(torch.from_numpy, inputs))
+        return F.binary_cross_entropy_with_logits(logits, targets[index])
+
+    order = (index for _ in range(_EPOCHS) for index in torch.randperm(len(batches)).tolist())
+    minimise("Training the predicate finder", loss, order, steps, optimizer)
     # As it will be stored.
     return finder.half().float().eval()
 

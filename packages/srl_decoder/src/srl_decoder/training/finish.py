@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from rolemask_common.errors import ExportError, UserError, note
+from rolemask_common.basics.errors import ExportError, UserError, note
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.onnx_export import calibrate
 from rolemask_common.modeling.onnx_networks import Session

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
 from rolemask_common.storage.formats import CARD, read_stamped
 from rolemask_common.storage.model_files import (
     claim_model,

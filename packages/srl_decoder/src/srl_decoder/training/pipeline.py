@@ -1,17 +1,16 @@
 """The steps of a role labeller's run."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
+from rolemask_common.basics.specs import Spec
 from rolemask_common.modeling.hardware import Runtime
 from rolemask_common.modeling.pretrained import Pretrained, resolve
+from rolemask_common.modeling.segmenter import segmenter
 from rolemask_common.reporting.scores import Counts, span_scores
-from rolemask_common.specs import Spec
 from rolemask_common.training.data import Context
-from rolemask_common.training.pipeline import Analysis, Disk, Memory, Pipeline
+from rolemask_common.training.pipeline import Analysis, Begun, Disk, Memory, Pipeline
 from rolemask_common.training.settings import SPLITS
 from rolemask_common.training.task import Prediction
-from rolemask_common.words import segmenter
 from srl_decoder.features.states import View
 from srl_decoder.model.frozen import FrozenLayers
 from srl_decoder.model.recipe import Recipe, resolve_parts
@@ -29,7 +28,6 @@ class SrlPipeline(Pipeline[SrlCorpus, Recipe, Examples, FrozenLayers, Tagger]):
     scores = tuple(span_scores([Counts(0, 0, 0)]))
     model: SrlModelSettings
     data: SrlDataSettings
-    _prefixed_words = False
 
     def read(self, needed: Sequence[str] = SPLITS) -> SrlCorpus:
         return read_corpus(self.data, needed)
@@ -77,7 +75,9 @@ class SrlPipeline(Pipeline[SrlCorpus, Recipe, Examples, FrozenLayers, Tagger]):
         }
         return Disk(runtime.weight_dtype.itemsize * count_trained(recipe), missing)
 
-    def recipe(self, corpus: SrlCorpus, trained: Tagger | None = None) -> Recipe:
+    def recipe(
+        self, corpus: SrlCorpus, trained: Tagger | None = None, begun: Begun = None
+    ) -> Recipe:
         if trained:
             return trained.recipe
         method, options = self.model.method, self.model.options or []
@@ -88,11 +88,8 @@ class SrlPipeline(Pipeline[SrlCorpus, Recipe, Examples, FrozenLayers, Tagger]):
             options,
             corpus.roles,
             corpus.frames,
-            self._prefixed_words,
+            bool(begun and begun["prefixed_words"]),
         )
-
-    def go_on_from(self, design: Mapping[str, Any]) -> None:
-        self._prefixed_words = design["prefixed_words"]
 
     def encode(self, corpus: SrlCorpus, recipe: Recipe) -> Examples:
         return encode(corpus, recipe)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from rolemask_common.errors import UserError, require_positive
-from rolemask_common.specs import Spec
+from rolemask_common.basics.errors import UserError, require_positive
+from rolemask_common.basics.specs import Spec
+from rolemask_common.modeling.segmenter import DEFAULT_DICTIONARY
 from rolemask_common.training.settings import DataSettings, ModelSettings
-from rolemask_common.words import DEFAULT_DICTIONARY
 from srl_decoder.corpus.readers import NAMED
 from srl_decoder.corpus.splits import SplitBy
 from srl_decoder.model.options import BiLSTM

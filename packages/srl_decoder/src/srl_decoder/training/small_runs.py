@@ -1,36 +1,33 @@
-"""Lightning for a short training that leaves no run folder."""
+"""The loop for a short training that leaves no run folder."""
 
-import lightning
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
 import torch
-from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor
 
-from rolemask_common.training.configuration import quieten_lightning
+from rolemask_common.basics.progress import progress
+
+BatchT = TypeVar("BatchT")
 
 _WARMUP = 0.05
 
 
-def plain_trainer(epochs: int, device: str) -> lightning.Trainer:
-    quieten_lightning()
-    return lightning.Trainer(
-        accelerator=device,
-        devices=1,
-        max_epochs=epochs,
-        plugins=[LightningEnvironment()],
-        num_sanity_val_steps=0,
-        logger=False,
-        enable_checkpointing=False,
-        enable_model_summary=False,
-        enable_progress_bar=False,
-    )
-
-
-def with_warmup(
-    optimizer: torch.optim.Optimizer, trainer: lightning.Trainer
-) -> OptimizerLRScheduler:
-    """The rate rises, and then falls to zero."""
-    steps = trainer.estimated_stepping_batches
+def minimise(
+    title: str,
+    loss: Callable[[BatchT], Tensor],
+    batches: Iterable[BatchT],
+    steps: int,
+    optimizer: torch.optim.Optimizer,
+) -> None:
+    """There are `steps` batches in all. The rate rises, and then falls to zero."""
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / (_WARMUP * steps), 1 - step / steps)
     )
-    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+    with progress(title, steps) as bar:
+        for batch in batches:
+            optimizer.zero_grad()
+            loss(batch).backward()
+            optimizer.step()
+            schedule.step()
+            bar.update()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from srl_decoder.corpus.records import CASES, NOMINATIVE, Span
 from srl_decoder.events.passages import OUTSIDE, UNKNOWN, Passage, windows
 from srl_decoder.features.states import View

@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from rolemask_common.errors import UserError
-from rolemask_common.program import Program
+from rolemask_common.basics.errors import UserError
 from rolemask_common.reporting.numbers import as_key
-from rolemask_common.tracking import has_key, project_name
+from rolemask_common.training.program import Program
+from rolemask_common.training.tracking import has_key, project_name
 
 if TYPE_CHECKING:
     from wandb_workspaces.workspaces import Workspace

@@ -12,9 +12,9 @@ from typing import TypeVar
 
 from jsonargparse import ArgumentError, ArgumentParser
 
-from rolemask_common.errors import UserError, excerpt, require_not_negative
+from rolemask_common.basics.errors import UserError, excerpt, require_not_negative
+from rolemask_common.basics.specs import Spec
 from rolemask_common.provenance import code, reads, sources
-from rolemask_common.specs import Spec
 from rolemask_common.storage.migration import short_name
 
 T = TypeVar("T")

@@ -8,8 +8,8 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar, get_args
 
-from rolemask_common.commands import Parser
-from rolemask_common.errors import UserError, note
+from rolemask_common.basics.errors import UserError, note
+from rolemask_common.cli.commands import Parser
 from rolemask_common.modeling.batching import in_chunks
 from rolemask_common.storage import tables
 from rolemask_common.storage.columns import Dialect, Quoting

@@ -15,7 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from rolemask_common.errors import (
+from rolemask_common.basics.errors import (
     OutOfTimeError,
     Terminated,
     UserError,
@@ -27,8 +27,8 @@ from rolemask_common.errors import (
     show,
     silence_if_closed,
 )
-from rolemask_common.program import Program
 from rolemask_common.provenance import code
+from rolemask_common.training.program import Program
 
 TRAINER_COMMANDS = {
     "fit": "train, test the best epoch, and leave a run folder with the model",
@@ -276,13 +276,13 @@ def _report(options: argparse.Namespace) -> None:
 
 
 def _dashboard(options: argparse.Namespace) -> None:
-    from rolemask_common.dashboard import dashboard
+    from rolemask_common.cli.dashboard import dashboard
 
     dashboard(options)
 
 
 def _cache(options: argparse.Namespace) -> None:
-    from rolemask_common.progress import human_size
+    from rolemask_common.basics.progress import human_size
     from rolemask_common.storage import cache
 
     for name in options.clear or []:

@@ -3,10 +3,10 @@
 import importlib
 from collections.abc import Callable, Mapping
 
-from rolemask_common.errors import needing_training_libraries
+from rolemask_common.basics.errors import needing_training_libraries
 
 
-def lazy_exports(package: str, homes: Mapping[str, str]) -> Callable[[str], object]:
+def lazy_names(package: str, homes: Mapping[str, str]) -> Callable[[str], object]:
     """A module-level `__getattr__` for names that live in the package's modules."""
 
     def find(name: str) -> object:

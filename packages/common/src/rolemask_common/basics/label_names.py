@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from rolemask_common.errors import UserError, excerpt, note
+from rolemask_common.basics.errors import UserError, excerpt, note
 
 MAX_LABELS = 1000
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import fugashi
 
-from rolemask_common.errors import UserError
-from rolemask_common.forks import delaying_forks
+from rolemask_common.basics.errors import UserError
+from rolemask_common.basics.forks import delaying_forks
 from rolemask_common.storage.cache import fingerprint
 
 DEFAULT_DICTIONARY = "unidic-lite"

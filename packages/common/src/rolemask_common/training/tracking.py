@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from lightning.pytorch.loggers import WandbLogger
 
-from rolemask_common.errors import note
-from rolemask_common.lightning_internals import drop_anonymous_option
+from rolemask_common.basics.errors import note
 from rolemask_common.reporting.document import Document, Figure, Table
 from rolemask_common.reporting.numbers import as_key, with_numbers
 from rolemask_common.storage.files import digest
+from rolemask_common.training.lightning_internals import drop_anonymous_option
 
 if TYPE_CHECKING:
     from wandb import Settings

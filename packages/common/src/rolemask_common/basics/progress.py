@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from tqdm import tqdm
 
-from rolemask_common.errors import printable, write_or_drop
+from rolemask_common.basics.errors import printable, write_or_drop
 
 
 class _Patient:

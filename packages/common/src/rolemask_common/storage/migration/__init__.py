@@ -8,13 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rolemask_common.specs import arguments_by_name
-from rolemask_common.storage import (
-    migration_blends,
-    migration_exports,
-    migration_labellers,
-    migration_trainings,
-)
+from rolemask_common.basics.specs import arguments_by_name
+from rolemask_common.storage.migration import blends, exports, labellers, trainings
 
 Fields = dict[str, Any]
 
@@ -123,7 +118,7 @@ def _from_3(fields: Fields, name: str) -> Fields:
 
 
 def _from_4(fields: Fields, name: str) -> Fields:
-    for part in (migration_blends, migration_trainings, migration_exports, migration_labellers):
+    for part in (blends, trainings, exports, labellers):
         fields = part.from_4(fields, name)
     return fields
 

@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 from rolemask_common.storage.files import digest
 
 MAX_SEEDS = 1000

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokenizers import Tokenizer
 
-from rolemask_common.errors import UserError
+from rolemask_common.basics.errors import UserError
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase

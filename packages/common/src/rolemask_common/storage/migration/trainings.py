@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rolemask_common.labels import plain
+from rolemask_common.basics.label_names import plain
 from rolemask_common.storage.files import digest, read_json
 
 Text = TypeVar("Text")
