@@ -12,6 +12,7 @@ from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 import tiny
 from domain_mask import Classifier
 from domain_mask.training import pretraining
+from rolemask_common.training.callbacks import Checkpoints
 from support import read_json, read_lines, weights, write_experiment
 
 PROBE = {"trained_layers": 0, "pooling": "mean", "head": "linear", "strategy": "random"}
@@ -80,7 +81,7 @@ def test_an_interrupted_pretraining_resumes_to_the_same_weights(
                 raise OSError(5, "interrupted")
 
     monkeypatch.setattr(pretraining, "_EPOCH_STEPS", 2)
-    monkeypatch.setattr(pretraining, "_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(pretraining, "Checkpoints", lambda path: Checkpoints(path, seconds=0))
     start = [models["roberta"], *FLAGS, dapt(steps=5)]
     mask.fit(tmp_path / "whole", *start)
     (record,) = cache.glob("pretrainings/*/finished.json")

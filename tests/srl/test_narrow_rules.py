@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from rolemask_common.modeling.segmenter import segmenter
 from srl_decoder import Argument, Labeller, Record
 from srl_decoder.events.conventions import follow, traits_of
+from srl_decoder.japanese.analysis import analyse
 from srl_decoder.training.rules import Checked, learn
 from support import write_lines
 
@@ -21,7 +21,7 @@ def parsed(example, role):
     phrase, verb = example.split("/")
     argument = Argument(0, len(phrase), role)
     record = Record(phrase + verb, None, (argument,), normal_form=verb, voice="active")
-    return record, segmenter()(record.text)
+    return record, analyse(record.text).words
 
 
 def cases(examples, found="OBL", right=None):
@@ -31,7 +31,7 @@ def cases(examples, found="OBL", right=None):
 
 def roles(corrections, examples, found="OBL", general=()):
     rules = learn(corrections, general, {"SBJ", "OB1", "OBL", "LOC"})
-    return [follow([rules], *parsed(one, found)).arguments[0].role for one in examples.split()]
+    return [follow([rules], parsed(one, found)[0]).arguments[0].role for one in examples.split()]
 
 
 def test_an_instrument_is_no_origin_place_person_cause_or_time():

@@ -5,19 +5,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.util import minibatch
 
-import srl_decoder
 from rolemask_common.basics.errors import UserError, note
 from rolemask_common.storage.formats import CARD
 from rolemask_common.storage.model_files import copy_model, model_folder
 from srl_decoder.corpus.records import Argument, Omitted, Record
 from srl_decoder.events.table import event_row
 from srl_decoder.inference.doc_records import store_records, stored_records
+
+if TYPE_CHECKING:
+    from srl_decoder.inference.labeller import Labeller
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,10 @@ class EventFinder:
             _ = self.labeller
 
     @cached_property
-    def labeller(self) -> "srl_decoder.Labeller":
-        return srl_decoder.Labeller.load(self._folder, roles=self._roles, omitted=self._omitted)
+    def labeller(self) -> "Labeller":
+        from srl_decoder.inference.labeller import Labeller
+
+        return Labeller.load(self._folder, roles=self._roles, omitted=self._omitted)
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))

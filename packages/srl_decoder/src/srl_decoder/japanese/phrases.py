@@ -89,7 +89,8 @@ def noun_phrase(words: Sequence[Tagged], last: int) -> Span:
     while first and words[first - 1].end == words[first].start:
         before, earlier = words[first - 1], words[first - 2]
         joins = before.base == "の" or (before.pos.endswith("記号") and before.subpos == "一般")
-        if before.pos in ("名詞", "接尾辞", "接頭辞", "代名詞") and "副詞可能" not in before.detail:
+        is_adverb = "副詞可能" in before.detail and words[first].pos != "接尾辞"
+        if before.pos in ("名詞", "接尾辞", "接頭辞", "代名詞") and not is_adverb:
             first -= 1
         elif joins and first > 1 and earlier.has("NOUN"):
             first -= 2
