@@ -37,7 +37,7 @@ def stored(name):
     if name.endswith(".json"):
         raw = read_json(DOCS / name)
         found = {key.removeprefix("predicate_"): raw[key] for key in raw if "predicate_" in key}
-        return [[raw], [found]]
+        return [[raw], [found]] if found else [[raw]]
     rows = defaultdict(list)
     for run in csv.DictReader((DOCS / name).read_text(encoding="utf-8").splitlines()):
         # The doses are shown in a figure.
