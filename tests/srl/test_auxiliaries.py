@@ -16,7 +16,7 @@ KINDS = """
 待って！ 待つ request
 教えてくれませんか 教える request
 教えてくれなかった 教える not past
-送っていただきたいです 送る wish
+送っていただきたいです 送る wish request
 行かないでほしい 行く not wish
 行けばよかった 行く past wish condition
 行きましょう 行く intention

@@ -21,6 +21,7 @@ from rolemask_common.training.program import Program
 from srl_decoder.corpus import cases, conll, evaluation
 from srl_decoder.corpus.readers import read_records, read_splits, unify_roles, with_predicates
 from srl_decoder.corpus.records import Record
+from srl_decoder.events.table import row_confidence
 from srl_decoder.inference import command
 
 if TYPE_CHECKING:
@@ -84,10 +85,25 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
 
     label = commands.add("label", "find the predicates and roles of raw text", command.label)
-    add_text_options(label)
-    label.add_argument(
-        "--model", metavar="DIR", help="a model folder or an export (default: the one that ships)"
-    )
+    summary = "count what the texts say of each topic, and what they ask for"
+    summarise = commands.add("summarise", summary, command.summarise)
+    for parser in (label, summarise):
+        add_text_options(parser, keeps_columns=parser is label)
+        parser.add_argument(
+            "--speaker-column", metavar="NAME", help="name the writer and the reader by this column"
+        )
+        parser.add_argument(
+            "--conversation-column", metavar="NAME", help="read the rows that share it together"
+        )
+        parser.add_argument(
+            "--model",
+            metavar="DIR",
+            help="a model folder or an export (default: the one that ships)",
+        )
+        add_model_options(parser)
+    summarise.add_argument("--by", metavar="COLUMN", help="set its groups side by side")
+    summarise.add_argument("--format", choices=("text", "html", "csv"), default="text")
+    summarise.set_defaults(keep_columns=[], roles="own", int8=True, omitted=True)
     label.add_argument("--format", choices=("records", "text", "html", "csv"), default="records")
     label.add_argument(
         "--roles",
@@ -107,7 +123,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     label.add_argument(
         "--no-omitted", dest="omitted", action="store_false", help="look for no unsaid arguments"
     )
-    add_model_options(label)
 
     summary = "add a predicate finder, int8 and PropBank roles to a labeller, and halve its size"
     finish = commands.add("finish", summary, _finish)
@@ -190,7 +205,11 @@ def _evaluate(options: argparse.Namespace) -> None:
     if not gold:
         raise UserError(f"{options.gold}: no record has a predicate")
     if all(map(cases.has_slots, gold)):
-        _print_scores(cases.score_slots(gold, predicted), {}, options.json)
+        scores = cases.score_slots(gold, predicted)
+        rows = cases.judged_rows(gold, predicted)
+        if judged := [(row_confidence(record), right) for record, right in rows if record.event]:
+            scores["row_calibration_error"] = evaluation.calibration_error(judged)
+        _print_scores(scores, {}, options.json)
         return
     predicted = unify_roles(predicted, [a.role for record in gold for a in record.arguments])
     pairs = (evaluation.pair_found if options.raw else evaluation.pair_records)(gold, predicted)

@@ -43,16 +43,17 @@ def add_table_options(parser: Parser) -> None:
     )
 
 
-def add_text_options(parser: Parser) -> None:
+def add_text_options(parser: Parser, keeps_columns: bool = True) -> None:
     parser.add_argument("file", metavar="FILE", help="one text a line, a table, JSON Lines, or -")
     parser.add_argument("--text-column", help="read FILE as a table, and use this column")
-    parser.add_argument(
-        "--keep-columns",
-        nargs="+",
-        default=[],
-        metavar="NAME",
-        help="copy these columns into each result",
-    )
+    if keeps_columns:
+        parser.add_argument(
+            "--keep-columns",
+            nargs="+",
+            default=[],
+            metavar="NAME",
+            help="copy these columns into each result",
+        )
     parser.add_argument(
         "--on-error",
         choices=("stop", "skip"),

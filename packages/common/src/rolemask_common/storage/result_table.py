@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import IO
 
@@ -20,26 +20,31 @@ class ResultTable:
     def add(self, own: Cells, ours: Cells) -> None:
         self._own |= dict.fromkeys(own)
         self._ours |= dict.fromkeys(ours)
-        texts = {name: _as_text(value) for name, value in own.items()}
+        texts = {name: as_cell(value) for name, value in own.items()}
         self._spool.write(json.dumps([texts, [ours.get(name, "") for name in self._ours]]) + "\n")
 
     def __iter__(self) -> Iterator[list[object]]:
         """The header, and then the rows. With no rows there is nothing."""
-        header: list[object] = list(self._own)
-        if not header:
+        if not self._own:
             return
-        for name in self._ours:
-            while name in header:
-                name += " (new)"
-            header.append(name)
-        yield header
+        yield [*joined_header(self._own, self._ours)]
         self._spool.seek(0)
         for own, ours in map(json.loads, self._spool):
             missing = [""] * (len(self._ours) - len(ours))
             yield [*(own.get(name, "") for name in self._own), *ours, *missing]
 
 
-def _as_text(value: object) -> str:
+def joined_header(first: Iterable[str], more: Iterable[str]) -> list[str]:
+    """Where a name is in both, the first keeps it."""
+    header = list(first)
+    for name in more:
+        while name in header:
+            name += " (new)"
+        header.append(name)
+    return header
+
+
+def as_cell(value: object) -> str:
     if isinstance(value, list | dict):
         return json_line(value)
     return "" if value is None else str(value)

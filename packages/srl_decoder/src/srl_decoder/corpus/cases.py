@@ -48,19 +48,41 @@ def answered(
     gold: Sequence[Record], predicted: Sequence[Record]
 ) -> Iterator[tuple[Wanted | None, Argument | Omitted | None]]:
     """The ガ and the ヲ of each verb, adjective and copula, with the likeliest answer for it."""
+    for wanted, records in _found_for(gold, predicted):
+        yield from _answers(wanted, records)
+
+
+def judged_rows(
+    gold: Sequence[Record], predicted: Sequence[Record]
+) -> Iterator[tuple[Record, bool]]:
+    """Each record whose predicate the corpus has, and whether its ガ and its ヲ are both right."""
+    for wanted, records in _found_for(gold, predicted):
+        for record in records:
+            pairs = _answers(wanted, [record])
+            yield record, all(s.accepts(one) if s and one else s is one for s, one in pairs)
+
+
+def _found_for(
+    gold: Sequence[Record], predicted: Sequence[Record]
+) -> Iterator[tuple[Record, list[Record]]]:
     by_text = defaultdict(list)
     for record in predicted:
         by_text[record.text].append(record)
     for wanted in (record for record in gold if record.kind != NOUN):
         assert wanted.predicate
-        answers: dict[str, Argument | Omitted] = {}
-        for record in by_text[wanted.text]:
-            assert record.predicate
-            if wanted.predicate.start <= record.predicate.start < wanted.predicate.end:
-                own = sorted(record.participants, key=lambda one: one.confidence or 0)
-                answers |= {case: one for one in own if (case := _case(one))}
-        slots = slots_of(wanted)
-        yield from ((slots.get(case), answers.get(case)) for case in ("ガ", "ヲ"))
+        starts = range(wanted.predicate.start, wanted.predicate.end)
+        yield (
+            wanted,
+            [r for r in by_text[wanted.text] if r.predicate and r.predicate.start in starts],
+        )
+
+
+def _answers(
+    wanted: Record, records: Sequence[Record]
+) -> list[tuple[Wanted | None, Argument | Omitted | None]]:
+    own = (sorted(r.participants, key=lambda one: one.confidence or 0) for r in records)
+    answers, slots = {_case(one): one for each in own for one in each}, slots_of(wanted)
+    return [(slots.get(case), answers.get(case)) for case in ("ガ", "ヲ")]
 
 
 def score_slots(gold: Sequence[Record], predicted: Sequence[Record]) -> dict[str, float]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 from rolemask_common.basics.errors import UserError, excerpt
 
@@ -62,6 +62,10 @@ class Omitted:
     named_role: str | None = None
     function: str | None = None
     event_role: str | None = None
+    name: str | None = None
+    """Who the writer or the reader is, where the speakers are known."""
+    line: int | None = None
+    """That of the earlier turn which has the `text`. There are no offsets then."""
 
     @property
     def span(self) -> Span | None:
@@ -98,6 +102,15 @@ class Record:
     """None where nothing looked for them."""
     moved: Mapping[Span, Span] = field(default_factory=dict, compare=False, repr=False)
     """Each span that its edited `text` placed, with the offsets that the file gave for it."""
+    event: int | None = field(default=None, compare=False)
+    """Its number in its text, from 1."""
+    subject_entity: str | None = field(default=None, compare=False)
+    object_entity: str | None = field(default=None, compare=False)
+    topic: str | None = field(default=None, compare=False)
+    statement: str | None = field(default=None, compare=False)
+    deadline: str | None = field(default=None, compare=False)
+    link: str | None = field(default=None, compare=False)
+    linked_to: int | None = field(default=None, compare=False)
 
     @property
     def participants(self) -> list[Argument | Omitted]:
@@ -115,15 +128,22 @@ class Record:
             "omitted": None if self.omitted is None else [one.to_json() for one in self.omitted],
         }
         ours = {k: v for k, v in fields.items() if v is not None or k == "predicate"}
+        for name in EVENT_DETAILS if self.event else ():
+            ours[name + _OURS * (name in self.extra)] = getattr(self, name)
         return ours | {key: value for key, value in self.extra.items() if key not in ours}
 
 
 _RECORD_DETAILS = {"frame_name": str, "frame_confidence": float, "line": int, "sentence": Span}
 _RECORD_DETAILS |= {"lemma": str, "normal_form": str, "negated": bool, "voice": str, "tense": str}
 _RECORD_DETAILS |= {"modality": list}
+EVENT_DETAILS = {"event": int, "subject_entity": str, "object_entity": str, "topic": str}
+EVENT_DETAILS |= {"statement": str, "deadline": str, "link": str, "linked_to": int}
+_OURS = " (new)"
+"""What follows the name of one of the EVENT_DETAILS, if the user has a key of that name."""
 _ROLE_DETAILS = {"text": str, "head": Span, "named_role": str, "function": str, "event_role": str}
 _ARGUMENT_DETAILS = _ROLE_DETAILS | {"particle": str}
 _OMITTED_DETAILS = _ROLE_DETAILS | {"confidence": float, "start": int, "end": int, "referent": str}
+_OMITTED_DETAILS |= {"name": str, "line": int}
 
 
 def _present(fields: dict[str, object]) -> dict[str, object]:
@@ -215,8 +235,16 @@ def from_json(fields: object, origin: str) -> Record:
     ]
     names = {key: get_name(fields, key, origin) for key in ("id", "frame", "kind")}
     known = names | _details(fields, _RECORD_DETAILS) | _omitted(fields, origin, placed)
-    extra = other_keys(fields, {"text", "predicate", "arguments", *known})
+    keys = _event_keys(fields)
+    extra = other_keys(fields, {"text", "predicate", "arguments", *known, *keys})
+    known |= _details({name: cast(dict, fields)[key] for key, name in keys.items()}, EVENT_DETAILS)
     return make_record(text, predicate, arguments, origin, extra=extra, moved=moved, **known)
+
+
+def _event_keys(fields: Any) -> dict[str, str]:
+    """The keys that hold the EVENT_DETAILS. A record has all of them, or they are the user's."""
+    keys = {name + _OURS * (name + _OURS in fields): name for name in EVENT_DETAILS}
+    return keys if keys.keys() <= fields.keys() else {}
 
 
 def _placed(phrase: Any, text: str, origin: str, moved: dict[Span, Span]) -> Any:
@@ -253,7 +281,7 @@ def _omitted(fields: Any, origin: str, placed: Callable[[Any], Any]) -> dict[str
     if not isinstance(found, list) or not all(isinstance(o, dict) and "case" in o for o in found):
         return {}
     names = [[get(one, key, str, origin) for key in ("case", "role")] for one in found]
-    pairs = zip(names, map(placed, found), strict=True)
+    pairs = zip(names, (one if "line" in one else placed(one) for one in found), strict=True)
     return {"omitted": tuple(Omitted(c, r, **_details(o, _OMITTED_DETAILS)) for (c, r), o in pairs)}
 
 

@@ -65,11 +65,11 @@ def resolve(
                 answers, own = _Answers(passage, n, next(odds)), records[first + n]
                 given = sentences[first + n].given
                 own[number] = _completed(own[number], answers, given, calibration)
-    return records
+    return [own for own, one in zip(records, sentences, strict=True) if not one.said.earlier_line]
 
 
 def _completed(record: Record, answers: "_Answers", given: bool, lines: Calibrations) -> Record:
-    stated = tuple(a for a in record.arguments if given or not answers.doubts(a))
+    stated = tuple(a for a in record.arguments if given or not answers.doubts(a, record))
     filled = {surface_case(a.role, phrase(*answers.analysis, a).particle) for a in stated}
     roles = "SBJ", "OB1", "LGS" if record.voice == "passive" else "OB2"
     omitted = []
@@ -114,8 +114,11 @@ class _Answers:
                 first.setdefault(name, index)
         return next(((first[name], total) for name, total in totals.most_common(1)), (0, 0.0))
 
-    def doubts(self, argument: Argument) -> bool:
+    def doubts(self, argument: Argument, record: Record) -> bool:
         """Whether the tagger's subject or object is unlikely, and another answer is not."""
+        is_beside = record.predicate and argument.end == record.predicate.start
+        if is_beside and phrase(*self.analysis, argument).is_plain_noun:
+            return False  # It could belong to no other predicate.
         case = {"SBJ": NOMINATIVE, "OB1": ACCUSATIVE}.get(argument.role)
         if not (case and (own := list(self._at_head(argument)))):
             return False
@@ -129,7 +132,11 @@ class _Answers:
             return replace(omitted, referent=OUTSIDE[answer])
         (copy, analysis, _), whole = self._noun(answer)
         span, head = copy.back(whole), copy.back(phrase(*analysis, whole).head)
-        return replace(omitted, **vars(span), text=copy.original[span.start : span.end], head=head)
+        omitted = replace(omitted, text=copy.original[span.start : span.end])
+        sentence, _ = self.passage.nouns[answer - len(OUTSIDE)]
+        if line := self.passage.sentences[sentence].earlier_line:
+            return replace(omitted, line=line)
+        return replace(omitted, **vars(span), head=head)
 
     def _name(self, answer: int) -> str | None:
         if answer < len(OUTSIDE):

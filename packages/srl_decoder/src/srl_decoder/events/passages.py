@@ -22,7 +22,7 @@ FLAGS = ("opens a sentence", "predicate", "negated", *MARKS)
 """What a resolver is told of a word. It keeps the names that it was trained with."""
 DISTANCES, LAYOUTS = 31, 30
 
-_NEW_SENTENCES = _EARLIER_SENTENCES = 4
+_NEW_SENTENCES = EARLIER_SENTENCES = 4
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Said:
     reading: Reading
     states: np.ndarray
     predicates: Sequence[Inflection]
+    earlier_line: int | None = None
+    """The line of its text, if that is an earlier turn of a conversation."""
 
     @cached_property
     def nouns(self) -> list[int]:
@@ -134,8 +136,9 @@ class Passage:
 
 def windows(sentences: Sequence[Said]) -> Iterator[tuple[int, Passage]]:
     """A text in passages, each after the number of its first sentence. None is read thrice."""
-    for new in range(0, len(sentences), _NEW_SENTENCES):
-        first = max(0, new - _EARLIER_SENTENCES)
+    earlier = sum(sentence.earlier_line is not None for sentence in sentences)
+    for new in range(earlier, len(sentences), _NEW_SENTENCES):
+        first = max(0, new - EARLIER_SENTENCES)
         passage = Passage(sentences[first : new + _NEW_SENTENCES], new - first)
         if passage.asked:
             yield first, passage

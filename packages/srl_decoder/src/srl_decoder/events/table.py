@@ -1,9 +1,16 @@
 """The event table: a row for each event, in the active voice."""
 
-from srl_decoder.corpus.records import Argument, Omitted, Record
+from srl_decoder.corpus.records import EVENT_DETAILS, Argument, Omitted, Record
+from srl_decoder.features.calibration import Calibration
 from srl_decoder.japanese.roles import EVENT_ROLES
 
-COLUMNS = ("line", "sentence", "normal_form", "negated", "tense", "modality", *EVENT_ROLES)
+COLUMNS = (
+    *("line", "sentence", "normal_form", "negated", "tense", "modality"),
+    *(*EVENT_ROLES, *EVENT_DETAILS, "confidence"),
+)
+
+_NO_SUBJECT, _CALIBRATION = 0.5, Calibration(0.69, 0.82)
+"""What an empty subject counts for, and a line fitted on Wikipedia's validation split."""
 
 
 def event_row(record: Record) -> dict[str, object]:
@@ -22,11 +29,22 @@ def event_row(record: Record) -> dict[str, object]:
             column: ", ".join(text for role, text in phrases if role == column) or None
             for column in EVENT_ROLES
         },
+        **{name: getattr(record, name) for name in EVENT_DETAILS},
+        "confidence": row_confidence(record),
     }
 
 
+def row_confidence(record: Record) -> float:
+    """The probability that the row's subject and object are both right."""
+    cells = {"object": 1.0, "subject": 1.0 if record.voice == "passive" else _NO_SUBJECT}
+    for role in cells:
+        own = [one.confidence or 0 for one in record.participants if one.event_role == role]
+        cells[role] = max(own, default=cells[role])
+    return round(min(_CALIBRATION(cells["subject"] * cells["object"]), 0.99), 2)
+
+
 def named(omitted: Omitted) -> str:
-    return omitted.text or f"({omitted.referent})"
+    return omitted.text or omitted.name or f"({omitted.referent})"
 
 
 def _without_particle(argument: Argument) -> str:

@@ -8,7 +8,9 @@ from rolemask_common.basics.arrays import pad_states
 from rolemask_common.basics.errors import UserError
 from srl_decoder.corpus.records import Record, Span
 from srl_decoder.events.conventions import follow
+from srl_decoder.events.describing import described
 from srl_decoder.events.omitted import Labelled, resolve
+from srl_decoder.events.passages import EARLIER_SENTENCES
 from srl_decoder.features.examples import Example, Rows
 from srl_decoder.features.states import View, encode, rows_of
 from srl_decoder.inference.parts import Parts
@@ -22,7 +24,6 @@ from srl_decoder.inference.reading import (
 )
 from srl_decoder.japanese.joining import join
 from srl_decoder.japanese.phrases import phrase
-from srl_decoder.japanese.roles import with_event_roles
 from srl_decoder.propbank.convert import convert
 from srl_decoder.propbank.model import PropBank
 
@@ -31,9 +32,13 @@ def answer(
     requests: Sequence[Request], parts: Parts, propbank: PropBank | None = None
 ) -> list[list[Record] | UserError]:
     """Each text's records, or the error that it has."""
-    texts, states = read_texts(requests, parts)
+    lines = {request.line for request in requests}
+    earlier = {one.line: one for r in requests for one in r.earlier if one.line not in lines}
+    read, states = read_texts([*requests, *earlier.values()], parts)
+    texts = read[: len(requests)]
     texts = regrouped(texts, _with_arguments(all_sentences(texts), states, parts))
-    texts = regrouped(texts, _with_omitted(texts, states, parts))
+    turns = {text[0].request.line: text for text in read if text and isinstance(text, list)}
+    texts = regrouped(texts, _with_omitted(texts, turns, states, parts))
     return [text if isinstance(text, UserError) else _finished(text, propbank) for text in texts]
 
 
@@ -59,29 +64,35 @@ def _with_arguments(sentences: list[Read], states: States, parts: Parts) -> Iter
         yield replace(sentence, records=records)
 
 
-def _with_omitted(texts: list[list[Read] | UserError], states: States, parts: Parts) -> list[Read]:
+def _with_omitted(
+    texts: list[list[Read] | UserError], turns: dict[int, list[Read]], states: States, parts: Parts
+) -> list[Read]:
+    """`turns` has the sentences of any earlier turn, by its line."""
     sentences = all_sentences(texts)
     if not parts.resolver:
         return sentences
-    labelled = [
-        [Labelled(s.said(states), s.records, s.request.predicates is not None) for s in text]
-        for text in texts
-        if isinstance(text, list)
-    ]
+    labelled = []
+    for text in (text for text in texts if text and isinstance(text, list)):
+        before = [s for turn in text[0].request.earlier for s in turns.get(turn.line, ())]
+        context = (
+            Labelled(replace(s.said(states), earlier_line=s.request.line), (), False)
+            for s in before[-EARLIER_SENTENCES:]
+        )
+        own = (Labelled(s.said(states), s.records, s.request.predicates is not None) for s in text)
+        labelled.append([*context, *own])
     records = resolve(labelled, parts.resolver, parts.flags, parts.calibration)
     return [replace(s, records=own) for s, own in zip(sentences, records, strict=True)]
 
 
 def _finished(sentences: list[Read], propbank: PropBank | None) -> list[Record]:
-    placed = []
+    placed: list[tuple[int, Record]] = []
     for sentence in sentences:
-        analysis = sentence.reading.analysis
-        events = zip(sentence.predicates, sentence.inflections, sentence.records, strict=True)
-        for predicate, inflection, record in events:
-            record = with_event_roles(record, analysis.words, inflection)
+        reading, events, people = sentence.reading, sentence.inflections, sentence.request.people
+        records = described(sentence.records, reading, events, len(placed) + 1, people)
+        for predicate, inflection, record in zip(sentence.predicates, events, records, strict=True):
             if propbank:
-                record = convert(record, analysis, inflection, propbank)
-            place, span = predicate.given or (0, sentence.reading.copy.back(predicate.span))
+                record = convert(record, reading.analysis, inflection, propbank)
+            place, span = predicate.given or (0, reading.copy.back(predicate.span))
             placed.append((place, replace(_in_text(record, sentence), predicate=span)))
     # The user's own predicates keep the user's order.
     return [record for _, record in sorted(placed, key=lambda pair: pair[0])]

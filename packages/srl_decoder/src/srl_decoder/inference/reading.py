@@ -35,6 +35,10 @@ class Request(NamedTuple):
     line: int
     predicates: Offsets | None = None
     extra: Mapping[str, object] = {}
+    people: Mapping[str, str] = {}
+    """The names of the `writer` and the `reader`, where they are known."""
+    earlier: Sequence["Request"] = ()
+    """In a conversation, the last turns before this one."""
 
 
 @dataclass(frozen=True)

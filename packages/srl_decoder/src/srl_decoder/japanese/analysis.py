@@ -84,6 +84,7 @@ def _own_tags(word: Word) -> frozenset[str]:
         "CAN": plain_verb(word),
         "SHORT_CAUSATIVE": short_causative(word),
         "KATAKANA": re.fullmatch("[ァ-ー]+", word.base),
+        "LETTERS": not word.lemma and word.pos == "名詞" and word.subpos != "数詞",
         "LONG": word.end - word.start >= _LONG,
     }
     tags.update(tag for tag, holds in by_spelling.items() if holds)

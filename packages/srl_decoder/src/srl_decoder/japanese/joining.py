@@ -24,6 +24,8 @@ def join(
         for part in parts
         for argument in part.arguments
         if argument.end <= start or end <= argument.start
+        # The tagger may take the の of ので for the head of a relative clause.
+        if not words[words_of(words, argument)[0]].value("link") or argument.start < end
     ]
     kept: list[Argument] = []
     for argument in sorted(

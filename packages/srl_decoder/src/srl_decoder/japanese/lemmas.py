@@ -14,7 +14,7 @@ _USUAL = dict(
     "遣る:やる 致す:する 為さる:する 呉れる:くれる 貰う:もらう 仕舞う:しまう 因る:よる "
     "煩い:うるさい 奇麗:綺麗 凄い:すごい 酷い:ひどい 掛かる:かかる 掛ける:かける "
     "仰る:おっしゃる 御洒落:おしゃれ 嵌まる:はまる 旨い:うまい 有り難い:ありがたい 如何:いかが "
-    "沢山:たくさん 掻く:かく".split()
+    "沢山:たくさん 掻く:かく 塵:ゴミ 煙草:タバコ 黴:カビ 御飯:ご飯 今一:イマイチ".split()
 )
 
 
@@ -67,6 +67,19 @@ def normal_form(text: str, words: Sequence[Tagged], own_lemma: str) -> str:
     if word.pos == "助動詞" or own_lemma != stem + _written(text, word):
         return own_lemma
     return stem + _spelt(text, word)
+
+
+def noun_spelling(text: str, word: Word) -> str:
+    """A common noun in kana gets its usual spelling. Kanji stay, as 受付 is no 受け付け."""
+    written, listed = text[word.start : word.end], word.lemma.partition("-")[0]
+    if word.subpos != "普通名詞" or not listed:
+        return written
+    if listed in _USUAL and _KANJI.findall(written) in ([], _KANJI.findall(listed), ["飯"]):
+        return _USUAL[listed]
+    # JIS has the common kanji before 弌.
+    is_common = all(b"" < k.encode("euc_jp", "ignore") < b"\xd0" for k in _KANJI.findall(listed))
+    is_kana = re.fullmatch("[ぁ-ー]+", written)
+    return listed if is_kana and is_common and not listed.startswith("御") else written
 
 
 def _honoured(written: str, word: Word) -> str | None:

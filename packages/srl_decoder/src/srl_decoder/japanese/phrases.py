@@ -30,6 +30,11 @@ class Phrase(NamedTuple):
     def case(self) -> str:
         return case_of(self.particle)
 
+    @property
+    def is_plain_noun(self) -> bool:
+        """Whether it is a noun with が, を, は or も."""
+        return self.case in ("が", "を") and self.last.has("NOUN") and not self.last.has("NAMELESS")
+
 
 def case_of(particle: str | None) -> str:
     """The case particle among an argument's closing ones. A topic alone counts as the subject."""

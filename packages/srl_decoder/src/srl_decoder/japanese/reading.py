@@ -50,12 +50,11 @@ def _rewritten(reading: Reading, completes: bool) -> Normalised:
     copy, words = reading.copy, reading.analysis.words
     noun = final_noun(words) if completes else None
     for word in reversed(words):
-        if word is noun:
-            copy = copy.with_unsaid("だ", Span(word.start, word.end))
-        elif completes and word.has("NOUN_BEFORE_MODAL"):
-            copy = copy.with_unsaid("である", Span(word.start, word.end))
-        elif spelling := word.value("write"):
-            copy = copy.with_unsaid(spelling, Span(word.start, word.end))
+        written = word.value("write")
+        added = "だ" if word is noun else written or (completes and word.value("add"))
+        if added:
+            copy = copy.with_unsaid(added, Span(word.start, word.end))
+        if written or word.has("SPEAKER") or (completes and word.has("drop")):
             copy = copy.only([*range(word.start), *range(word.end, len(copy.text))])
     return copy
 

@@ -8,7 +8,7 @@ from srl_decoder.corpus.records import Argument, Record
 from srl_decoder.japanese.analysis import Tagged
 from srl_decoder.japanese.inflection import Inflection
 from srl_decoder.japanese.modifiers import modifier
-from srl_decoder.japanese.phrases import phrase
+from srl_decoder.japanese.phrases import phrase, words_of
 
 EVENT_ROLES = ("subject", "object", "recipient", "causer", "complement", "time", "place")
 
@@ -76,6 +76,8 @@ def _of_stated(
     is_someone = noun.has("PERSON") or (noun.has("ORGANISATION") and not noun.has("PLACE"))
     if noun.has("IN_IDIOM"):
         return None
+    if words[words_of(words, argument)[-1]].has("DUE"):
+        return "time"
     if argument.start >= words[event.end - 1].end and not is_someone:
         # A relative clause's head: the 時期 of 薬を飲んだ時期 did no drinking.
         others = {one.role for one in record.arguments if one is not argument}

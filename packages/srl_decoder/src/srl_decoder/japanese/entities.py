@@ -1,0 +1,58 @@
+"""The name by which a phrase is counted: its last compound noun, in one spelling."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+from srl_decoder.corpus.records import Span
+from srl_decoder.japanese.analysis import Analysis, Tagged, analyse
+from srl_decoder.japanese.lemmas import noun_spelling
+from srl_decoder.japanese.normalise import normalise
+from srl_decoder.japanese.phrases import phrase, words_of
+
+Noun = Sequence[Tagged]
+
+_IN_COMPOUND = ("NOUN", "#接頭辞", "#形状詞", "#記号", "IN_NAME")
+
+
+def nouns_of(analysis: Analysis, span: Span) -> list[Noun]:
+    """Several if they are coordinated, and none if the phrase is a clause."""
+    words, last = analysis.words, phrase(*analysis, span).last
+    own = words[words_of(words, span)[0] : words_of(words, Span(last.start, last.end))[0] + 1]
+    return list(_from_the_last(list(own)))[::-1]
+
+
+def _from_the_last(words: list[Tagged]) -> Iterator[Noun]:
+    while words:
+        while len(words) > 1 and words[-1].has("AFTER_NAME"):
+            words.pop()
+        if words[-1].has("NAMELESS") or not words[-1].has(*_IN_COMPOUND):
+            return
+        noun = [words.pop()]
+        while words and _goes_before(words[-1], noun[0]):
+            noun.insert(0, words.pop())
+        yield noun[1:] if len(noun) > 1 and noun[0].has("御") else noun
+        if not (words and words.pop().has("JOINS_NOUNS")):
+            return
+
+
+def _goes_before(word: Tagged, first: Tagged) -> bool:
+    if first.has("#接尾辞"):
+        return True
+    is_apart = word.has("/副詞可能", "#代名詞") and not word.has("IN_NAME")
+    return word.has(*_IN_COMPOUND) and not is_apart and not first.has("御")
+
+
+def name_of(text: str, noun: Noun) -> str:
+    gaps = ("", *(text[a.end : b.start] for a, b in pairwise(noun)))
+    return "".join(gap + noun_spelling(text, word) for gap, word in zip(gaps, noun, strict=True))
+
+
+@lru_cache(10_000)
+def phrase_alone(text: str) -> Analysis:
+    """For an omitted argument, whose own sentence is not at hand."""
+    return analyse(normalise(text).text)
+
+
+def is_pronoun(name: str) -> bool:
+    return all(word.has("#代名詞", "#接尾辞", "NAMELESS") for word in phrase_alone(name).words)
