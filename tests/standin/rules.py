@@ -56,7 +56,8 @@ without_rules = torch._C.DisableTorchFunction
 
 def card_of(tensor):
     with without_rules():
-        return getattr(tensor.untyped_storage(), "card", None)
+        # Only a run on the CPU has sparse gradients.
+        return None if tensor.is_sparse else getattr(tensor.untyped_storage(), "card", None)
 
 
 def tensors_in(value):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
 from srl_decoder.corpus.records import Record, Span
+from srl_decoder.events.table import row_confidence
 from srl_decoder.japanese.entities import is_pronoun
 from srl_decoder.japanese.statements import is_feeling, is_own_wish
 
@@ -39,6 +40,8 @@ class Line:
     counts: Counter[str] = field(default_factory=Counter)
     """The number of sentences, by their group."""
     quotes: dict[str, list[Quote]] = field(default_factory=dict)
+    evidence: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """As `counts`, where a doubtful event, or one among many in its text, counts for less."""
 
     @property
     def total(self) -> int:
@@ -78,6 +81,7 @@ class Summary:
                     counted.add((kind, key, record.sentence))
                     line = self._lines[kind].setdefault(key, Line(*key))
                     line.counts[group] += 1
+                    line.evidence[group] += row_confidence(record) / math.sqrt(len(records))
                     if line.counts[group] <= MOST_SENTENCES:
                         line.quotes.setdefault(group, []).append(_quote(record))
         self.unused += not counted
@@ -99,7 +103,7 @@ class Summary:
 
     def lines(self, kind: Kind) -> list[Line]:
         """The commonest first."""
-        return sorted(self._lines[kind].values(), key=lambda line: -line.total)
+        return sorted(self._lines[kind].values(), key=lambda line: (-line.total, not line.topic))
 
     @property
     def topics(self) -> list[Topic]:
@@ -117,12 +121,14 @@ class Summary:
 
         Most lines are rare, so a line's share leans towards that of its statement: if 狭い is
         mostly said in bad reviews, one 洗面台 that is 狭い tells more than one that is 普通.
+        A topic that others name too counts for more.
         The writer's own feelings are left out, since they only repeat the verdict.
         """
         by_statement = defaultdict[str, Counter[str]](Counter)
         said = self.lines("said")
         for line in said:
             by_statement[line.statement] += line.counts
+        mentions = {topic.name: topic.counts.total() for topic in self.topics}
         everything = sum(by_statement.values(), Counter())
 
         def weight(line: Line, group: str) -> float:
@@ -130,7 +136,8 @@ class Summary:
             share = usual
             for counts in (by_statement[line.statement], line.counts):
                 share = (counts[group] + _PRIOR * share) / (counts.total() + _PRIOR)
-            return line.counts[group] * share * math.log(share / usual)
+            familiarity = mentions[line.topic] / (mentions[line.topic] + 1)
+            return line.evidence[group] * familiarity * share * math.log(share / usual)
 
         weighed = [(weight(one, g), g, one) for one in said for g in one.counts]
         telling, gaps = defaultdict[str, list[Line]](list), defaultdict[str, float](float)

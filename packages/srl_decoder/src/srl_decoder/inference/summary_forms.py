@@ -14,7 +14,7 @@ _LINES, _LINES_A_TOPIC, _TASKS = 30, 8, 1000
 _PAGE_BYTES = 5_000_000
 _WISHES: dict[Kind, str] = {
     "asked": "Requests and wishes",
-    "hoped": "What the writers would like to do",
+    "hoped": "What writers hope to do",
 }
 
 
