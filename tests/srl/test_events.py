@@ -33,7 +33,7 @@ KINDS = {
     "行かないわけにはいかない。": "行く modality=obligation negated=False",
     "京都は日本の古都。": "だ subject=京都 complement=日本の古都",
     "またお世話になりたい。": "お世話になる modality=wish",
-    "ゆっくりできました。": "できる tense=past",
+    "ゆっくりできました。": "ゆっくりする tense=past",
     "部屋が寒いと感じた。": "寒い subject=部屋; 感じる tense=past",
     "姉は医者です。": "だ subject=姉 complement=医者",
     "先生が財布を盗まれた。": "盗む object=財布 recipient=先生",

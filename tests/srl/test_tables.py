@@ -64,7 +64,7 @@ def test_a_row_fits_its_example_alone(table, rule):
 
 def test_every_tag_that_a_row_names_is_given_somewhere():
     given = {tag for table in FITS for rule in rules(table) for tag in rule.says}
-    given |= {"EDGE", "CAN", "SHORT_CAUSATIVE", "KATAKANA", "LONG", "ORGANISATION"}
+    given |= {"EDGE", "CAN", "SHORT_CAUSATIVE", "KATAKANA", "LETTERS", "LONG", "ORGANISATION"}
     for rule in (rule for table in FITS for rule in rules(table)):
         assert set(re.findall(r"(?<![\w-])\$?[A-Z][A-Z_]+", rule.written)) <= given, rule
     assert {mark for rule in rules("constructions") for mark in rule.says} <= {*MARKS, "not"}

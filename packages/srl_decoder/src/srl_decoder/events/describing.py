@@ -59,14 +59,14 @@ def _with_topic(
 
 
 def _names(record: Record, role: str, analysis: Analysis, people: People) -> str | None:
-    names = []
+    names: list[str] = []
     for one in (one for one in record.participants if one.event_role == role):
         if isinstance(one, Argument):
             names += _named(analysis, one, people)
         elif one.text and (alone := phrase_alone(one.text)).words:
             # Another turn's 私 is someone else.
             names += _named(alone, Span(0, len(alone.text)), people if one.span else {})
-        elif one.referent in people:
+        elif one.referent and one.referent in people:
             names.append(people[one.referent])
     return ", ".join(dict.fromkeys(names)) or None
 
