@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rolemask_common.basics.errors import UserError, note, printable
-from rolemask_common.cli.commands import Commands, add_encoding_option, add_model_options
+from rolemask_common.cli.commands import Commands, add_encoding_option, add_model_options, positive
 from rolemask_common.cli.text_commands import add_text_options
 from rolemask_common.modeling.segmenter import DEFAULT_DICTIONARY, segmenter
 from rolemask_common.reporting.scores import Counts
@@ -101,10 +101,18 @@ def main(argv: Sequence[str] | None = None) -> int:
             help="a model folder or an export (default: the one that ships)",
         )
         add_model_options(parser)
+        parser.add_argument(
+            "--jobs", type=positive, default=1, metavar="N", help="label in N processes, on CPUs"
+        )
     summarise.add_argument("--by", metavar="COLUMN", help="set its groups side by side")
     summarise.add_argument("--format", choices=("text", "html", "csv"), default="text")
     summarise.set_defaults(keep_columns=[], roles="own", int8=True, omitted=True)
-    label.add_argument("--format", choices=("records", "text", "html", "csv"), default="records")
+    label.add_argument(
+        "--format", choices=("records", "text", "html", "csv"), help="default: records"
+    )
+    label.add_argument(
+        "--output", type=Path, metavar="FILE.xlsx", help="write the events as a workbook to correct"
+    )
     label.add_argument(
         "--roles",
         choices=("own", "propbank"),

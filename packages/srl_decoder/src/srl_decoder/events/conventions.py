@@ -58,6 +58,10 @@ def role_by(rules: Rules, traits: Traits) -> str:
     return next((one["role"] for one in reversed(rules) if fits(one, traits)), str(traits["role"]))
 
 
+def roles_of(conventions: Sequence[Rules]) -> set[str]:
+    return {rule["role"] for rules in conventions for rule in rules}
+
+
 def follow(conventions: Sequence[Rules], record: Record) -> Record:
     """Each set of rules renames what those before it give."""
     words = analyse(record.text).words if conventions else ()

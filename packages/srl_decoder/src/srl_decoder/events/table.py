@@ -1,5 +1,9 @@
 """The event table: a row for each event, in the active voice."""
 
+import re
+from collections.abc import Iterable
+
+from srl_decoder.corpus.keyaki import KNOWN_FUNCTIONS
 from srl_decoder.corpus.records import EVENT_DETAILS, Argument, Omitted, Record
 from srl_decoder.features.calibration import Calibration
 from srl_decoder.japanese.roles import EVENT_ROLES
@@ -8,7 +12,11 @@ COLUMNS = (
     *("line", "sentence", "normal_form", "negated", "tense", "modality"),
     *(*EVENT_ROLES, *EVENT_DETAILS, "confidence"),
 )
+TEXT, CHECKED, AS_LABELLED = "text", "checked", "as_labelled"
+"""A workbook's further columns: the whole text, the user's mark, and the cells as they were."""
+TAKEN_NAMES = frozenset({*COLUMNS, TEXT, CHECKED, AS_LABELLED, "error"})
 
+_PROPBANK_ROLE = re.compile(r"([CR]-)?Arg([0-9A]|M.*)")
 _NO_SUBJECT, _CALIBRATION = 0.5, Calibration(0.69, 0.82)
 """What an empty subject counts for, and a line fitted on Wikipedia's validation split."""
 
@@ -16,8 +24,6 @@ _NO_SUBJECT, _CALIBRATION = 0.5, Calibration(0.69, 0.82)
 def event_row(record: Record) -> dict[str, object]:
     """A cell that has several phrases, or modalities, has them in order with commas between."""
     assert record.sentence
-    phrases = [(one.event_role, _without_particle(one)) for one in record.arguments]
-    phrases += [(one.event_role, named(one)) for one in record.omitted or ()]
     return {
         "line": record.line,
         "sentence": record.text[record.sentence.start : record.sentence.end],
@@ -25,13 +31,34 @@ def event_row(record: Record) -> dict[str, object]:
         "negated": record.negated,
         "tense": record.tense,
         "modality": ", ".join(record.modality or ()) or None,
-        **{
-            column: ", ".join(text for role, text in phrases if role == column) or None
-            for column in EVENT_ROLES
-        },
+        **{column: _cell(record, column) for column in EVENT_ROLES},
         **{name: getattr(record, name) for name in EVENT_DETAILS},
         "confidence": row_confidence(record),
+        **{name: _cell(record, name) for name in own_columns(a.role for a in record.arguments)},
     }
+
+
+def own_columns(roles: Iterable[str]) -> dict[str, str]:
+    """The column of each role that is the user's own, with that role."""
+    own = (r for r in roles if r not in KNOWN_FUNCTIONS and not _PROPBANK_ROLE.fullmatch(r))
+    return {role + " (role)" * (role in TAKEN_NAMES): role for role in sorted(own)}
+
+
+def in_column(record: Record, column: str) -> list[Argument | Omitted]:
+    return [
+        one
+        for one in record.participants
+        if one.event_role == column
+        or (column not in EVENT_ROLES and column in own_columns([one.role]))
+    ]
+
+
+def _cell(record: Record, column: str) -> str | None:
+    return ", ".join(map(shown, in_column(record, column))) or None
+
+
+def shown(one: Argument | Omitted) -> str:
+    return _without_particle(one) if isinstance(one, Argument) else named(one)
 
 
 def row_confidence(record: Record) -> float:

@@ -3,17 +3,21 @@
 import argparse
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from rolemask_common.basics.errors import UserError, note, printable
 from rolemask_common.cli.text_commands import AnsweredRows, error_result, open_texts
+from rolemask_common.storage import ownership
 from rolemask_common.storage.files import json_line
 from rolemask_common.storage.result_table import as_cell, joined_header
 from rolemask_common.storage.spreadsheets import csv_lines
 from rolemask_common.storage.tables import InputText
 from srl_decoder.corpus.readers import read_records, with_predicates
 from srl_decoder.corpus.records import Record
-from srl_decoder.events.table import COLUMNS, event_row
+from srl_decoder.events.conventions import roles_of
+from srl_decoder.events.table import COLUMNS, event_row, own_columns
+from srl_decoder.inference.workbook import TextsEvents, write_events
 
 # Each of a line's records repeats the line, so the output grows with the square of its length.
 MAX_LINE = 50_000
@@ -24,6 +28,8 @@ _FIELDS |= {"negated", "voice", "tense", "normal_form", "modality", "omitted", "
 
 
 def label(options: argparse.Namespace) -> int:
+    if options.output:
+        _claim_workbook(options.output, options.format)
     given: list[Record] = []
     if options.given_predicates:
         given = with_predicates(read_records(options.file, options.encoding))
@@ -33,27 +39,44 @@ def label(options: argparse.Namespace) -> int:
         columns = options.keep_columns = [*options.keep_columns, *_turn_columns(options)]
         texts = open_texts(options, _FIELDS, MAX_LINE)
 
+    with _answers(options, texts, given) as (answers, own_roles):
+        kept = list(dict.fromkeys(["line", *columns]))
+        last = [*own_columns(own_roles), *["error"] * (options.on_error == "skip")]
+        if options.output:
+            write_events(options.output, _events(answers, kept), kept, last)
+        elif options.format == "csv":
+            _print_events(_events(answers, kept), kept, [*COLUMNS[1:], *last])
+        else:
+            _print_records(answers, options.format)
+    return answers.status
+
+
+def _claim_workbook(path: Path, form: str | None) -> None:
+    """One that exists may hold a person's corrections."""
+    if path.suffix.lower() != ".xlsx":
+        raise UserError(f"--output {path}: name an .xlsx file. The other formats are printed")
+    if form not in (None, "csv"):
+        raise UserError(f"--output writes the event table as a workbook. Leave out --format {form}")
+    ownership.claim(path.parent, [path.name], is_ours=False)
+
+
+def _print_records(answers: AnsweredRows[list[Record]], form: str | None) -> None:
     from srl_decoder.inference import display
 
-    answers = _answers(options, texts, given)
-    if options.format == "csv":
-        _print_events(answers, list(dict.fromkeys(columns)), options.on_error == "skip")
-        return answers.status
     page: list[list[Record]] = []
     skipped: list[str] = []
     for text, found in answers:
         records = found or [Record(text.text, None, line=text.line)]
-        if options.format == "html":
+        if form == "html":
             skipped.append(text.error) if text.error else page.append(records)
-        elif options.format == "text":
+        elif form == "text":
             print(printable(text.error) if text.error else display.as_text(records), flush=True)
         elif text.error:
             print(json_line(error_result(text)), flush=True)
         else:
             print(*(json_line(text.kept | r.to_json()) for r in records), sep="\n", flush=True)
-    if options.format == "html":
+    if form == "html":
         print(display.as_html(page, skipped), end="")
-    return answers.status
 
 
 def summarise(options: argparse.Namespace) -> int:
@@ -64,12 +87,13 @@ def summarise(options: argparse.Namespace) -> int:
     from srl_decoder.inference import summary_forms
     from srl_decoder.inference.conversations import cell
 
-    summary, answers = Summary(), _answers(options, _in_few_groups(texts, options.by))
-    for text, records in answers:
-        if records is not None:
-            summary.add(records, _group(text, options.by))
-            if _turn_columns(options):
-                summary.add_tasks(records, cell(text, options.conversation_column))
+    summary = Summary()
+    with _answers(options, _in_few_groups(texts, options.by)) as (answers, _):
+        for text, records in answers:
+            if records is not None:
+                summary.add(records, _group(text, options.by))
+                if _turn_columns(options):
+                    summary.add_tasks(records, cell(text, options.conversation_column))
     if options.format == "html":
         name = "the texts" if options.file == "-" else Path(options.file).name
         print(summary_forms.as_page(summary, f"What is said in {name}"))
@@ -97,11 +121,15 @@ def _turn_columns(options: argparse.Namespace) -> list[str]:
     return list(filter(None, (options.conversation_column, options.speaker_column)))
 
 
+@contextmanager
 def _answers(
     options: argparse.Namespace, texts: Iterator[InputText], given: Sequence[Record] = ()
-) -> AnsweredRows[list[Record]]:
+) -> Iterator[tuple[AnsweredRows[list[Record]], set[str]]]:
+    """Each text with its records, and every role that those can have."""
+    from srl_decoder.inference import jobs
     from srl_decoder.inference.conversations import as_turns
     from srl_decoder.inference.labeller import CHUNK_CHARACTERS, Labeller
+    from srl_decoder.inference.opening import open_labeller
     from srl_decoder.inference.reading import Request
 
     turns = {}
@@ -115,26 +143,38 @@ def _answers(
         alone = Request(text.text, text.origin, text.line, [own] if own else None, text.kept)
         return turns.get(text.line, alone)
 
-    names = ("backbone", "device", "roles", "int8", "omitted")
-    labeller = Labeller.load(options.model, **{name: getattr(options, name) for name in names})
-    return AnsweredRows(
-        options, texts, lambda some: labeller.answer(list(map(request, some))), CHUNK_CHARACTERS
-    )
+    count = jobs.share_cpus(options.jobs, options.device)
+    device = "cpu" if options.jobs > 1 else options.device
+    parts = open_labeller(options.model, options.backbone, device, options.int8, options.omitted)
+    labeller, roles = Labeller(parts, options.roles), parts.roles | roles_of(parts.conventions)
+
+    def answer(some: list[InputText]) -> list[list[Record] | UserError]:
+        return labeller.answer(list(map(request, some)))
+
+    if count == 1:
+        yield AnsweredRows(options, texts, answer, CHUNK_CHARACTERS), roles
+        return
+    with jobs.workers(labeller, count) as pool:
+        yield jobs.AnsweredByWorkers(options, texts, request, pool, count), roles
 
 
-def _print_events(answers: AnsweredRows[list[Record]], kept: list[str], skips: bool) -> None:
-    own, ours = list(dict.fromkeys(["line", *kept])), [*COLUMNS[1:], *["error"] * skips]
-    header: list[list[object]] = [[*joined_header(own, ours)]]
+def _events(answers: AnsweredRows[list[Record]], kept: list[str]) -> Iterator[TextsEvents]:
     eventless, first = 0, ""
     for text, records in answers:
-        cells = [as_cell(({"line": text.line} | text.kept).get(name)) for name in own]
-        events = [{"error": text.error}] if text.error else map(event_row, records or [])
-        _print_rows([*header, *([*cells, *map(event.get, ours)] for event in events)])
-        header = []
+        cells = [as_cell(({"line": text.line} | text.kept).get(name)) for name in kept]
+        yield TextsEvents(cells, records or [], text.error)
         if records == []:
             eventless, first = eventless + 1, first or text.origin
     if eventless:
         note(f"{eventless:,} texts have no event, and so no row. The first: {first}")
+
+
+def _print_events(texts: Iterable[TextsEvents], kept: list[str], ours: list[str]) -> None:
+    header: list[list[object]] = [[*joined_header(kept, ours)]]
+    for cells, records, error in texts:
+        events = [{"error": error}] if error else map(event_row, records)
+        _print_rows([*header, *([*cells, *map(event.get, ours)] for event in events)])
+        header = []
 
 
 def _print_rows(rows: Iterable[list[object]]) -> None:
