@@ -15,6 +15,7 @@ from http.client import HTTPConnection
 from itertools import product
 
 import numpy as np
+import onnx
 import pytest
 import spacy
 import torch
@@ -23,7 +24,7 @@ from transformers import XLMRobertaTokenizer
 
 import tiny
 from domain_mask import Classifier
-from rolemask_common.modeling.onnx_export import calibrate, quantise, to_onnx
+from rolemask_common.modeling.onnx_export import SumsInOrder, calibrate, quantise, to_onnx
 from rolemask_common.modeling.onnx_networks import Session
 from rolemask_common.modeling.vocabulary import Vocabulary
 from srl_decoder import Labeller, UserError, read_records
@@ -95,6 +96,50 @@ def test_8_bits_are_close_despite_huge_channels_and_alike_in_any_batch():
     found = network(inputs.numpy())
     assert (found - expected)[1:].std() < 0.03 * expected[1:].std((0, 1)).mean()
     assert np.array_equal(network(inputs[2:3, :7].numpy()), found[2:3, :7])
+
+
+def test_maps_that_read_one_input_round_it_once():
+    torch.manual_seed(0)
+    maps, inputs = torch.nn.ModuleList(torch.nn.Linear(16, 16) for _ in "abc"), torch.randn(9, 16)
+
+    def run(rows):
+        # The last input has the statistics of the first, and is another one.
+        return torch.cat([maps[0](rows), maps[1](rows), maps[2](rows.flip(0))], 1)
+
+    expected = run(inputs).detach().numpy()
+    quantise(maps, calibrate(maps, lambda: run(inputs)))
+    graph = to_onnx(maps, run, [inputs[:2].numpy()])
+    assert Session(graph)(inputs.numpy()) == pytest.approx(expected, abs=0.04)
+    assert [node.op_type for node in onnx.load_from_string(graph).graph.node].count("Round") == 2
+
+
+@pytest.mark.parametrize("size", [5, 32])
+def test_an_lstm_in_8_bits_follows_torchs_and_is_alike_in_any_batch(size):
+    torch.manual_seed(0)
+    layers = torch.nn.ModuleList([torch.nn.LSTM(24, size, batch_first=True)])
+    inputs = torch.randn(7, 60, 24)
+    inputs[0] *= 3
+    inputs[1, 2] = 0
+    expected = layers[0](inputs)[0].detach().numpy()
+    quantise(layers, {})
+    network = Session(to_onnx(layers, lambda rows: layers[0](rows)[0], [inputs[:2, :3].numpy()]))
+    found = network(inputs.numpy())
+    assert (found - expected).std() < 0.02 * expected.std()
+    for row, length in enumerate((1, 2, 9, 60)):
+        assert np.array_equal(network(inputs[None, row, :length].numpy())[0], found[row, :length])
+
+
+def test_a_sum_in_order_has_the_same_last_digits_with_any_padding():
+    def total(rows):
+        with SumsInOrder():
+            return rows.sum(1, keepdim=True)
+
+    rows = np.random.default_rng(0).standard_normal((5, 40, 768), np.float32)
+    rows[0, 23:] = 0
+    network = Session(to_onnx(torch.nn.Identity(), total, [rows[:2, :3]]))
+    assert network(rows) == pytest.approx(rows.sum(1, keepdims=True), abs=1e-4)
+    for count, length in product((1, 2), (23, 24, 40)):
+        assert np.array_equal(network(rows[:count, :length])[0], network(rows)[0])
 
 
 def test_an_export_labels_as_its_source_does_whatever_stands_beside_a_text(folder):

@@ -1,4 +1,4 @@
-"""Writing a torch network as ONNX, with a transformer's matrices in 8-bit integers.
+"""Writing a torch network as ONNX, with its large matrices in 8-bit integers.
 
 One scale for a whole tensor ruins a transformer's states, since a few of their channels are huge.
 So each channel is first centred and scaled by its own statistics, and each token has its own scale.
@@ -6,20 +6,27 @@ So each channel is first centred and scaled by its own statistics, and each toke
 
 import io
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from rolemask_common.basics.errors import ExportError, explain
+from rolemask_common.modeling.onnx_functions import (
+    INPUT_LEVELS,
+    Multiply,
+    Recur,
+    Round,
+    with_definitions,
+)
 from rolemask_common.modeling.vocabulary import Vocabulary
 
-_INPUT_LEVELS = 127
 _WEIGHT_LEVELS = 63
 """With more, the sums of pairs would overflow 16 bits on a processor without VNNI."""
-_ZERO = 128
 _LARGE_TABLE = 2000
 """With fewer rows, an embedding is not worth shrinking."""
 
@@ -59,7 +66,7 @@ def to_onnx(owner: nn.Module, run: Callable[..., Tensor], example: Sequence[np.n
             raise ExportError(
                 f"torch {torch.__version__} cannot write this network as ONNX: {cause}"
             ) from None
-    return graph.getvalue()
+    return with_definitions(graph.getvalue())
 
 
 def require_exporter() -> None:
@@ -74,6 +81,26 @@ def example_tokens(vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
     """Ids and their mask, with padding, so that no short cut for an unpadded batch is traced."""
     mask = np.arange(8) < [[8], [5]]
     return np.where(mask, vocabulary.ends[0], vocabulary.padding), mask
+
+
+class SumsInOrder(TorchFunctionMode):
+    """Within it, `tensor.sum(axis)` is traced as the end of a running sum.
+
+    ONNX Runtime's own sum adds in an order that depends on the padding and the batch's size, and
+    rounding to 8 bits would magnify its last digits.
+    """
+
+    def __torch_function__(
+        self, function: Any, _: object, arguments: Any = (), options: Any = None
+    ) -> Any:
+        if function is Tensor.sum and arguments[0].is_floating_point():
+            return _sum_in_order(*arguments, **options or {})
+        return function(*arguments, **options or {})
+
+
+def _sum_in_order(values: Tensor, dim: int, keepdim: bool = False) -> Tensor:
+    total = values.cumsum(dim).select(dim, -1)
+    return total.unsqueeze(dim) if keepdim else total
 
 
 def _linear_maps(layers: nn.Module) -> dict[str, nn.Linear]:
@@ -104,11 +131,20 @@ def calibrate(layers: nn.Module, run: Callable[[], object]) -> dict[str, Tensor]
 
 def quantise(layers: nn.Module, statistics: Mapping[str, Tensor]) -> None:
     """In place. The layers are then good only for `to_onnx`."""
+    # Maps with the same statistics read the same input, as a query, a key and a value do.
+    readers = defaultdict[bytes, dict[str, nn.Linear]](dict)
     for name, part in list(layers.named_modules()):
         if isinstance(part, nn.Linear) and name in statistics:
-            layers.set_submodule(name, _Int8Linear(part, *statistics[name].float()))
+            readers[statistics[name].numpy().tobytes()][name] = part
+        elif isinstance(part, nn.LSTM):
+            layers.set_submodule(name, _Int8LSTM(part))
         elif type(part) is nn.Embedding and part.num_embeddings > _LARGE_TABLE:
             layers.set_submodule(name, _Int8Embedding(part.weight.detach()))
+    for maps in readers.values():
+        weights = torch.cat([linear.weight.detach().float() for linear in maps.values()])
+        rounding = _Rounding(weights, *statistics[next(iter(maps))].float())
+        for name, linear in maps.items():
+            layers.set_submodule(name, _Int8Linear(linear, rounding))
 
 
 def _levels(rows: Tensor, most: int) -> tuple[Tensor, Tensor]:
@@ -122,7 +158,7 @@ class _Int8Embedding(nn.Module):
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
-        levels, scales = _levels(weight, _INPUT_LEVELS)
+        levels, scales = _levels(weight, INPUT_LEVELS)
         self.register_buffer("levels", levels)
         self.register_buffer("scales", scales[:, None])
 
@@ -130,42 +166,52 @@ class _Int8Embedding(nn.Module):
         return self.levels[ids].float() * self.scales[ids]
 
 
+def _in_8_bits(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """[outputs, inputs] → levels [inputs, outputs], and each output's scale."""
+    levels, scales = _levels(weight.detach().float(), _WEIGHT_LEVELS)
+    return levels.T.contiguous(), scales
+
+
+class _Rounding:
+    """Brings an input to 8 bits, once for all the maps that read it."""
+
+    def __init__(self, weight: Tensor, mean: Tensor, deviation: Tensor) -> None:
+        # Half of a channel's size moves into the weights, as in SmoothQuant (Xiao et al., 2023).
+        reading = weight.square().mean(0).sqrt().clamp_min(1e-5)
+        self.mean, self.sizes = mean, (deviation.clamp_min(1e-3) / reading).sqrt()
+        self._factor, self._shift = 1 / self.sizes, -mean / self.sizes
+        self._last: tuple[Tensor, tuple[Tensor, Tensor]] | None = None
+
+    def __call__(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        if not self._last or self._last[0] is not inputs:
+            self._last = inputs, Round.apply(inputs * self._factor + self._shift)
+        return self._last[1]
+
+
 class _Int8Linear(nn.Module):
-    def __init__(self, linear: nn.Linear, mean: Tensor, deviation: Tensor) -> None:
+    def __init__(self, linear: nn.Linear, rounding: _Rounding) -> None:
         super().__init__()
         weight = linear.weight.detach().float()
-        # Half of a channel's size moves into the weights, as in SmoothQuant (Xiao et al., 2023).
-        sizes = (deviation.clamp_min(1e-3) / weight.square().mean(0).sqrt().clamp_min(1e-5)).sqrt()
-        self.factor, self.shift = 1 / sizes, -mean / sizes
-        self.bias = weight @ mean + (0 if linear.bias is None else linear.bias.detach())
-        levels, scales = _levels(weight * sizes, _WEIGHT_LEVELS)
-        self.levels, self.scales = levels.T.contiguous(), scales / _INPUT_LEVELS
+        self.rounding, self.weights = rounding, _in_8_bits(weight * rounding.sizes)
+        self.bias = weight @ rounding.mean + (0 if linear.bias is None else linear.bias.detach())
 
     def forward(self, inputs: Tensor) -> Tensor:
-        rows = inputs * self.factor + self.shift
-        reach = rows.abs().amax(-1, keepdim=True).clamp_min(1e-8)
-        return _IntegerProduct.apply(rows / reach, self.levels, self.scales) * reach + self.bias
+        rows = Multiply.apply(*self.rounding(inputs), *self.weights) + self.bias
+        return rows.view(*inputs.shape[:-1], len(self.bias))
 
 
-class _IntegerProduct(torch.autograd.Function):
-    """Rows within ±1, times 8-bit `levels` whose columns have their `scales`."""
+class _Int8LSTM(nn.Module):
+    """One layer, in one direction. Its input's channels must be of like size, as after a norm."""
 
-    @staticmethod
-    def forward(_: Any, rows: Tensor, levels: Tensor, scales: Tensor) -> Tensor:
-        return (rows * _INPUT_LEVELS).round() @ levels.float() * scales
+    def __init__(self, lstm: nn.LSTM) -> None:
+        super().__init__()
+        assert lstm.batch_first and not lstm.bidirectional
+        ((weight, own_weight, bias, own_bias),) = lstm.all_weights
+        self.size = lstm.hidden_size
+        self.weights = *_in_8_bits(weight), *_in_8_bits(own_weight), (bias + own_bias).detach()
 
-    @staticmethod
-    def symbolic(graph: Any, rows: Any, levels: Any, scales: Any) -> Any:
-        step, one, zero = (
-            graph.op("Constant", value_t=value)
-            for value in (
-                torch.tensor(1 / _INPUT_LEVELS),
-                torch.tensor(1.0),
-                torch.tensor(_ZERO, dtype=torch.uint8),
-            )
-        )
-        rounded = graph.op("QuantizeLinear", rows, step, zero)
-        product = graph.op(
-            "com.microsoft::MatMulIntegerToFloat", rounded, levels, one, scales, zero
-        )
-        return product.setType(rows.type().with_sizes([None] * rows.type().dim()))
+    def forward(self, inputs: Tensor) -> tuple[Tensor, None]:
+        batch, length, _ = inputs.shape
+        by_time = (own.view(batch, length, -1).transpose(0, 1) for own in Round.apply(inputs))
+        start = inputs.new_zeros(batch, self.size)
+        return Recur.apply(*by_time, start, *self.weights).transpose(0, 1), None

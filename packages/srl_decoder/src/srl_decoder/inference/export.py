@@ -3,11 +3,12 @@
 import json
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
@@ -15,6 +16,7 @@ from torch import Tensor, nn
 from rolemask_common.basics.errors import ExportError, UserError
 from rolemask_common.modeling.collate import as_array
 from rolemask_common.modeling.onnx_export import (
+    SumsInOrder,
     calibrate,
     example_tokens,
     quantise,
@@ -190,16 +192,30 @@ def _other_graphs(parts: TorchParts, seen: dict[str, Any]) -> dict[str, bytes]:
 
     def tag(states: Tensor, *arrays: Tensor) -> Tensor:
         given, nothing = dict(zip(rows.arrays, arrays, strict=True)), torch.zeros(0)
-        return network(
-            Batch((), states, tags=nothing, frames=nothing, extras={}, packing=None, **given)
-        )[1]
+        batch = Batch((), states, tags=nothing, frames=nothing, extras={}, packing=None, **given)
+        with SumsInOrder():
+            return network(batch)[1]
 
-    graphs = {with_onnx.TAGGER: to_onnx(network, tag, [seen["tagger"][0], *rows.arrays.values()])}
+    inputs = [seen["tagger"][0], *rows.arrays.values()]
+    # The last digits of attention depend on the padding, and 8 bits would magnify them.
+    if not network.recipe.plan.trained:
+        _quantise_bilstm(network, tag, inputs)
+    graphs = {with_onnx.TAGGER: to_onnx(network, tag, inputs)}
     if finder:
         graphs[with_onnx.FINDER] = to_onnx(finder, finder, seen["finder"])
     if resolver:
+        _quantise_bilstm(resolver, resolver, seen["resolver"])
         graphs[with_onnx.OMITTED] = to_onnx(resolver, resolver, seen["resolver"])
     return graphs
+
+
+@torch.no_grad()
+def _quantise_bilstm(
+    network: nn.Module, run: Callable[..., Tensor], example: Sequence[np.ndarray]
+) -> None:
+    """Its LSTMs and the map that leads into them, which are nearly all of its work."""
+    statistics = calibrate(network, lambda: run(*map(torch.from_numpy, example)))
+    quantise(network, {name: own for name, own in statistics.items() if name.endswith("entry")})
 
 
 def _about(parts: TorchParts) -> dict[str, object]:
