@@ -85,7 +85,9 @@ PATTERNS = st.recursive(
 @given(PATTERNS)
 def test_a_pattern_can_end_wherever_its_regular_expression_can(written):
     plain = written.replace("a,b", "[ab]").replace("~a", "[^a]").replace("{2}", "{0,2}")
-    pattern, plain = Pattern.of(written), plain.replace(" ", "")
-    for text in map("".join, product("abc", repeat=3)):
-        expected = {end for end in range(4) if re.match(f"(?:{plain})(?=.{{{3 - end}}}$)", text)}
-        assert set(pattern.ends([{letter, "."} for letter in text], 0)) == expected
+    for left in range(4):
+        pattern = Pattern.of(f"({written}) (?= {'. ' * left} (?! .))")
+        for text in map("".join, product("abc", repeat=3)):
+            found = re.match(f"(?:{plain.replace(' ', '')})(?=.{{{left}}}$)", text)
+            assert pattern.end([{letter, "."} for letter in text], 0) == (found and found.end())
+            assert not found or not any(need.isdisjoint(f"{text}.") for need in pattern.needs)

@@ -58,8 +58,9 @@ def apply_readings(words: Sequence[Word], readings: Iterable[Row]) -> list[set[s
         for tag in tags:
             places[tag].append(index)
     for reading in readings:
-        if places.keys().isdisjoint(first := reading.pattern.first):
+        if any(map(places.keys().isdisjoint, reading.pattern.needs)):
             continue
+        first = reading.pattern.first
         for start in sorted({index for tag in places.keys() & first for index in places[tag]}):
             for index in range(start, reading.pattern.end(row, start) or start):
                 for tag in reading.says:
