@@ -30,7 +30,7 @@ def described(
     for n, (record, event, link) in enumerate(zip(records, events, linked, strict=True)):
         record = with_event_roles(record, analysis.words, event)
         if not (link and link.kind == QUOTATION):
-            record = with_actor(record, analysis, event)
+            record = with_actor(record, reading, event)
         omitted = record.omitted and tuple(
             replace(one, name=people.get(one.referent or "")) for one in record.omitted
         )

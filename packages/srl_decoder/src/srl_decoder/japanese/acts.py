@@ -1,27 +1,33 @@
 """Who is to act: the reader in a request, and the writer in a promise such as 送ります."""
 
 from dataclasses import replace
+from itertools import pairwise
 
-from srl_decoder.corpus.records import DATIVE, NOMINATIVE, Omitted, Record
+from srl_decoder.corpus.records import DATIVE, NOMINATIVE, Omitted, Record, Span
 from srl_decoder.japanese.analysis import Analysis
 from srl_decoder.japanese.entities import phrase_alone
 from srl_decoder.japanese.inflection import Inflection
 from srl_decoder.japanese.phrases import phrase
+from srl_decoder.japanese.reading import Reading
 
 _BY_GRAMMAR = 0.9
 
 
-def with_actor(record: Record, analysis: Analysis, event: Inflection) -> Record:
+def with_actor(record: Record, reading: Reading, event: Inflection) -> Record:
     """For an event that is not quoted."""
+    analysis = reading.analysis
     if "request" in event.marks:
         # In 考えさせてください, the writer asks for leave.
         is_own = "causative" not in event.marks and any(
             word.has("せる") for word in analysis.words[event.main : event.end]
         )
-        return _with_subject(record, "writer" if is_own else "reader", event)
+        record = _without_thing_as_subject(record, analysis)
+        record = _with_subject(record, "writer" if is_own else "reader", event)
+        return _with_called_reader(record, reading)
     if _is_promise(record, analysis, event):
         return _with_subject(replace(record, modality=["intention"]), "writer", event)
-    return record
+    offers = any(word.tags >= {"ます", "WILL"} for word in analysis.words[event.main : event.end])
+    return _with_subject(record, "writer", event) if offers else record
 
 
 def _is_promise(record: Record, analysis: Analysis, event: Inflection) -> bool:
@@ -51,6 +57,38 @@ def _with_subject(record: Record, person: str, event: Inflection) -> Record:
         if one.event_role != "subject" and one.case != case and one.referent != person
     )
     return replace(record, omitted=(actor, *others))
+
+
+def _without_thing_as_subject(record: Record, analysis: Analysis) -> Record:
+    """In 結果は連絡してください, nothing is asked of the result."""
+    has_object = any(one.event_role == "object" for one in record.arguments)
+    for one in (one for one in record.arguments if one.event_role == "subject"):
+        found = phrase(*analysis, one)
+        may_act = found.last.has("PERSON", "ORGANISATION", "#固有名詞", "#代名詞", "LETTERS")
+        if not may_act and (found.particle or "").endswith(("は", "も")):
+            thing = replace(one, event_role=None if has_object else "object")
+            omitted = record.omitted and tuple(
+                o for o in record.omitted if o.event_role != "object"
+            )
+            arguments = tuple(thing if other is one else other for other in record.arguments)
+            return replace(record, arguments=arguments, omitted=omitted)
+    return record
+
+
+def _with_called_reader(record: Record, reading: Reading) -> Record:
+    """The reader of 次に岸田さん、話してください is 岸田さん, however many are listening."""
+    called = [word for word in reading.analysis.words if word.has("CALLED")]
+    if not (called and record.omitted) or any(a.end < b.start - 1 for a, b in pairwise(called)):
+        return record
+    span = reading.copy.back(Span(called[0].start, called[-1].end))
+    text = reading.copy.original[span.start : span.end]
+    omitted = tuple(
+        replace(one, referent=None, text=text, head=span, **vars(span))
+        if (one.referent, one.event_role) == ("reader", "subject")
+        else one
+        for one in record.omitted
+    )
+    return replace(record, omitted=omitted)
 
 
 def _is_called(omitted: Omitted, person: str) -> bool:
