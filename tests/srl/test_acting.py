@@ -26,6 +26,10 @@ CASES = """
 早めの返信希望。 normal_form=返信する modality=request
 印鑑持参のこと。 normal_form=持参する modality=request
 窓を開けられないでしょうか。 modality=request negated=False subject=(reader)
+では、田中さん、話してください。 subject=田中さん subject_entity=田中
+結果はまた連絡してもらえますか。 subject=(reader) object=結果
+在庫を見てみましょうか。 subject=(writer)
+毎朝走るようにしています。 normal_form=走る modality=
 少し考えさせてください。 modality=request subject=(writer)
 加湿器が欲しかったです。 modality=wish topic=加湿器
 枕が選べると嬉しい。 topic=枕 statement=選べる link=

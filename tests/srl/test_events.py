@@ -85,10 +85,10 @@ def faults(wanted, record):
 
 
 def everyday_faults(labeller):
-    """For each event that is expected or found, its genre and what is wrong with it."""
+    """For each clause that is expected or found, its genre and what is wrong with it."""
     cases = read_lines(INPUTS / "everyday-events.jsonl")
     for case, records in zip(cases, labeller([case["text"] for case in cases]), strict=True):
-        end = 0
+        end, records = 0, [record for record in records if record.kind != "noun"]
         for wanted in case["events"]:
             start = case["text"].index(wanted["at"], end)
             end = start + len(wanted["at"])

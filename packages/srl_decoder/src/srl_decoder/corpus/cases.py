@@ -1,5 +1,6 @@
 """Scores for whole events, where an argument may be stated, said elsewhere or never said."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,12 +8,14 @@ from typing import NamedTuple
 from rolemask_common.basics.errors import UserError
 from rolemask_common.reporting.scores import Counts
 from srl_decoder.corpus.evaluation import Judged, Pair, calibration_error
-from srl_decoder.corpus.knp import NOUN
-from srl_decoder.corpus.records import PERSONS, Argument, Omitted, Record, Span
+from srl_decoder.corpus.records import NOUN, PERSONS, Argument, Omitted, Record, Span
 
 PLACES = ("direct", "elsewhere", "outside")
+SCORED = ("ガ", "ヲ")
 
 _CASE_OF = {"SBJ": "ガ", "OB1": "ヲ", "ガ": "ガ", "ヲ": "ヲ"}
+_LINKED = re.compile("(?<![とらでて])の[、，]?$")
+_FARTHEST_AGENT = 40
 
 
 class Wanted(NamedTuple):
@@ -63,12 +66,12 @@ def judged_rows(
 
 
 def _found_for(
-    gold: Sequence[Record], predicted: Sequence[Record]
+    gold: Sequence[Record], predicted: Sequence[Record], of_nouns: bool = False
 ) -> Iterator[tuple[Record, list[Record]]]:
     by_text = defaultdict(list)
-    for record in predicted:
+    for record in (record for record in predicted if (record.kind == NOUN) == of_nouns):
         by_text[record.text].append(record)
-    for wanted in (record for record in gold if record.kind != NOUN):
+    for wanted in (record for record in gold if of_nouns or record.kind != NOUN):
         assert wanted.predicate
         starts = range(wanted.predicate.start, wanted.predicate.end)
         yield (
@@ -80,9 +83,14 @@ def _found_for(
 def _answers(
     wanted: Record, records: Sequence[Record]
 ) -> list[tuple[Wanted | None, Argument | Omitted | None]]:
+    answers, slots = likeliest(records), slots_of(wanted)
+    return [(slots.get(case), answers.get(case)) for case in SCORED]
+
+
+def likeliest(records: Sequence[Record]) -> dict[str | None, Argument | Omitted]:
+    """The records' answer for each case."""
     own = (sorted(r.participants, key=lambda one: one.confidence or 0) for r in records)
-    answers, slots = {_case(one): one for each in own for one in each}, slots_of(wanted)
-    return [(slots.get(case), answers.get(case)) for case in ("ガ", "ヲ")]
+    return {_case(one): one for each in own for one in each}
 
 
 def score_slots(gold: Sequence[Record], predicted: Sequence[Record]) -> dict[str, float]:
@@ -95,7 +103,45 @@ def score_slots(gold: Sequence[Record], predicted: Sequence[Record]) -> dict[str
         scores |= {f"{place}_right": 100 * right[place] / wanted[place], place: wanted[place]}
     if judged := judged_slots(gold, predicted):
         scores["omitted_calibration_error"] = calibration_error(judged)
-    return scores
+    return scores | _score_nouns(gold, predicted)
+
+
+def _score_nouns(gold: Sequence[Record], predicted: Sequence[Record]) -> dict[str, float]:
+    """The ガ and the ヲ that a noun has by の, による or への. Nothing, if no noun was labelled."""
+    judged, wanted, found = judged_nouns(gold, predicted), 0, 0
+    for record, records in _found_for(gold, predicted, of_nouns=True):
+        for slot, one in _answers(record, records) if record.kind == NOUN else ():
+            if slot and _is_linked(slot, record):
+                wanted, found = wanted + 1, found + bool(one and slot.accepts(one))
+    if not (judged and wanted):
+        return {}
+    precision, recall = 100 * sum(right for _, right in judged) / len(judged), 100 * found / wanted
+    f1 = 2 * precision * recall / (precision + recall or 1)
+    return {"noun_f1": f1, "noun_precision": precision, "noun_recall": recall, "nouns": wanted}
+
+
+def _is_linked(slot: Wanted, noun: Record) -> bool:
+    assert noun.predicate
+    text, start = noun.text, noun.predicate.start
+    direct = {Span(argument.start, argument.end) for argument in noun.arguments}
+    return any(
+        (one in direct and _LINKED.search(text, one.start, one.end))
+        or (text.startswith("による", one.end - 1) and "。" not in text[one.end : start])
+        for one in slot.mentions
+        if 0 <= start - one.end <= _FARTHEST_AGENT
+    )
+
+
+def judged_nouns(gold: Sequence[Record], predicted: Sequence[Record]) -> list[Judged]:
+    """The subjects and the objects of the event nouns that were found."""
+    right = {
+        id(one)
+        for record, records in _found_for(gold, predicted, of_nouns=True)
+        for slot, one in _answers(record, records)
+        if slot and one and slot.accepts(one)
+    }
+    found = (one for record in predicted if record.kind == NOUN for one in record.arguments)
+    return [(one.confidence or 0, id(one) in right) for one in found if _case(one)]
 
 
 def judged_slots(gold: Sequence[Record], predicted: Sequence[Record]) -> list[Judged]:

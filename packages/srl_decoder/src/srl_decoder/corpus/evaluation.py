@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rolemask_common.basics.errors import UserError
 from rolemask_common.reporting.scores import Counts, span_scores
-from srl_decoder.corpus.records import Argument, Record
+from srl_decoder.corpus.records import NOUN, Argument, Record
 
 Pair = tuple[Record | None, Record | None]
 Judged = tuple[float, bool]
@@ -68,8 +68,10 @@ def pair_found(gold: Sequence[Record], predicted: Sequence[Record]) -> list[Pair
         assert record.predicate
         return record.text, record.predicate.start
 
-    found = {key(record): record for record in predicted}
     wanted = {key(record) for record in gold}
+    # A corpus of clauses says nothing of event nouns.
+    has_nouns = any(record.kind == NOUN for record in gold)
+    found = {key(record): record for record in predicted if has_nouns or record.kind != NOUN}
     pairs: list[Pair] = [(record, found.get(key(record))) for record in gold]
     return pairs + [(None, record) for start, record in found.items() if start not in wanted]
 

@@ -9,10 +9,16 @@ from itertools import groupby
 
 from rolemask_common.basics.errors import UserError, excerpt, note
 from rolemask_common.storage.files import StrPath, location
-from srl_decoder.corpus.records import CASES, PERSONS, Argument, Omitted, Record, Span, make_record
-
-NOUN = "noun"
-"""The kind of a phrase that has arguments, but no verb, adjective or copula."""
+from srl_decoder.corpus.records import (
+    CASES,
+    NOUN,
+    PERSONS,
+    Argument,
+    Omitted,
+    Record,
+    Span,
+    make_record,
+)
 
 _OUTSIDE = {"著者": "writer", "読者": "reader", "不特定:人": "someone", "不特定:物": "something"}
 _OUTSIDE |= {"不特定:状況": "something"}

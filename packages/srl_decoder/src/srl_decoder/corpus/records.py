@@ -7,7 +7,8 @@ from typing import Any, cast
 
 from rolemask_common.basics.errors import UserError, excerpt
 
-COPULA = "copula"
+COPULA, NOUN = "copula", "noun"
+"""Kinds of predicate. A NOUN has arguments, but no verb, adjective or copula."""
 CASES = NOMINATIVE, ACCUSATIVE, DATIVE = ("ガ", "ヲ", "ニ")
 PERSONS = ("writer", "reader")
 REFERENTS = (*PERSONS, "someone", "something")

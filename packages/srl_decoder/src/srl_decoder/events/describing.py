@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from srl_decoder.corpus.records import Argument, Record, Span
+from srl_decoder.corpus.records import NOUN, Argument, Record, Span
 from srl_decoder.japanese.acts import with_actor
 from srl_decoder.japanese.analysis import Analysis
 from srl_decoder.japanese.deadlines import deadlines
 from srl_decoder.japanese.entities import name_of, nouns_of, phrase_alone
+from srl_decoder.japanese.full_names import FullNames
 from srl_decoder.japanese.inflection import Inflection
 from srl_decoder.japanese.links import QUOTATION, links
 from srl_decoder.japanese.reading import Reading
@@ -24,6 +25,7 @@ def described(
     events: Sequence[Inflection],
     first_number: int,
     people: People,
+    names: FullNames,
 ) -> Iterator[Record]:
     copy, analysis, _ = reading
     due, linked = deadlines(analysis.words, events), links(analysis.words, events)
@@ -40,35 +42,42 @@ def described(
         if n in due:
             written = copy.back(due[n])
             record = replace(record, deadline=copy.original[written.start : written.end])
-        after = max((other.end for other in events if other.end <= event.first), default=0)
-        yield _with_topic(record, analysis, event, after, people)
+        ends = (one.end for one in events if one.end <= event.first and NOUN not in one.marks)
+        record = _with_entities(record, reading, names, people)
+        # 部屋の掃除 says nothing of the room.
+        if NOUN not in event.marks:
+            record = _with_topic(record, reading, names, event, max(ends, default=0))
+        yield record
+
+
+def _with_entities(record: Record, reading: Reading, names: FullNames, people: People) -> Record:
+    subject, thing = (_entity(record, r, reading, names, people) for r in ("subject", "object"))
+    return replace(record, subject_entity=subject, object_entity=thing)
 
 
 def _with_topic(
-    record: Record, analysis: Analysis, event: Inflection, after: int, people: People
+    record: Record, reading: Reading, names: FullNames, event: Inflection, after: int
 ) -> Record:
-    subject, thing = (_names(record, role, analysis, {}) for role in ("subject", "object"))
-    said = statement(analysis, event, is_of_object=not subject, after=after)
-    return replace(
-        record,
-        subject_entity=_names(record, "subject", analysis, people) if people else subject,
-        object_entity=_names(record, "object", analysis, people) if people else thing,
-        topic=(subject or thing) if said else None,
-        statement=said,
-    )
+    subject, thing = (_entity(record, r, reading, names, {}) for r in ("subject", "object"))
+    said = statement(reading.analysis, event, is_of_object=not subject, after=after)
+    return replace(record, topic=(subject or thing) if said else None, statement=said)
 
 
-def _names(record: Record, role: str, analysis: Analysis, people: People) -> str | None:
-    names: list[str] = []
+def _entity(
+    record: Record, role: str, reading: Reading, names: FullNames, people: People
+) -> str | None:
+    found: list[str] = []
     for one in (one for one in record.participants if one.event_role == role):
         if isinstance(one, Argument):
-            names += _named(analysis, one, people)
+            end = reading.copy.back(one).end
+            found += (names.of(name, end) for name in _named(reading.analysis, one, people))
         elif one.text and (alone := phrase_alone(one.text)).words:
             # Another turn's 私 is someone else.
-            names += _named(alone, Span(0, len(alone.text)), people if one.span else {})
+            own = _named(alone, Span(0, len(alone.text)), people if one.span else {})
+            found += (names.of(name, one.end or 0) for name in own)
         elif one.referent and one.referent in people:
-            names.append(people[one.referent])
-    return ", ".join(dict.fromkeys(names)) or None
+            found.append(people[one.referent])
+    return ", ".join(dict.fromkeys(found)) or None
 
 
 def _named(analysis: Analysis, span: Span, people: People) -> Iterator[str]:

@@ -15,6 +15,7 @@ from srl_decoder.corpus.records import (
     CASES,
     DATIVE,
     NOMINATIVE,
+    NOUN,
     PERSONS,
     REFERENTS,
     Argument,
@@ -23,9 +24,10 @@ from srl_decoder.corpus.records import (
     Span,
 )
 from srl_decoder.events.passages import OUTSIDE, Passage, Said, inputs_of, windows
-from srl_decoder.features.calibration import Calibrations
+from srl_decoder.features.calibration import Calibration, Calibrations
 from srl_decoder.features.seams import ResolverNetwork
 from srl_decoder.japanese.analysis import Analysis
+from srl_decoder.japanese.event_nouns import linked_phrase
 from srl_decoder.japanese.phrases import noun_phrase, phrase, surface_case, words_of
 from srl_decoder.japanese.reading import Reading
 
@@ -33,6 +35,7 @@ _BATCH_WORDS = 2048
 _LEAST = (0.3, 0.5, 0.5)
 _LEAST_FOR_A_PERSON = 0.47
 """The probability that each case needs. The writer and the reader are too easy a guess."""
+_LEAST_FOR_A_NOUN = 0.6
 _DOUBTED, _SURE = 0.1, 0.6
 
 
@@ -69,6 +72,8 @@ def resolve(
 
 
 def _completed(record: Record, answers: "_Answers", given: bool, lines: Calibrations) -> Record:
+    if record.kind == NOUN:
+        return replace(record, arguments=answers.linked(lines.nouns), omitted=())
     stated = tuple(a for a in record.arguments if given or not answers.doubts(a, record))
     filled = {surface_case(a.role, phrase(*answers.analysis, a).particle) for a in stated}
     roles = "SBJ", "OB1", "LGS" if record.voice == "passive" else "OB2"
@@ -110,9 +115,24 @@ class _Answers:
         totals, first = Counter[str](), dict[str, int]()
         for index in np.argsort(-odds)[:8].tolist():
             if index not in taken and (name := self._name(index)):
+                if case == DATIVE and self._is_time(index):
+                    continue  # A date with に tells when, and is not what a clause leaves unsaid.
                 totals[name] += odds.item(index)
                 first.setdefault(name, index)
         return next(((first[name], total) for name, total in totals.most_common(1)), (0, 0.0))
+
+    def linked(self, line: Calibration) -> tuple[Argument, ...]:
+        """An event noun's arguments."""
+        likeliest = dict[int, tuple[float, str]]()
+        for odds, role in zip(self.odds[:, len(OUTSIDE) :], ("SBJ", "OB1", "OB2"), strict=True):
+            if odds.max() >= _LEAST_FOR_A_NOUN:
+                _, word = self.passage.nouns[odds.argmax()]
+                likeliest[word] = max(likeliest.get(word, (0, "")), (odds.max().item(), role))
+        arguments: list[Argument] = []
+        for word, (probability, role) in sorted(likeliest.items()):
+            span = linked_phrase(self.analysis.words, word, arguments[-1].end if arguments else 0)
+            arguments.append(Argument(span.start, span.end, role, line(probability)))
+        return tuple(arguments)
 
     def doubts(self, argument: Argument, record: Record) -> bool:
         """Whether the tagger's subject or object is unlikely, and another answer is not."""
@@ -150,6 +170,13 @@ class _Answers:
         n, word = self.passage.nouns[answer - len(OUTSIDE)]
         reading = self.passage.sentences[n].reading
         return reading, noun_phrase(reading.analysis.words, word)
+
+    def _is_time(self, answer: int) -> bool:
+        if answer < len(OUTSIDE):
+            return False
+        n, word = self.passage.nouns[answer - len(OUTSIDE)]
+        noun = self.passage.sentences[n].reading.analysis.words[word]
+        return noun.has("TIME") and not noun.has("PLACE", "PERSON")
 
     def _at_head(self, argument: Argument) -> Iterator[int]:
         return self._within(Span(phrase(*self.analysis, argument).head.start, argument.end))

@@ -9,16 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from rolemask_common.basics.arrays import length_mask, pad, pad_states
-from srl_decoder.corpus.records import REFERENTS
+from srl_decoder.corpus.records import NOUN, REFERENTS
 from srl_decoder.features.tokens import morphology_codes
 from srl_decoder.japanese.chains import MARKS
+from srl_decoder.japanese.event_nouns import linked_nouns
 from srl_decoder.japanese.inflection import Inflection
 from srl_decoder.japanese.reading import Reading
 
 NONE, UNKNOWN = "none", "unknown"
 OUTSIDE = (NONE, UNKNOWN, *REFERENTS)
 """The answers that come before the nouns: no such argument, one that the text never names, …"""
-FLAGS = ("opens a sentence", "predicate", "negated", *MARKS)
+FLAGS = ("opens a sentence", "predicate", "negated", *MARKS, NOUN)
 """What a resolver is told of a word. It keeps the names that it was trained with."""
 DISTANCES, LAYOUTS = 31, 30
 
@@ -51,7 +52,8 @@ class Said:
         flags = np.zeros((len(self.states), len(names)), np.float32)
         flags[0, names.index("opens a sentence")] = 1
         for predicate, extent in zip(self.predicates, self.extents, strict=True):
-            raised = {"predicate", *predicate.marks, "negated" * (predicate.denial is not None)}
+            raised = {*predicate.marks, "negated" * (predicate.denial is not None)}
+            raised.add(NOUN if NOUN in raised else "predicate")
             flags[list(extent)] += [name in raised for name in names]
         return flags.clip(0, 1)
 
@@ -122,7 +124,10 @@ class Passage:
         half, offset = DISTANCES // 2, nouns - main
         distance = half + np.sign(offset) * np.ceil(2 * np.log2(abs(offset) + 1)).clip(0, half)
         every = [
-            self._starts[n] + m for n, one in enumerate(self.sentences) for m, _ in one.extents
+            start + event.main
+            for start, one in zip(self._starts, self.sentences, strict=False)
+            for event in one.predicates
+            if NOUN not in event.marks
         ]
         between = abs(np.searchsorted(every, nouns) - np.searchsorted(every, main)).clip(0, 5)
         back = np.array([[n] for n, _ in self.asked]) - np.array([n for n, _ in self.nouns], int)
@@ -131,6 +136,10 @@ class Passage:
             [[self._starts[n] + self.sentences[n].predicates[k].first] for n, k in self.asked]
         )
         possible = (back >= 0) & ((nouns < first) | (nouns > last))
+        for row, (n, number) in enumerate(self.asked):
+            if NOUN in (event := self.sentences[n].predicates[number]).marks:
+                linked = linked_nouns(self.sentences[n].reading.analysis.words, event.first)
+                possible[row] = [at == n and word in linked for at, word in self.nouns]
         return np.stack([distance, np.where(possible, layout, -1)]).astype(np.int64)
 
 

@@ -35,11 +35,14 @@ class Calibration(NamedTuple):
 
 
 class Calibrations(NamedTuple):
-    """`persons` is for the writer and the reader, and `omitted` for other omitted arguments."""
+    """`persons` is for the writer and the reader, `omitted` for other omitted arguments, and
+    `nouns` for the arguments of event nouns.
+    """
 
     stated: Calibration = Calibration()
     omitted: Calibration = Calibration()
     persons: Calibration = Calibration()
+    nouns: Calibration = Calibration()
 
     @classmethod
     def of(cls, lines: Mapping[str, Sequence[float]]) -> Self:

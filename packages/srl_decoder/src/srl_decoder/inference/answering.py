@@ -6,7 +6,7 @@ from itertools import islice
 
 from rolemask_common.basics.arrays import pad_states
 from rolemask_common.basics.errors import UserError
-from srl_decoder.corpus.records import Record, Span
+from srl_decoder.corpus.records import NOUN, Record, Span
 from srl_decoder.events.conventions import follow
 from srl_decoder.events.describing import described
 from srl_decoder.events.omitted import Labelled, resolve
@@ -22,6 +22,8 @@ from srl_decoder.inference.reading import (
     read_texts,
     regrouped,
 )
+from srl_decoder.japanese.dates import with_lost_dates
+from srl_decoder.japanese.full_names import FullNames
 from srl_decoder.japanese.joining import join
 from srl_decoder.japanese.phrases import phrase
 from srl_decoder.propbank.convert import convert
@@ -38,6 +40,8 @@ def answer(
     texts = read[: len(requests)]
     texts = regrouped(texts, _with_arguments(all_sentences(texts), states, parts))
     turns = {text[0].request.line: text for text in read if text and isinstance(text, list)}
+    if parts.resolver and NOUN in parts.flags:
+        texts = regrouped(texts, (one.with_event_nouns() for one in all_sentences(texts)))
     texts = regrouped(texts, _with_omitted(texts, turns, states, parts))
     return [text if isinstance(text, UserError) else _finished(text, propbank) for text in texts]
 
@@ -61,6 +65,8 @@ def _with_arguments(sentences: list[Read], states: States, parts: Parts) -> Iter
             if parts.has_functions and not predicate.given:
                 record = replace(record, arguments=join(labelled, words, inflection, parts.roles))
             records.append(record)
+        if parts.has_functions and "TMP" in parts.roles and sentence.request.predicates is None:
+            records = with_lost_dates(records, words, sentence.inflections)
         yield replace(sentence, records=records)
 
 
@@ -81,14 +87,16 @@ def _with_omitted(
         own = (Labelled(s.said(states), s.records, s.request.predicates is not None) for s in text)
         labelled.append([*context, *own])
     records = resolve(labelled, parts.resolver, parts.flags, parts.calibration)
-    return [replace(s, records=own) for s, own in zip(sentences, records, strict=True)]
+    completed = (replace(s, records=own) for s, own in zip(sentences, records, strict=True))
+    return [sentence.without_bare_nouns() for sentence in completed]
 
 
 def _finished(sentences: list[Read], propbank: PropBank | None) -> list[Record]:
     placed: list[tuple[int, Record]] = []
+    names = FullNames([sentence.reading for sentence in sentences])
     for sentence in sentences:
         reading, events, people = sentence.reading, sentence.inflections, sentence.request.people
-        records = described(sentence.records, reading, events, len(placed) + 1, people)
+        records = described(sentence.records, reading, events, len(placed) + 1, people, names)
         for predicate, inflection, record in zip(sentence.predicates, events, records, strict=True):
             if propbank:
                 record = convert(record, reading.analysis, inflection, propbank)

@@ -6,7 +6,7 @@ from wcwidth import ljust, wcswidth
 
 from rolemask_common.basics.errors import printable
 from rolemask_common.reporting.document import Document, Part, Piece, Sentences, Text
-from srl_decoder.corpus.records import Argument, Omitted, Record, Span
+from srl_decoder.corpus.records import NOUN, Argument, Omitted, Record, Span
 from srl_decoder.events.table import named
 
 _UNSAID = -0.15
@@ -57,7 +57,11 @@ def as_text(records: list[Record]) -> str:
 
 def _about(record: Record) -> str:
     """What is worth saying of a predicate. Active, non-past and not negated go without saying."""
-    marks = [record.voice, record.tense, "negated" if record.negated else None]
+    marks = [
+        record.voice,
+        NOUN if record.kind == NOUN else record.tense,
+        "negated" if record.negated else None,
+    ]
     said = [record.lemma, *(mark for mark in marks if mark not in ("active", "non-past"))]
     said += record.modality or []
     said.append(" ".join(filter(None, (record.frame, record.frame_name))))

@@ -4,18 +4,19 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rolemask_common.basics.errors import UserError, note
-from srl_decoder.corpus.records import Record, Span, make_record
+from srl_decoder.corpus.records import NOUN, Record, Span, make_record
 from srl_decoder.events.passages import Said
 from srl_decoder.features.proposals import Proposal, choose
 from srl_decoder.features.states import View, encode, word_states
 from srl_decoder.features.tokens import MAX_CHARACTERS, Sentence, Tokenizer, TooLongError
 from srl_decoder.inference.parts import Parts
+from srl_decoder.japanese.event_nouns import event_nouns
 from srl_decoder.japanese.events import Predicate, gather
 from srl_decoder.japanese.inflection import Inflection, inflect
 from srl_decoder.japanese.predicates import find_predicates
@@ -56,6 +57,26 @@ class Read:
         spans = [predicate.span for predicate in predicates]
         inflections = inflect(self.reading.analysis, spans, self.reading.closing)
         return replace(self, predicates=predicates, inflections=inflections)
+
+    def with_event_nouns(self) -> "Read":
+        """With the nouns that may be events, in their places among the other predicates."""
+        if self.request.predicates is not None:
+            return self
+        nouns = [
+            (predicate, event, replace(self.record(predicate.span, event), kind=NOUN))
+            for predicate, event in event_nouns(self.reading.analysis, self.inflections)
+        ]
+        clauses = zip_longest(self.predicates, self.inflections, self.records)
+        return self._with(sorted([*clauses, *nouns], key=lambda one: one[0].span.start))
+
+    def without_bare_nouns(self) -> "Read":
+        """A noun is an event only if it has an argument."""
+        events = zip(self.predicates, self.inflections, self.records, strict=True)
+        return self._with([(p, i, r) for p, i, r in events if r.kind != NOUN or r.arguments])
+
+    def _with(self, events: Sequence[tuple[Predicate, Inflection, Record]]) -> "Read":
+        predicates, inflections, records = zip(*events, strict=True) if events else ((), (), ())
+        return replace(self, predicates=predicates, inflections=inflections, records=records)
 
     def record(self, span: Span, inflection: Inflection | None = None) -> Record:
         """With no arguments yet, and with offsets into the normalised copy."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -40,7 +40,22 @@ def analyse(text: str, words: Sequence[Word] | None = None) -> Analysis:
     tagged = tuple(Tagged(*word) for word in words)
     for word, tags in zip(tagged, apply_readings(words, rules("readings"))[1:], strict=False):
         word.tags = frozenset(tags)
+    for inside in bracketed(tagged):
+        opening, closing = tagged[inside.start - 1], tagged[inside.stop]
+        if closing.has("TITLES") or (opening.has("TITLES") and not closing.has("ENDS_QUOTE")):
+            for index in inside:
+                tagged[index].tags |= {"IN_TITLE", "NO_EVENT"}
     return Analysis(text, tagged)
+
+
+def bracketed(words: Sequence[Tagged]) -> Iterator[range]:
+    """The words between each pair of brackets, the innermost first."""
+    opened = []
+    for index, word in enumerate(words):
+        if "#括弧開" in word.tags:
+            opened.append(index)
+        elif "#括弧閉" in word.tags and opened:
+            yield range(opened.pop() + 1, index)
 
 
 def apply_readings(words: Sequence[Word], readings: Iterable[Row]) -> list[set[str]]:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from srl_decoder.corpus.records import Span
-from srl_decoder.japanese.analysis import Analysis, Tagged, analyse
+from srl_decoder.japanese.analysis import Analysis, Tagged, analyse, bracketed
 from srl_decoder.japanese.lemmas import noun_spelling
 from srl_decoder.japanese.normalise import normalise
 from srl_decoder.japanese.phrases import phrase, words_of
@@ -18,11 +18,16 @@ _IN_COMPOUND = ("NOUN", "#接頭辞", "#形状詞", "#記号", "IN_NAME")
 def nouns_of(analysis: Analysis, span: Span) -> list[Noun]:
     """Several if they are coordinated, and none if the phrase is a clause."""
     words, last = analysis.words, phrase(*analysis, span).last
+    if last.has("IN_TITLE"):
+        titles = (words[inside.start : inside.stop] for inside in bracketed(words))
+        return [title for title in titles if last in title and title[0].has("IN_TITLE")][-1:]
     own = words[words_of(words, span)[0] : words_of(words, Span(last.start, last.end))[0] + 1]
-    return list(_from_the_last(list(own)))[::-1]
+    return list(from_the_last(own))[::-1]
 
 
-def _from_the_last(words: list[Tagged]) -> Iterator[Noun]:
+def from_the_last(phrase_words: Sequence[Tagged]) -> Iterator[Noun]:
+    """The noun that these words end with, and then those that are joined to it."""
+    words = list(phrase_words)
     while words:
         while len(words) > 1 and words[-1].has("AFTER_NAME"):
             words.pop()
@@ -40,10 +45,14 @@ def _goes_before(word: Tagged, first: Tagged) -> bool:
     if first.has("#接尾辞"):
         return True
     is_apart = word.has("/副詞可能", "#代名詞") and not word.has("IN_NAME")
+    # What a person is, before the name: 俳優森下花子.
+    is_apart = is_apart or (first.has("/人名") and word.has("PERSON") and not word.has("#固有名詞"))
     return word.has(*_IN_COMPOUND) and not is_apart and not first.has("御")
 
 
 def name_of(text: str, noun: Noun) -> str:
+    if noun[0].has("IN_TITLE"):
+        return text[noun[0].start : noun[-1].end]
     gaps = ("", *(text[a.end : b.start] for a, b in pairwise(noun)))
     return "".join(gap + noun_spelling(text, word) for gap, word in zip(gaps, noun, strict=True))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from srl_decoder.corpus.records import Span
+from srl_decoder.corpus.records import NOUN, Span
 from srl_decoder.japanese import lemmas
 from srl_decoder.japanese.analysis import Analysis, Tagged
 from srl_decoder.japanese.chains import MARKS, MODALITIES, Chain, read_chain
@@ -33,7 +33,7 @@ class Inflection(NamedTuple):
             "normal_form": self.normal_form,
             "negated": self.denial is not None,
             "voice": "-".join(voices) or "active",
-            "tense": "past" if "past" in self.marks else "non-past",
+            "tense": None if NOUN in self.marks else "past" if "past" in self.marks else "non-past",
             "modality": [name for name in MODALITIES if name in self.marks],
         }
 

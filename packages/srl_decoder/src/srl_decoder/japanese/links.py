@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from srl_decoder.japanese.analysis import Tagged
+from srl_decoder.corpus.records import NOUN
+from srl_decoder.japanese.analysis import Tagged, bracketed
 from srl_decoder.japanese.inflection import Inflection
 
 QUOTATION = "quotation"
@@ -17,7 +18,8 @@ class Link(NamedTuple):
 
 
 def links(words: Sequence[Tagged], events: Sequence[Inflection]) -> list[Link | None]:
-    kinds, quotes = [_kind(words, event) for event in events], _quotes(words)
+    kinds = [None if NOUN in event.marks else _kind(words, event) for event in events]
+    quotes = [inside for inside in bracketed(words) if words[inside.stop].has("ENDS_QUOTE")]
     found: list[Link | None] = []
     for event, kind in zip(events, kinds, strict=True):
         quote = next((one for one in quotes if event.main in one), None)
@@ -27,7 +29,8 @@ def links(words: Sequence[Tagged], events: Sequence[Inflection]) -> list[Link | 
         later = [
             number
             for number, other in enumerate(events)
-            if other.main >= start and all(other.main not in q for q in quotes if q.start >= start)
+            if other.main >= start and NOUN not in other.marks
+            if all(other.main not in quote for quote in quotes if quote.start >= start)
         ]
         if kind == QUOTATION:
             likely = [n for n in later if _says(words, events[n])]
@@ -55,15 +58,3 @@ def _kind(words: Sequence[Tagged], event: Inflection) -> str | None:
 
 def _says(words: Sequence[Tagged], event: Inflection) -> bool:
     return any(word.has("SAYS", "THINKS") for word in words[event.first : event.main + 1])
-
-
-def _quotes(words: Sequence[Tagged]) -> list[range]:
-    """The words between brackets that a quoting particle follows, the innermost first."""
-    opened, quotes = [], []
-    for index, word in enumerate(words):
-        if word.has("#括弧開"):
-            opened.append(index)
-        elif word.has("#括弧閉") and opened:
-            quote = range(opened.pop(), index)
-            quotes += [quote] if word.has("ENDS_QUOTE") else []
-    return quotes

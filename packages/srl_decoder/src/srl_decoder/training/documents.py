@@ -28,6 +28,8 @@ class Text(NamedTuple):
 
     text: str
     events: dict[Span, Answers]
+    marks_nouns: bool = False
+    """Whether a noun that is not among its events has no arguments."""
 
 
 Document = list[Text]
@@ -46,7 +48,7 @@ def documents_of(records: Sequence[Record]) -> list[Document]:
         goes_on = (source, number - 1) == previous and not _UNCONNECTED.search(f"_{source}")
         if not (goes_on and len(documents[-1]) < _LONGEST_RUN and text_hash(text, 1) % 4):
             documents.append([])
-        documents[-1].append(Text(text, events))
+        documents[-1].append(Text(text, events, all(map(has_slots, own))))
         previous = source, number
     return documents
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rolemask_common.basics.errors import UserError
-from srl_decoder.corpus.records import CASES, NOMINATIVE, Span
-from srl_decoder.events.passages import OUTSIDE, UNKNOWN, Passage, windows
+from srl_decoder.corpus.records import CASES, NOMINATIVE, NOUN, Span
+from srl_decoder.events.passages import NONE, OUTSIDE, UNKNOWN, Passage, windows
 from srl_decoder.features.states import View
 from srl_decoder.inference.reading import Read, Request, sentences_of, with_events
 from srl_decoder.inference.with_torch import TorchParts
@@ -29,7 +29,8 @@ def marked_passages(documents: Sequence[Document], parts: TorchParts) -> list[Le
     views = [View.whole(one.tokens) for one in sentences]
     parts.frozen.fill_views(views)
     states = {view.key: parts.frozen.store[view.key].float().numpy() for view in views}
-    with_predicates = iter(with_events(sentences, states, parts))
+    found = with_events(sentences, states, parts)
+    with_predicates = (one.with_event_nouns() if NOUN in parts.flags else one for one in found)
     read = [[(text, next(with_predicates)) for text, _ in document] for document in read]
     marked = (
         Lesson(passage, _right(passage, document[first:]))
@@ -61,8 +62,13 @@ def _right(passage: Passage, sentences: Sequence[tuple[Text, Read]]) -> np.ndarr
 
 
 def _answers(text: Text, sentence: Read, number: int) -> Answers:
-    copy = sentence.reading.copy
-    start, *later = (copy.back(one.span).start for one in sentence.predicates[number:][:2])
+    copy, predicate = sentence.reading.copy, sentence.predicates[number]
+    if predicate.kind == NOUN:
+        noun, nothing = copy.back(predicate.span), Answers({case: [NONE] for case in CASES})
+        marked = (a for span, a in text.events.items() if span.start < noun.end <= span.end)
+        return next(marked, nothing) if text.marks_nouns else {}
+    clauses = [one for one in sentence.predicates[number:] if one.kind != NOUN]
+    start, *later = (copy.back(one.span).start for one in clauses[:2])
     own = (
         a for s, a in text.events.items() if s.start <= start < s.end <= min(later, default=s.end)
     )
