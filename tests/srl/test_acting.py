@@ -21,6 +21,8 @@ CASES = """
 コンセントが1つしかない。 statement=1つしかない
 スタッフの方が親切でした。 subject_entity=スタッフ
 田中部長が風呂とトイレを調べた。 subject_entity=田中 object_entity=風呂,トイレ
+森さん(26歳)が「きく8号」を見た。 subject_entity=森 object_entity=きく8号
+グライスが勝った。 subject_entity=グライス
 廊下は寒いと思います。 normal_form=思う statement= topic=
 日程のご調整をお願いいたします。 normal_form=調整する object=日程 modality=request subject=(reader)
 早めの返信希望。 normal_form=返信する modality=request

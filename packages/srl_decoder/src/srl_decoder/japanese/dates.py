@@ -8,7 +8,6 @@ from srl_decoder.japanese.analysis import Tagged
 from srl_decoder.japanese.inflection import Inflection
 from srl_decoder.japanese.joining import BY_RULE
 from srl_decoder.japanese.links import describes_noun
-from srl_decoder.japanese.phrases import phrase
 
 
 def with_lost_dates(
@@ -29,7 +28,7 @@ def with_lost_dates(
         if any(word.has("#読点") for word in words[last + 1 : last + 2]):
             later = [n for n in later if not describes_noun(words, events[n])] or later
         record = records[later[0]]
-        if not any(_overlap(one, date) or _is_time(one, record, words) for one in record.arguments):
+        if not any(_overlap(one, date) for one in record.arguments):
             arguments = [*record.arguments, Argument(date.start, date.end, "TMP", BY_RULE)]
             records[later[0]] = replace(record, arguments=tuple(sorted(arguments)))
     return records
@@ -37,7 +36,3 @@ def with_lost_dates(
 
 def _overlap(one: Span, other: Span) -> bool:
     return one.start < other.end and other.start < one.end
-
-
-def _is_time(argument: Argument, record: Record, words: Sequence[Tagged]) -> bool:
-    return argument.role == "TMP" and phrase(record.text, words, argument).last.has("TIME")

@@ -18,11 +18,14 @@ _IN_COMPOUND = ("NOUN", "#接頭辞", "#形状詞", "#記号", "IN_NAME")
 def nouns_of(analysis: Analysis, span: Span) -> list[Noun]:
     """Several if they are coordinated, and none if the phrase is a clause."""
     words, last = analysis.words, phrase(*analysis, span).last
-    if last.has("IN_TITLE"):
-        titles = (words[inside.start : inside.stop] for inside in bracketed(words))
-        return [title for title in titles if last in title and title[0].has("IN_TITLE")][-1:]
-    own = words[words_of(words, span)[0] : words_of(words, Span(last.start, last.end))[0] + 1]
-    return list(from_the_last(own))[::-1]
+    first, end = words_of(words, span)[0], words_of(words, Span(last.start, last.end))[0] + 1
+    for inside in reversed(list(bracketed(words))):
+        if end - 1 in inside and words[inside.start].has("IN_TITLE"):
+            return [words[inside.start : inside.stop]]
+        if end - 1 in inside and words[inside.stop].has("）") and inside.start - 1 > first:
+            # The age of 森さん(26歳) is an aside.
+            return nouns_of(analysis, Span(span.start, words[inside.start - 2].end))
+    return list(from_the_last(words[first:end]))[::-1]
 
 
 def from_the_last(phrase_words: Sequence[Tagged]) -> Iterator[Noun]:
@@ -51,7 +54,9 @@ def _goes_before(word: Tagged, first: Tagged) -> bool:
 
 
 def name_of(text: str, noun: Noun) -> str:
-    if noun[0].has("IN_TITLE"):
+    """A title, or a compound that may be a name, is as the text spells it."""
+    is_compound = len(noun) > 1 and any(word.has("#固有名詞", "KATAKANA", "#数詞") for word in noun)
+    if is_compound or noun[0].has("IN_TITLE"):
         return text[noun[0].start : noun[-1].end]
     gaps = ("", *(text[a.end : b.start] for a, b in pairwise(noun)))
     return "".join(gap + noun_spelling(text, word) for gap, word in zip(gaps, noun, strict=True))
