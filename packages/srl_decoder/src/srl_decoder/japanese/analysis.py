@@ -27,7 +27,8 @@ class Tagged(Word):
 
     def value(self, name: str) -> str | None:
         """What follows the colon in a tag such as `word:行う`."""
-        return next((t.partition(":")[2] for t in self.tags if t.startswith(f"{name}:")), None)
+        prefix = f"{name}:"
+        return next((t.removeprefix(prefix) for t in self.tags if t.startswith(prefix)), None)
 
 
 class Analysis(NamedTuple):
@@ -72,17 +73,19 @@ def apply_readings(words: Sequence[Word], readings: Iterable[Row]) -> list[set[s
     for index, tags in enumerate(row):
         for tag in tags:
             places[tag].append(index)
+    present = set(places)
     for reading in readings:
-        if any(map(places.keys().isdisjoint, reading.pattern.needs)):
+        if any(map(present.isdisjoint, reading.pattern.needs)):
             continue
         first = reading.pattern.first
-        for start in sorted({index for tag in places.keys() & first for index in places[tag]}):
+        for start in sorted({index for tag in present & first for index in places[tag]}):
             for index in range(start, reading.pattern.end(row, start) or start):
                 for tag in reading.says:
                     if tag.startswith("-"):
                         row[index].discard(tag[1:])
                     else:
                         row[index].add(tag)
+                        present.add(tag)
                         places[tag].append(index)
     return row
 
