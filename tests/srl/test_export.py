@@ -20,17 +20,19 @@ import pytest
 import spacy
 import torch
 from spacy.tokens import Doc, DocBin
-from transformers import XLMRobertaTokenizer
+from transformers import AutoModel, XLMRobertaTokenizer
 
 import tiny
 from domain_mask import Classifier
 from rolemask_common.modeling.onnx_export import SumsInOrder, calibrate, quantise, to_onnx
-from rolemask_common.modeling.onnx_networks import Session
+from rolemask_common.modeling.onnx_networks import Session, states_of
+from rolemask_common.modeling.pretrained import resolve
 from rolemask_common.modeling.vocabulary import Vocabulary
 from srl_decoder import Labeller, UserError, read_records
 from srl_decoder.cli import main
 from srl_decoder.corpus.evaluation import pair_found, score_pairs
-from srl_decoder.inference.export import _for_japanese
+from srl_decoder.inference.export import _for_japanese, encoder_graph
+from srl_decoder.model.backbone import Layers
 from support import ROOT, TESTS, read_json
 
 CLASSIFIER = TESTS / "stored/4/classifier-export"
@@ -140,6 +142,22 @@ def test_a_sum_in_order_has_the_same_last_digits_with_any_padding():
     assert network(rows) == pytest.approx(rows.sum(1, keepdims=True), abs=1e-4)
     for count, length in product((1, 2), (23, 24, 40)):
         assert np.array_equal(network(rows[:count, :length])[0], network(rows)[0])
+
+
+@pytest.mark.parametrize("family", ["xlm-roberta", "bert", "distilbert"])
+def test_an_exported_encoder_gives_transformers_states_alike_in_any_batch(family, tmp_path):
+    model = resolve(str(tiny.make(family, tmp_path)))
+    layers = Layers(model, range(model.config.num_hidden_layers), torch.float32, lowest=True)
+    vocabulary, graph = encoder_graph(layers.eval(), model.vocabulary, {})
+    network, original = Session(graph), AutoModel.from_pretrained(tmp_path)
+    ids, lengths = np.random.default_rng(0).integers(5, 20, (4, 19)), np.array([19, 1, 7, 18])
+    together = states_of(network, vocabulary, ids, lengths)
+    for row, length in enumerate(lengths):
+        own = ids[None, row, :length]
+        expected = original(torch.from_numpy(own))[0].detach().numpy()
+        alone = states_of(network, vocabulary, own, lengths[None, row])
+        assert alone == pytest.approx(expected, abs=1e-4)
+        assert np.array_equal(alone[0], together[row, :length])
 
 
 def test_an_export_labels_as_its_source_does_whatever_stands_beside_a_text(folder):

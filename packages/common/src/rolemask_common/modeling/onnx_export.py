@@ -7,7 +7,7 @@ So each channel is first centred and scaled by its own statistics, and each toke
 import io
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from torch.overrides import TorchFunctionMode
 from rolemask_common.basics.errors import ExportError, explain
 from rolemask_common.modeling.onnx_functions import (
     INPUT_LEVELS,
+    Attend,
     Multiply,
     Recur,
     Round,
@@ -31,7 +32,12 @@ _LARGE_TABLE = 2000
 """With fewer rows, an embedding is not worth shrinking."""
 
 
-def to_onnx(owner: nn.Module, run: Callable[..., Tensor], example: Sequence[np.ndarray]) -> bytes:
+def to_onnx(
+    owner: nn.Module,
+    run: Callable[..., Tensor],
+    example: Sequence[np.ndarray],
+    output: str = "output",
+) -> bytes:
     """`owner` has the weights that `run` uses. The first two axes of each input may vary."""
 
     class Traced(nn.Module):
@@ -56,6 +62,7 @@ def to_onnx(owner: nn.Module, run: Callable[..., Tensor], example: Sequence[np.n
                 tuple(map(torch.from_numpy, example)),
                 graph,  # type: ignore[arg-type]
                 input_names=names,
+                output_names=[output],
                 dynamic_axes=axes,
                 opset_version=20,
                 dynamo=False,
@@ -81,6 +88,18 @@ def example_tokens(vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
     """Ids and their mask, with padding, so that no short cut for an unpadded batch is traced."""
     mask = np.arange(8) < [[8], [5]]
     return np.where(mask, vocabulary.ends[0], vocabulary.padding), mask
+
+
+def without_padding(bert_layers: Iterable[Any], hidden: Tensor, mask: Tensor) -> Tensor:
+    """[batch, length, H] → the real tokens' states [tokens, H]. It is good only for `to_onnx`."""
+    hidden, lengths = hidden[mask][None], mask.sum(1)
+    for layer in bert_layers:
+        own = layer.attention.self
+        read = own.query(hidden), own.key(hidden), own.value(hidden)
+        context = Attend.apply(own.num_attention_heads, *read, lengths)
+        hidden = layer.attention.output(context, hidden)
+        hidden = layer.output(layer.intermediate(hidden), hidden)
+    return hidden[0]
 
 
 class SumsInOrder(TorchFunctionMode):

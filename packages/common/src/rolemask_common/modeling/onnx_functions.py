@@ -1,4 +1,4 @@
-"""The 8-bit operations that torch's exporter lacks, as ONNX functions that a graph can call.
+"""The operations that torch's exporter lacks, as ONNX functions that a graph can call.
 
 No token's result depends on another row of its batch. That is not so in ONNX Runtime's own
 DynamicQuantizeMatMul and DynamicQuantizeLSTM, which find one scale for all rows.
@@ -70,19 +70,39 @@ Recur (levels, steps, start, weights, scales, own_weights, own_scales, bias) => 
     }}> (start, start, levels, steps)
 }}"""
 
+_ATTEND = """
+Attend <heads> (queries, keys, values, lengths) => (context) {
+    own_queries = SplitToSequence <axis = 1> (queries, lengths)
+    own_keys = SplitToSequence <axis = 1> (keys, lengths)
+    own_values = SplitToSequence <axis = 1> (values, lengths)
+    contexts = SequenceMap <body = one_text (
+        float[1, L, H] query, float[1, L, H] key, float[1, L, H] value
+    ) => (float[1, L, H] found) {
+        found = com.microsoft.MultiHeadAttention <num_heads: int = @heads> (query, key, value)
+    }> (own_queries, own_keys, own_values)
+    context = ConcatFromSequence <axis = 1> (contexts)
+}"""
+
 
 def with_definitions(graph: bytes) -> bytes:
     """The graph, with the functions that it may call."""
     import onnx.parser
 
-    functions = [onnx.parser.parse_function(_HEADER + f) for f in (_ROUND, _MULTIPLY, _RECUR)]
+    texts = _ROUND, _MULTIPLY, _RECUR, _ATTEND
+    functions = [onnx.parser.parse_function(_HEADER + text) for text in texts]
     # Protocol buffers merge when they are joined, so the weights need not be read again.
     return graph + onnx.ModelProto(functions=functions).SerializeToString()
 
 
-def _call(graph: Any, name: str, inputs: tuple[Any, ...], *outputs: tuple[torch.dtype, int]) -> Any:
+def _call(
+    graph: Any,
+    name: str,
+    inputs: tuple[Any, ...],
+    *outputs: tuple[torch.dtype, int],
+    **attributes: int,
+) -> Any:
     """Each of the `outputs` has this type, and this many axes."""
-    results = graph.op(f"{_DOMAIN}::{name}", *inputs, outputs=len(outputs))
+    results = graph.op(f"{_DOMAIN}::{name}", *inputs, outputs=len(outputs), **attributes)
     for result, (kind, axes) in zip(results if outputs[1:] else [results], outputs, strict=True):
         result.setType(inputs[0].type().with_dtype(kind).with_sizes([None] * axes))
     return results
@@ -124,3 +144,15 @@ class Recur(torch.autograd.Function):
     @staticmethod
     def symbolic(graph: Any, *inputs: Any) -> Any:
         return _call(graph, "Recur", inputs, (torch.float32, 3))
+
+
+class Attend(torch.autograd.Function):
+    """Attention within each text, where texts of these `lengths` lie in one row [1, tokens, H]."""
+
+    @staticmethod
+    def forward(_: Any, heads: int, queries: Tensor, *keys_values_lengths: Tensor) -> Tensor:
+        return torch.zeros_like(queries)
+
+    @staticmethod
+    def symbolic(graph: Any, heads: int, *inputs: Any) -> Any:
+        return _call(graph, "Attend", inputs, (torch.float32, 3), heads_i=heads)

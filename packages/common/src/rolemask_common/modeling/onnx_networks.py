@@ -23,6 +23,9 @@ from rolemask_common.basics.forks import delaying_forks, in_each_child
 from rolemask_common.modeling.cpus import thread_count
 from rolemask_common.modeling.vocabulary import Vocabulary
 
+REAL_TOKENS = "real_tokens"
+"""The name of an encoder's output, if that has no padding and does not depend on any."""
+
 _LENGTH_STEP = 4
 
 
@@ -38,6 +41,7 @@ class Session:
                 raise
             raise UserError(f"{graph}: missing or damaged ({error})") from None
         self._names = [node.name for node in self._session.get_inputs()]
+        self.output = self._session.get_outputs()[0].name
         if isinstance(graph, Path):
             # An open file outlasts its name, and takes no memory.
             self._file = graph.open("rb")
@@ -132,6 +136,12 @@ def states_of(
     network: Session, vocabulary: Vocabulary, ids: np.ndarray, lengths: np.ndarray
 ) -> np.ndarray:
     """An encoder's [rows, length, hidden]."""
+    if network.output == REAL_TOKENS:
+        mask = np.arange(ids.shape[1]) < lengths[:, None]
+        real = network(np.where(mask, ids, vocabulary.padding), mask)
+        states = np.zeros((*ids.shape, real.shape[1]), np.float32)
+        states[mask] = real
+        return states
     parts = list(by_own_length(network, ids, lengths, vocabulary))
     states = np.zeros((*ids.shape, parts[0][1].shape[2]), np.float32)
     for rows, own in parts:

@@ -22,8 +22,9 @@ from rolemask_common.modeling.onnx_export import (
     quantise,
     require_exporter,
     to_onnx,
+    without_padding,
 )
-from rolemask_common.modeling.onnx_networks import save_vocabulary
+from rolemask_common.modeling.onnx_networks import REAL_TOKENS, save_vocabulary
 from rolemask_common.modeling.vocabulary import Vocabulary
 from rolemask_common.storage.export_cards import write_export_card
 from rolemask_common.storage.model_files import EXPORT, claim_export, model_folder, writing_model
@@ -121,6 +122,11 @@ def encoder_graph(
     def run(ids: Tensor, mask: Tensor) -> Tensor:
         return layers.within_reach(layers.embed(ids, ids), reach_of(mask, False), None)
 
+    def run_unpadded(ids: Tensor, mask: Tensor) -> Tensor:
+        return without_padding(layers.layers, layers.embed(ids, ids), mask)
+
+    if layers.run.family.bert_layers:
+        return vocabulary, to_onnx(layers, run_unpadded, example_tokens(vocabulary), REAL_TOKENS)
     return vocabulary, to_onnx(layers, run, example_tokens(vocabulary))
 
 

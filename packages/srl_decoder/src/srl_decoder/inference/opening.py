@@ -21,7 +21,7 @@ from rolemask_common.storage.model_files import is_export, model_folder, own_fil
 from srl_decoder.inference.parts import INT8, PROGRAM, SHIPPED, Parts
 from srl_decoder.inference.with_onnx import open_export
 
-_GRAPHS = 4
+_GRAPHS = 5
 """Raise it when an export would come out otherwise, so that those in the cache are made again."""
 
 

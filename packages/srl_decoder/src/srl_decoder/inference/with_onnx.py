@@ -26,6 +26,9 @@ from srl_decoder.propbank import model as propbank
 ENCODER, FINDER, TAGGER, OMITTED = "encoder.onnx", "predicates.onnx", "tagger.onnx", "omitted.onnx"
 TOKENIZER, CRF = "tokenizer.json", "crf.safetensors"
 
+_BATCH_TOKENS = 512
+"""More takes more memory, and is no faster."""
+
 
 @dataclass(frozen=True)
 class OnnxEncoder:
@@ -61,7 +64,7 @@ def open_export(folder: Path, omitted: bool) -> Parts:
             Session(folder / FINDER) if FINDER in listed else None,
             OnnxTagger(Session(folder / TAGGER)),
             Decoder(bio.tag_names(about["roles"]), crf["start"], crf["moves"], crf["end"]),
-            Batching(),
+            Batching(_BATCH_TOKENS),
             about["threshold"],
             folder if propbank.FILE in listed else SHIPPED,
             lines,
