@@ -153,8 +153,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     export = commands.add("export", "write a labeller as a folder that needs no torch", _export)
     export.add_argument("--backbone", help="the backbone's new name or folder, if it has moved")
 
-    adapt = commands.add("adapt", "go on training a labeller on corrected records", _adapt)
-    adapt.add_argument("file", metavar="FILE", help="label's own records, edited")
+    adapt = commands.add("adapt", "teach a labeller your corrections of its output", _adapt)
+    adapt.add_argument(
+        "file", metavar="FILE", help="label's event table, as .xlsx or CSV, or its records, edited"
+    )
+    adapt.add_argument(
+        "--all-checked", action="store_true", help="the rows that you left alone are right too"
+    )
+    for name in ("speaker", "conversation"):
+        adapt.add_argument(f"--{name}-column", metavar="NAME", help="as label was given it")
     adapt.add_argument("--seed", type=int, default=0)
 
     for parser in (omitted, export, adapt):
@@ -296,8 +303,21 @@ def _export(options: argparse.Namespace) -> None:
 
 
 def _adapt(options: argparse.Namespace) -> None:
-    from srl_decoder.training.adapt import adapt
+    from srl_decoder.training.event_rows import is_event_table, read_event_table
 
-    records = with_predicates(read_records(options.file, options.encoding))
-    scores = adapt(records, _starting_model(options), options.output, options.seed)
+    turn_columns = options.speaker_column, options.conversation_column
+    if is_event_table(options.file, options.encoding):
+        table = read_event_table(options.file, options.encoding, *turn_columns)
+
+        from srl_decoder.training.adapt_table import adapt_table
+
+        settings = options.output, options.seed, options.all_checked
+        scores = adapt_table(table, _starting_model(options), *settings)
+    elif any(turn_columns):
+        raise UserError(f"{options.file}: records have no columns to name. An event table does")
+    else:
+        from srl_decoder.training.adapt import adapt
+
+        records = with_predicates(read_records(options.file, options.encoding))
+        scores = adapt(records, _starting_model(options), options.output, options.seed)
     print(printable(json.dumps(scores, indent=1, ensure_ascii=False)))

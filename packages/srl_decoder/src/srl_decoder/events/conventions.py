@@ -1,4 +1,4 @@
-"""A user's own conventions, as rules that rename some of the tagger's roles.
+"""A user's own conventions, as rules that rename some of the tagger's roles or drop events.
 
 A tagger needs thousands of examples to learn a new role, and forgets others on the way. A rule
 needs a handful, and changes nothing that it does not fit.
@@ -14,6 +14,9 @@ from srl_decoder.japanese.modifiers import modifier
 from srl_decoder.japanese.phrases import phrase, words_of
 
 Traits = dict[str, str | None]
+
+NO_EVENT = "no event"
+"""The role of a rule that asks only for an `event`'s normal form, and leaves such events out."""
 
 _KINDS = ("PLACE", "TIME", "PERSON", "ORGANISATION")
 
@@ -51,7 +54,7 @@ def traits_of(argument: Argument, record: Record, words: Sequence[Tagged]) -> Tr
 
 
 def fits(rule: Rule, traits: Traits) -> bool:
-    return all(traits[name] in values for name, values in rule["when"].items())
+    return all(traits.get(name) in values for name, values in rule["when"].items())
 
 
 def role_by(rules: Rules, traits: Traits) -> str:
@@ -59,7 +62,12 @@ def role_by(rules: Rules, traits: Traits) -> str:
 
 
 def roles_of(conventions: Sequence[Rules]) -> set[str]:
-    return {rule["role"] for rules in conventions for rule in rules}
+    return {rule["role"] for rules in conventions for rule in rules} - {NO_EVENT}
+
+
+def dropped_events(conventions: Sequence[Rules]) -> set[str | None]:
+    own = (rule for rules in conventions for rule in rules)
+    return {form for rule in own for form in rule["when"].get("event", ())}
 
 
 def follow(conventions: Sequence[Rules], record: Record) -> Record:

@@ -1,16 +1,17 @@
 """The first half of a text's way: its sentences, their frozen states and their predicates."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice, zip_longest
+from itertools import compress, islice, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rolemask_common.basics.errors import UserError, note
 from srl_decoder.corpus.records import NOUN, Record, Span, make_record
+from srl_decoder.events.conventions import dropped_events
 from srl_decoder.events.passages import Said
 from srl_decoder.features.proposals import Proposal, choose
 from srl_decoder.features.states import View, encode, word_states
@@ -57,6 +58,14 @@ class Read:
         spans = [predicate.span for predicate in predicates]
         inflections = inflect(self.reading.analysis, spans, self.reading.closing)
         return replace(self, predicates=predicates, inflections=inflections)
+
+    def without(self, normal_forms: Collection[str | None]) -> "Read":
+        """Before it is labelled."""
+        if not normal_forms:
+            return self
+        kept = [one.fields["normal_form"] not in normal_forms for one in self.inflections]
+        predicates, inflections = compress(self.predicates, kept), compress(self.inflections, kept)
+        return replace(self, predicates=list(predicates), inflections=list(inflections))
 
     def with_event_nouns(self) -> "Read":
         """With the nouns that may be events, in their places among the other predicates."""
@@ -173,7 +182,8 @@ def with_events(sentences: Sequence[Read], states: States, parts: Parts) -> list
     else:
         chosen = {number: find_predicates(own) for number, own in words.items()}
     events = {number: gather(candidates, words[number]) for number, candidates in chosen.items()}
+    dropped = dropped_events(parts.conventions)
     return [
-        sentence.with_predicates(events[number]) if number in events else sentence
+        sentence.with_predicates(events[number]).without(dropped) if number in events else sentence
         for number, sentence in enumerate(sentences)
     ]

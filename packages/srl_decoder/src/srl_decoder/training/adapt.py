@@ -1,22 +1,22 @@
 """Going on from a labeller with a user's corrected records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from rolemask_common.basics.errors import UserError, note
-from rolemask_common.config import seeds
 from rolemask_common.modeling.collate import pad_states
 from rolemask_common.storage.formats import CARD, read_stamped
 from rolemask_common.storage.model_files import WEIGHTS, claim_model, extend_model, model_folder
 from srl_decoder.corpus.readers import read_records, unify_roles
 from srl_decoder.corpus.records import Record
 from srl_decoder.corpus.splits import text_hash
-from srl_decoder.events.conventions import Rules, follow, role_by, traits_of
+from srl_decoder.events.conventions import Rules, follow, role_by, roles_of, traits_of
 from srl_decoder.features.examples import Example
 from srl_decoder.inference.parts import PROGRAM
 from srl_decoder.inference.reading import Request, sentences_of
@@ -28,18 +28,18 @@ from srl_decoder.training.checking import Pairs, f1_of, label
 from srl_decoder.training.corrections import as_tagged
 from srl_decoder.training.documents import everyday_documents
 from srl_decoder.training.rules import Checked, describe, learn
-from srl_decoder.training.small_runs import minimise
+from srl_decoder.training.small_runs import in_batches, minimise
 
 FEWEST_SENTENCES = 10
 
-_HELD_OUT = 5
+HELD_OUT = 5
 """One sentence in so many."""
 _BATCH, _FEWEST_STEPS, _FEWEST_EPOCHS = 16, 60, 3
 _RATE = 5e-5
 _NOISE = 1.0
-_LEAST_AGREEMENT = 97.0
+LEAST_AGREEMENT = 97.0
 """The F1 with its own earlier answers on general text that a trained tagger must keep."""
-_SHOWN = 10
+_GENERAL_PASSAGES, _SHOWN = 200, 10
 _KEPT = {"old": "the old labeller", "rules": "the old tagger with the rules", "new": "both changes"}
 
 
@@ -50,10 +50,10 @@ def adapt(records: list[Record], model: Path, output: Path, seed: int) -> dict[s
     parts = open_parts(model, None, "cpu", omitted=False)
     earlier = list(parts.conventions)
     note("It learns from each record's arguments alone, and not from omitted or any other field.")
-    known = [*parts.roles, *(rule["role"] for rules in earlier for rule in rules)]
-    train, test = _split(as_tagged(unify_roles(records, known), parts), seed, parts, _HELD_OUT)
+    known = [*parts.roles, *roles_of(earlier)]
+    train, test = _split(as_tagged(unify_roles(records, known), parts), seed, parts, HELD_OUT)
     # The tagger trains on its own answers to one half of the general text, so as not to forget.
-    rehearsed, watched = _split(_general_records(parts), seed, parts, 2)
+    rehearsed, watched = general_parts(parts, seed)
     general = [*rehearsed.checked(earlier, True), *watched.checked(earlier, True)]
 
     # Rules are scored without the held-out records, and then learned from all.
@@ -67,14 +67,14 @@ def adapt(records: list[Record], model: Path, output: Path, seed: int) -> dict[s
     )
     if scores[kept] + _NOISE < 100:
         taught = [*train.in_the_taggers_roles(on_trial), *rehearsed.found]
-        weights = _train(parts.network, taught, [*train.states, *rehearsed.states], seed)
+        weights = train_tagger(parts.network, taught, [*train.states, *rehearsed.states], seed)
         scores["new"] = replace(test).f1(on_trial)
         agreement = f1_of(list(zip(watched.found, replace(watched).found, strict=True)))
         note(
             f"After further training it is {scores['new']:.1f}, and the tagger agrees with its "
-            f"earlier answers on general text to {agreement:.1f}. It needs {_LEAST_AGREEMENT}."
+            f"earlier answers on general text to {agreement:.1f}. It needs {LEAST_AGREEMENT}."
         )
-        if scores["new"] > scores[kept] + _NOISE and agreement >= _LEAST_AGREEMENT:
+        if scores["new"] > scores[kept] + _NOISE and agreement >= LEAST_AGREEMENT:
             kept, train, test = "new", replace(train), replace(test)
 
     rules = rules if kept != "old" else []
@@ -85,12 +85,12 @@ def adapt(records: list[Record], model: Path, output: Path, seed: int) -> dict[s
     if kept != "old":
         card |= {"conventions": conventions, "scores": {"adapt": result}}
     extend_model(model, output, PROGRAM, card, {WEIGHTS: weights} if kept == "new" else {})
-    _note_reach(rules, general, [*train.pairs(conventions), *test.pairs(conventions)])
+    note_reach(rules, general, [*train.pairs(conventions), *test.pairs(conventions)])
     note(f"{output} has {_KEPT[kept]}.")
     return result
 
 
-def _note_reach(rules: Rules, general: list[Checked], pairs: Pairs) -> None:
+def note_reach(rules: Rules, general: list[Checked], pairs: Pairs) -> None:
     """What the new labeller changes beyond the user's records, and what it still misses in them."""
     if changed := [one for one in general if role_by(rules, one.traits) != one.right]:
         shown = (
@@ -109,12 +109,18 @@ def _note_reach(rules: Rules, general: list[Checked], pairs: Pairs) -> None:
 
 
 @dataclass
-class _Part:
+class TaggedPart:
     """Some records, as the tagger labelled them when first asked. A copy asks it again."""
 
     parts: TorchParts
     examples: list[Example]
     states: list[Tensor]
+
+    @classmethod
+    def of(cls, records: Sequence[Record], parts: TorchParts) -> Self:
+        examples = parts.network.recipe.examples(records)
+        parts.frozen.fill(examples)
+        return cls(parts, examples, parts.frozen(examples))
 
     @cached_property
     def found(self) -> list[Record]:
@@ -149,7 +155,7 @@ class _Part:
         """Where the rules make the user's role of the tagger's, the tagger is to keep its own."""
         roles, records = self.parts.roles, []
         sources = dict[str, str]()
-        for rule in (rule for rules in conventions for rule in rules):
+        for rule in (rule for rules in conventions for rule in rules if "role" in rule["when"]):
             source = str(rule["when"]["role"][0])
             sources.setdefault(rule["role"], sources.get(source, source))
         for found, (right, renamed) in zip(self.found, self.pairs(conventions), strict=True):
@@ -162,44 +168,45 @@ class _Part:
         return records
 
 
-def _split(records: list[Record], seed: int, parts: TorchParts, one_in: int) -> list[_Part]:
+def _split(records: list[Record], seed: int, parts: TorchParts, one_in: int) -> list[TaggedPart]:
     """For training, and to hold out."""
     texts = sorted({record.text for record in records}, key=lambda text: text_hash(text, seed))
     if len(texts) < FEWEST_SENTENCES:
         raise UserError(f"{len(texts)} sentences are too few: it takes {FEWEST_SENTENCES} or more")
     held = set(texts[::one_in])
     sides = ([r for r in records if (r.text in held) == side] for side in (False, True))
-    return [
-        _Part(parts, own, parts.frozen(own)) for own in map(parts.network.recipe.examples, sides)
-    ]
+    return [TaggedPart.of(side, parts) for side in sides]
 
 
-def _general_records(parts: TorchParts) -> list[Record]:
-    """The predicates of the sentences that ship with the package, with no arguments."""
-    texts = [text.text for document in everyday_documents() for text in document]
-    texts += dict.fromkeys(record.text for record in read_records("sample"))
-    read = (sentences_of(Request(text, "general text", 1), parts) for text in texts)
-    return [
+def general_texts() -> list[str]:
+    """Some of the invented texts that ship with the package."""
+    everyday = sorted(
+        (t.text for document in everyday_documents() for t in document), key=text_hash
+    )
+    sample = dict.fromkeys(record.text for record in read_records("sample"))
+    return [*everyday[:_GENERAL_PASSAGES], *sample]
+
+
+def general_parts(parts: TorchParts, seed: int) -> list[TaggedPart]:
+    """The predicates of general text, with no arguments: a half to rehearse, and one to watch."""
+    read = (sentences_of(Request(text, "general text", 1), parts) for text in general_texts())
+    records = [
         one.record(candidate.span(one.reading.analysis.words))
         for sentences in read
         if isinstance(sentences, list)
         for one in sentences
         for candidate in find_predicates(one.reading.analysis.words)
     ]
+    return _split(records, seed, parts, 2)
 
 
-def _train(
+def train_tagger(
     tagger: Tagger, records: list[Record], states: Sequence[Tensor], seed: int
 ) -> dict[str, Tensor]:
     """The tagger is left with the weights as they would be stored."""
     examples = tagger.recipe.examples(records, with_targets=True)
     per_epoch = -(-len(examples) // _BATCH)
-    epochs = max(_FEWEST_EPOCHS, -(-_FEWEST_STEPS // per_epoch))
-
-    def batches() -> Iterator[Sequence[int]]:
-        for epoch in range(1, epochs + 1):
-            order = seeds.generator(seed, "adapt", epoch).permutation(len(examples)).tolist()
-            yield from (order[start : start + _BATCH] for start in range(0, len(order), _BATCH))
+    steps = per_epoch * max(_FEWEST_EPOCHS, -(-_FEWEST_STEPS // per_epoch))
 
     def loss(numbers: Sequence[int]) -> Tensor:
         padded = pad_states([states[number] for number in numbers])
@@ -209,7 +216,8 @@ def _train(
     torch.manual_seed(seed)
     trained = [parameter for parameter in tagger.train().parameters() if parameter.requires_grad]
     optimizer = torch.optim.Adam(trained, _RATE, fused=True)
-    minimise("Training the tagger", loss, batches(), epochs * per_epoch, optimizer)
+    batches = in_batches(range(len(examples)), _BATCH, steps, seed)
+    minimise("Training the tagger", loss, batches, steps, optimizer)
     weights = {name: tensor.half() for name, tensor in tagger.eval().trained_state().items()}
     tagger.load_trained(weights, "the trained tagger")
     return weights

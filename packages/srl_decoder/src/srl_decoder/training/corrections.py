@@ -83,7 +83,7 @@ def _by_part(
 
     def part_of(argument: Argument) -> int:
         found = (
-            n for n, part in enumerate(today) if any(_overlap(a, argument) for a in part.arguments)
+            n for n, part in enumerate(today) if any(overlap(a, argument) for a in part.arguments)
         )
         return next(found, 0)
 
@@ -100,5 +100,5 @@ def _by_part(
         )
 
 
-def _overlap(first: Span, second: Span) -> bool:
+def overlap(first: Span, second: Span) -> bool:
     return first.start < second.end and second.start < first.end

@@ -1,5 +1,6 @@
 """Training the network that finds omitted arguments."""
 
+import copy
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -9,15 +10,17 @@ from torch import Tensor
 from rolemask_common.basics.errors import note
 from rolemask_common.config import seeds
 from rolemask_common.modeling.batching import by_token_count
-from srl_decoder.events.passages import inputs_of
+from srl_decoder.events.passages import FLAGS, Passage, inputs_of
 from srl_decoder.model.omitted import RULED_OUT, Resolver
 from srl_decoder.training.muon import MuonAdamW
-from srl_decoder.training.small_runs import minimise
+from srl_decoder.training.small_runs import in_batches, minimise
 from srl_decoder.training.targets import Lesson
 
 _BATCH_WORDS, _PASS_WORDS = 3000, 1000
 _SAMPLE = 1000
 _RATE, _DECAY = 4e-3, 0.1
+_FURTHER_RATE, _FURTHER_EPOCHS, _FEWEST_FURTHER_STEPS = 1e-3, 10, 60
+_FURTHER_BATCH, _REHEARSAL_WEIGHT = 16, 1.0
 
 _Pass = tuple[list[Tensor], Tensor]
 """The network's inputs, and which answers are right."""
@@ -36,8 +39,8 @@ def _batches(lessons: Sequence[Lesson], seed: int, epoch: int) -> Iterator[list[
         yield [_tensors(passes[number]) for number in numbers]
 
 
-def _tensors(marked: Sequence[Lesson]) -> _Pass:
-    inputs = inputs_of([one.passage for one in marked])
+def _tensors(marked: Sequence[Lesson], flags: Sequence[str] = FLAGS) -> _Pass:
+    inputs = inputs_of([one.passage for one in marked], flags)
     width = max(one.right.shape[2] for one in marked) + 1
     right = [np.pad(m.right, [(0, 0), (0, 0), (0, width - m.right.shape[2])]) for m in marked]
     return list(map(torch.from_numpy, inputs)), torch.from_numpy(np.concatenate(right))
@@ -83,3 +86,25 @@ def train(
     minimise("Training the resolver", mean_loss, batches(), steps, MuonAdamW(groups))
     # As it will be stored.
     return network.cpu().half().float().eval()
+
+
+def train_further(
+    trained: Resolver, lessons: Sequence[Lesson], general: Sequence[Passage], seed: int
+) -> Resolver:
+    """A copy that has learned a few more lessons, and kept its answers to `general` passages."""
+    torch.manual_seed(seed)
+    network, flags = copy.deepcopy(trained).train(), trained.flag_names
+    steps = max(_FEWEST_FURTHER_STEPS, _FURTHER_EPOCHS * len(lessons) // _FURTHER_BATCH)
+
+    def loss(batch: tuple[list[Lesson], list[Passage]]) -> Tensor:
+        inputs = list(map(torch.from_numpy, inputs_of(batch[1], flags)))
+        with torch.no_grad():
+            before = trained(*inputs).softmax(-1)
+        forgetting = -(before * network(*inputs).log_softmax(-1)).sum(-1).mean()
+        return _losses(network, [_tensors(batch[0], flags)]).mean() + _REHEARSAL_WEIGHT * forgetting
+
+    own = in_batches(lessons, _FURTHER_BATCH, steps, seed)
+    batches = zip(own, in_batches(general, _FURTHER_BATCH, steps, seed), strict=True)
+    optimizer = torch.optim.Adam(network.parameters(), _FURTHER_RATE, fused=True)
+    minimise("Training the resolver", loss, batches, steps, optimizer)
+    return network.half().float().eval()

@@ -4,11 +4,12 @@ People correct only what was wrong, so their records seldom show where a rule sh
 therefore asks for all that its corrections have in common, and is tried on general text.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from srl_decoder.events.conventions import Rule, Rules, Traits, fits, role_by
+from srl_decoder.corpus.records import Record
+from srl_decoder.events.conventions import NO_EVENT, Rule, Rules, Traits, fits, role_by
 
 _GROUPINGS = {("particle",): 4, ("particle", "predicate"): 3, ("particle", "last_word"): 1}
 """From wide to narrow: what a rule's corrections share, and how many different words it takes."""
@@ -47,6 +48,17 @@ def learn(checked: Sequence[Checked], general: Sequence[Checked], roles: Collect
             ):
                 rules.append(rule)
     return rules
+
+
+def learn_false_events(deleted: Sequence[Record], found: Sequence[Record]) -> Rules:
+    """For each normal form that the user usually deletes, among the events that were `found`."""
+    gone, every = (Counter(one.normal_form for one in some) for some in (deleted, found))
+    texts = Counter(form for form, _ in {(one.normal_form, one.text) for one in deleted})
+    return [
+        Rule(when={"event": [form]}, role=NO_EVENT)
+        for form, count in gone.items()
+        if texts[form] >= _FEWEST_FOR_A_PREDICATE and count >= _SHARE * every[form]
+    ]
 
 
 def describe(rule: Rule) -> str:

@@ -1,16 +1,28 @@
 """The loop for a short training that leaves no run folder."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count, islice
 from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from rolemask_common.basics.progress import progress
+from rolemask_common.config import seeds
 
 BatchT = TypeVar("BatchT")
+ItemT = TypeVar("ItemT")
 
 _WARMUP = 0.05
+
+
+def in_batches(items: Sequence[ItemT], size: int, steps: int, seed: int) -> Iterator[list[ItemT]]:
+    """So many batches, from the items in a new order for each epoch."""
+    orders = (seeds.generator(seed, "adapt", epoch).permutation(len(items)) for epoch in count(1))
+    batches = (
+        order[start : start + size] for order in orders for start in range(0, len(order), size)
+    )
+    return ([items[index] for index in batch] for batch in islice(batches, steps))
 
 
 def minimise(
