@@ -235,6 +235,15 @@ def test_kept_columns_and_notes_are_no_roles_and_speakers_are_the_writer(table):
     assert (correction.answers["ガ"], correction.answers["ヲ"]) == (["writer"], [Span(-7, -6)])
 
 
+def test_a_cell_that_was_left_alone_is_never_an_error(workbook):
+    (row,) = workbook.label(["泳いだ。"])
+    fill(row, subject="田中", as_labelled='{"subject": "田中"}')
+    assert len(workbook.lessons()) == 1
+    row["subject"] = "佐藤"
+    with pytest.raises(UserError, match="row 2: in subject, '佐藤'"):
+        workbook.read()
+
+
 def test_a_plain_table_of_another_labeller_shows_no_changes(srl, model, tmp_path):
     table = Table(srl, model, tmp_path, "csv")
     for row in table.label(SAMPLE[:5]):

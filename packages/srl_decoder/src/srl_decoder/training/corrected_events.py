@@ -93,7 +93,7 @@ class _RowReader:
 
     def correction(self) -> Correction:
         row, record = self.event.row, self.event.record
-        cells = {column: list(self._participants(column)) for column in row.cells}
+        cells = {column: self._cell(column) for column in row.cells}
         usual = [one for column in cells if column in EVENT_ROLES for one in cells[column]]
         own = [
             (column, one) for column in cells if column not in EVENT_ROLES for one in cells[column]
@@ -118,6 +118,17 @@ class _RowReader:
         taught = replace(record, arguments=tuple(sorted(arguments)), origin=row.origin)
         return Correction(row, taught, self._answers(whole), self.event.is_changed)
 
+    def _cell(self, column: str) -> list[Argument | Omitted]:
+        """A cell that the user left alone is never their mistake."""
+        row = self.event.row
+        try:
+            return list(self._participants(column))
+        except UserError as error:
+            if not is_same(row.cells[column], (row.as_labelled or {}).get(column, "")):
+                raise UserError(f"in {column}, {error}") from None
+        self.remarks.append("have a cell that the table's texts do not explain. It is not learned")
+        return in_column(self.event.record, column)
+
     def _participants(self, column: str) -> Iterator[Argument | Omitted]:
         """A new one has no role yet."""
         record, cell = self.event.record, self.event.row.cells[column]
@@ -131,10 +142,7 @@ class _RowReader:
             elif len(alike) == 1 and isinstance(alike[0], Argument):
                 yield replace(alike[0], role="", event_role=column)
             else:
-                try:
-                    yield self._new(phrase, column)
-                except UserError as error:
-                    raise UserError(f"in {column}, {error}") from None
+                yield self._new(phrase, column)
 
     def _new(self, phrase: str, column: str) -> Argument | Omitted:
         record, unsaid = self.event.record, Omitted("", "", event_role=column)

@@ -188,7 +188,8 @@ def _own_roles(
     if others:
         note(
             f"Nothing is learned from the columns {', '.join(others)}. A role of your own has a "
-            "name, stands to the right of sentence, and holds words of the text"
+            "name, stands to the right of sentence, and holds words of the text. A "
+            "conversation needs --speaker-column and --conversation-column, as label did"
         )
     return roles
 
