@@ -67,7 +67,9 @@ def adapt(records: list[Record], model: Path, output: Path, seed: int) -> dict[s
     )
     if scores[kept] + _NOISE < 100:
         taught = [*train.in_the_taggers_roles(on_trial), *rehearsed.found]
-        weights = train_tagger(parts.network, taught, [*train.states, *rehearsed.states], seed)
+        weights = train_tagger(
+            parts.network, taught, [*train.states, *rehearsed.states], _RATE, seed
+        )
         scores["new"] = replace(test).f1(on_trial)
         agreement = f1_of(list(zip(watched.found, replace(watched).found, strict=True)))
         note(
@@ -201,7 +203,7 @@ def general_parts(parts: TorchParts, seed: int) -> list[TaggedPart]:
 
 
 def train_tagger(
-    tagger: Tagger, records: list[Record], states: Sequence[Tensor], seed: int
+    tagger: Tagger, records: list[Record], states: Sequence[Tensor], rate: float, seed: int
 ) -> dict[str, Tensor]:
     """The tagger is left with the weights as they would be stored."""
     examples = tagger.recipe.examples(records, with_targets=True)
@@ -215,7 +217,7 @@ def train_tagger(
 
     torch.manual_seed(seed)
     trained = [parameter for parameter in tagger.train().parameters() if parameter.requires_grad]
-    optimizer = torch.optim.Adam(trained, _RATE, fused=True)
+    optimizer = torch.optim.Adam(trained, rate, fused=True)
     batches = in_batches(range(len(examples)), _BATCH, steps, seed)
     minimise("Training the tagger", loss, batches, steps, optimizer)
     weights = {name: tensor.half() for name, tensor in tagger.eval().trained_state().items()}

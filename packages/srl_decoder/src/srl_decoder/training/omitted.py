@@ -20,7 +20,7 @@ _BATCH_WORDS, _PASS_WORDS = 3000, 1000
 _SAMPLE = 1000
 _RATE, _DECAY = 4e-3, 0.1
 _FURTHER_RATE, _FURTHER_EPOCHS, _FEWEST_FURTHER_STEPS = 1e-3, 10, 60
-_FURTHER_BATCH, _REHEARSAL_WEIGHT = 16, 1.0
+_FURTHER_BATCH = 16
 
 _Pass = tuple[list[Tensor], Tensor]
 """The network's inputs, and which answers are right."""
@@ -101,7 +101,7 @@ def train_further(
         with torch.no_grad():
             before = trained(*inputs).softmax(-1)
         forgetting = -(before * network(*inputs).log_softmax(-1)).sum(-1).mean()
-        return _losses(network, [_tensors(batch[0], flags)]).mean() + _REHEARSAL_WEIGHT * forgetting
+        return _losses(network, [_tensors(batch[0], flags)]).mean() + forgetting
 
     own = in_batches(lessons, _FURTHER_BATCH, steps, seed)
     batches = zip(own, in_batches(general, _FURTHER_BATCH, steps, seed), strict=True)

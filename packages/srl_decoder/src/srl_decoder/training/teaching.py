@@ -24,6 +24,7 @@ from srl_decoder.training.documents import Answers, Document, Text
 from srl_decoder.training.rules import learn
 from srl_decoder.training.targets import marked_passages
 
+_TAGGER_RATE = 2.5e-5
 _CHANGED_COPIES = 3
 """A row that the user changed has more to teach than one that was right."""
 
@@ -60,8 +61,9 @@ class Teacher:
         right = own.in_the_taggers_roles([*self._earlier, rules])
         for record, found, rows in zip(right, own.found, own.states, strict=True):
             copies = 1 if set(record.arguments) == set(found.arguments) else _CHANGED_COPIES
-            records, states = records + [record] * copies, states + [rows] * copies
-        weights = train_tagger(tagger, records, states, self._seed)
+            records += [record] * copies
+            states += [rows] * copies
+        weights = train_tagger(tagger, records, states, _TAGGER_RATE, self._seed)
         agreement = f1_of(list(zip(watched.found, replace(watched).found, strict=True)))
         tagger.load_trained(first, "the first tagger")
         return weights, agreement
