@@ -147,7 +147,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     omitted.add_argument(
         "--corpus", nargs="+", default=["wac", "keyaki-events"], help="names, or KNP files"
     )
-    omitted.add_argument("--epochs", type=int, choices=range(1, 101), metavar="N", default=5)
+    omitted.add_argument("--epochs", type=int, choices=range(1, 101), metavar="N", default=8)
     omitted.add_argument("--seed", type=int, default=0)
 
     export = commands.add("export", "write a labeller as a folder that needs no torch", _export)

@@ -33,9 +33,11 @@ from srl_decoder.japanese.reading import Reading
 
 _BATCH_WORDS = 2048
 _LEAST = (0.3, 0.5, 0.5)
-_LEAST_FOR_A_PERSON = 0.47
-"""The probability that each case needs. The writer and the reader are too easy a guess."""
-_LEAST_FOR_A_NOUN = 0.6
+_LEAST_FOR_A_PERSON, _LEAST_FOR_A_NOUN = 0.52, 0.7
+"""The probability that each case needs, as set on the validation splits and everyday passages.
+
+The writer and the reader are too easy a guess, and a wrong event noun is a row too many.
+"""
 _DOUBTED, _SURE = 0.1, 0.6
 
 

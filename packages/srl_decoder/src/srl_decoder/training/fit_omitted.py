@@ -24,7 +24,7 @@ from srl_decoder.training import omitted
 from srl_decoder.training.documents import Document, documents_of, everyday_documents
 from srl_decoder.training.targets import marked_passages
 
-_EVERYDAY_COPIES = 3
+_EVERYDAY_COPIES = 2
 
 
 def fit_omitted(
