@@ -217,7 +217,7 @@ def test_an_event_that_is_usually_deleted_is_dropped_unless_the_table_was_cut_do
     assert "1 deleted rows are only set aside" in table.srl.err
     adapted = Table(table.srl, table.folder / "new", table.folder, "csv")
     (row,) = adapted.label(["魚を買ったと思った。"])
-    assert (row["normal_form"], list(row)[-1]) == ("買う", "confidence")
+    assert (row["normal_form"], list(row)[-1]) == ("買う", "kind")
     del table.rows[4:]
     assert "too few" in table.srl.refuses(*command[:1], table.save(), *command[2:], "--overwrite")
     assert "4 rows are gone" in table.srl.err

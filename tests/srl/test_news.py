@@ -143,7 +143,7 @@ def test_the_shipped_labeller_reads_news():
     text = "青葉産業による若葉商事の買収が決まった。"
     text += "森田一郎社長は『海を渡る』を書いた。彼は机の上を見た。"
     bought, decided, wrote, saw = Labeller.load().events([text])
-    assert (bought["normal_form"], bought["tense"], bought["topic"]) == ("買収する", None, None)
+    assert (bought["normal_form"], bought["kind"], bought["topic"]) == ("買収する", "noun", None)
     assert (bought["subject"], bought["object"]) == ("青葉産業", "若葉商事")
     assert [row["event"] for row in (bought, decided)] == [1, 2]
     assert (wrote["object_entity"], saw["subject_entity"]) == ("海を渡る", "森田一郎")

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable
 
 from srl_decoder.corpus.keyaki import KNOWN_FUNCTIONS
-from srl_decoder.corpus.records import EVENT_DETAILS, Argument, Omitted, Record
+from srl_decoder.corpus.records import EVENT_DETAILS, NOUN, Argument, Omitted, Record
 from srl_decoder.features.calibration import Calibration
 from srl_decoder.japanese.roles import EVENT_ROLES
 
 COLUMNS = (
     *("line", "sentence", "normal_form", "negated", "tense", "modality"),
-    *(*EVENT_ROLES, *EVENT_DETAILS, "confidence"),
+    *(*EVENT_ROLES, *EVENT_DETAILS, "confidence", "kind"),
 )
 TEXT, CHECKED, AS_LABELLED = "text", "checked", "as_labelled"
 """A workbook's further columns: the whole text, the user's mark, and the cells as they were."""
@@ -34,6 +34,7 @@ def event_row(record: Record) -> dict[str, object]:
         **{column: _cell(record, column) for column in EVENT_ROLES},
         **{name: getattr(record, name) for name in EVENT_DETAILS},
         "confidence": row_confidence(record),
+        "kind": record.kind,
         **{name: _cell(record, name) for name in own_columns(a.role for a in record.arguments)},
     }
 
@@ -63,7 +64,8 @@ def shown(one: Argument | Omitted) -> str:
 
 def row_confidence(record: Record) -> float:
     """The probability that the row's subject and object are both right."""
-    cells = {"object": 1.0, "subject": 1.0 if record.voice == "passive" else _NO_SUBJECT}
+    needs_subject = record.voice != "passive" and record.kind != NOUN
+    cells = {"object": 1.0, "subject": _NO_SUBJECT if needs_subject else 1.0}
     for role in cells:
         own = [one.confidence or 0 for one in record.participants if one.event_role == role]
         cells[role] = max(own, default=cells[role])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rolemask_common.basics.errors import UserError, note
-from srl_decoder.corpus.records import Argument, Record, Span, make_record
+from srl_decoder.corpus.records import NOUN, Argument, Record, Span, make_record
 from srl_decoder.inference.labeller import Labeller
 from srl_decoder.inference.parts import Parts
 from srl_decoder.inference.reading import Read, Request, read_texts
@@ -17,7 +17,9 @@ def as_tagged(records: Sequence[Record], parts: Parts) -> list[Record]:
             f"{converted.origin}: these are PropBank roles, which are derived from the model's "
             "own. Correct the output of label without --roles propbank"
         )
-    records = _with_edited_offsets(records, parts)
+    if nouns := sum(record.kind == NOUN for record in records):
+        note(f"{nouns:,} records are of event nouns, which the tagger does not learn.")
+    records = _with_edited_offsets([record for record in records if record.kind != NOUN], parts)
     requests = {record.text: Request(record.text, record.origin, 1) for record in records}
     texts, _ = read_texts(list(requests.values()), parts)
     sentences, found, outside = dict(zip(requests, texts, strict=True)), list[Record](), []
