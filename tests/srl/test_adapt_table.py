@@ -288,6 +288,10 @@ def test_corrections_reach_new_texts_and_the_export(srl, model, workbook, tmp_pa
     again = Table(srl, adapted, tmp_path, "csv")
     again.label(texts)
     assert again.lessons() == []
+    again.rows[0]["checked"], again.rows[1]["food"] = "yes", ""
+    again.rows[2] |= {"food": "", "object": "米"}
+    roles = [stated for stated, _ in again.lessons()]
+    assert roles == [{"魚を": "food"}, {"肉を": "OBL"}, {"米を": "OB1"}]
 
 
 def test_a_resolver_that_does_harm_is_given_up(srl, model, workbook, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ from srl_decoder.corpus.records import (
     Span,
 )
 from srl_decoder.events.passages import NONE, UNKNOWN
-from srl_decoder.events.table import event_row, in_column, shown
+from srl_decoder.events.table import event_row, in_column, own_columns, shown
 from srl_decoder.inference.reading import Request
 from srl_decoder.japanese.functions import may_be_stated, with_functions, with_particles
 from srl_decoder.japanese.roles import EVENT_ROLES
@@ -29,6 +29,7 @@ from srl_decoder.training.documents import Answers
 from srl_decoder.training.event_rows import EventRow
 
 _MOST_SHOWN = 10
+_PLAIN = "OBL"
 _MAY_BE_UNSAID = ("subject", "object", "recipient", "causer")
 
 
@@ -101,10 +102,15 @@ class _RowReader:
         stated = self._apart([one for one in usual if isinstance(one, Argument)])
         # What the table does not show stays as the labeller has it.
         stated += [
-            one
+            replace(one, event_role=None) if one.event_role in cells else one
             for one in record.arguments
-            if not any(one in in_column(record, column) for column in cells)
+            if (one.event_role not in cells or self._has_own_role(one))
             and not any(overlap(one, other) for other in stated)
+        ]
+        # A phrase keeps a role of the user's only while it stands in that role's column.
+        stated = [
+            replace(one, role="" if one.event_role else _PLAIN) if self._has_own_role(one) else one
+            for one in stated
         ]
         unsaid = [one for one in usual if isinstance(one, Omitted)]
         whole = self._with_functions(stated, unsaid)
@@ -117,6 +123,9 @@ class _RowReader:
                 self._cannot_learn()
         taught = replace(record, arguments=tuple(sorted(arguments)), origin=row.origin)
         return Correction(row, taught, self._answers(whole), self.event.is_changed)
+
+    def _has_own_role(self, argument: Argument) -> bool:
+        return not own_columns([argument.role]).keys().isdisjoint(self.event.row.cells)
 
     def _cell(self, column: str) -> list[Argument | Omitted]:
         """A cell that the user left alone is never their mistake."""
