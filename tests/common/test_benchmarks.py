@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from benchmarks import __main__ as bench
-from benchmarks import race, score, tfidf
+from benchmarks import race, score, start, tfidf
 from benchmarks.gpu_check import __main__ as gpu_check
 from domain_mask.corpus.readers import SAMPLES, read_labelled
 from rolemask_common.modeling.packing import Packing
@@ -70,6 +70,9 @@ def test_a_benchmark_runs_to_its_end(rows, srl, models, tmp_path, monkeypatch, n
     monkeypatch.setattr("benchmarks.classify._SIZES", (10, 100))
     monkeypatch.setattr("benchmarks.start._ROUNDS", 1)
     monkeypatch.setattr("benchmarks.start._ginza", lambda: ["cat"])
+    # Each process takes seconds to start, so a command runs in one of its settings.
+    sides = start._sides
+    monkeypatch.setattr(start, "_sides", lambda s: {tuple(x.command): x for x in sides(s)}.values())
     if name in ("labeller", "start"):
         srl.fit(tmp_path, models["llama"])
     found = rows(name, "--labeller", str(tmp_path))
