@@ -2,6 +2,8 @@
 
 import random
 
+import numpy as np
+
 WORDS = {"fruit": "apple pear plum fig", "tool": "saw drill file axe", "bird": "owl wren crow jay"}
 FILLER = "the a of this that was it with very some old new".split()
 
@@ -19,3 +21,12 @@ def examples(count, seed=0, **options):
 
 def columns(rows):
     return [row["text"] for row in rows], [row["label"] for row in rows]
+
+
+def meaning(_, items):
+    """In place of an encoder: each text's words and name of each topic, and a little noise."""
+    kinds = [[topic, *words.split()] for topic, words in WORDS.items()] + [["car", "bus"], ["雨"]]
+    counts = [[sum(word in item.text for word in own) for own in kinds] for item in items]
+    noise = [[random.Random(f"{n} {item.text}").gauss(0, 0.1) for n in range(9)] for item in items]
+    vectors = np.hstack([counts, noise], dtype="f")
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

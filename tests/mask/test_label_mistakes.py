@@ -57,7 +57,7 @@ def texts_for(labels):
 
 
 def test_an_added_file_takes_the_known_spelling_even_if_it_is_larger(learned, mask):
-    added, test = table("b.csv", ["age limit", "7"] * 9), table("t.csv", ["Age-Limit", "7.0"])
+    added, test = table("b.csv", ["age limit", "7"] * 9, "b"), table("t.csv", ["Age-Limit", "7.0"])
     data = learned(table("a.csv", BANK), added, "--test", test)
     assert labels_of(data.rows) == BANK + ["age_limit", "07"] * 9
     assert labels_of(data.test) == ["age_limit", "07"]
@@ -153,7 +153,8 @@ def test_kinds_of_slip(learned, mask, pair):
 )
 def test_a_new_class_with_a_close_name_is_accepted_and_named(learned, mask, pair):
     known, new = pair.split("/")
-    assert learned(table("a.csv", [known, "other"]), table("b.csv", [new])).rows[-1].label == new
+    files = table("a.csv", [known, "other"]), table("b.csv", [new], "b")
+    assert learned(*files).rows[-1].label == new
     assert f"b.csv has classes that the files before it lack: [{new!r}]" in mask.err
 
 
@@ -192,13 +193,13 @@ def test_with_several_labels_a_blank_is_not_the_answer_none(learned, mask):
 )
 @pytest.mark.parametrize("option", [[], ["--unlabelled"], ["--test"]])
 def test_following_the_advice_reads_two_encodings(learned, mask, text, encoding, option):
-    files = table("a.csv", "ab", text), *option, table("my b.csv", "ab", text, encoding)
+    files = table("a.csv", "ab", text), *option, table("my b.csv", "ab", text * 2, encoding)
     message = mask.refuses("train", *files)
     assert encoding in message
     advice = re.search(r"--encoding '.*'", message)[0].replace("cp932", encoding)
     data = learned(*files, *shlex.split(advice))
     texts = [row.text for row in (*data.rows, *data.unlabelled, *data.test)]
-    assert texts == [f"{text} 0", f"{text} 1"] * 2
+    assert texts == [f"{text * times} {number}" for times in (1, 2) for number in (0, 1)]
 
 
 def test_one_encoding_for_all_files_does_not_garble_one_in_utf_8(learned, mask):

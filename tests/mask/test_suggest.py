@@ -85,7 +85,7 @@ def test_the_loop_needs_no_overwrite_and_encodes_no_text_twice(
     command = ["suggest", write_lines(tmp_path / "pool.jsonl", pool), "--model", "runs/train-a"]
     chosen = table(mask(*command, "--count=9"))
     assert table(mask(*command, "--count=9")) == chosen
-    assert [list(row) for row in chosen] == [["id", "text", "label"]] * 9
+    assert [list(row) for row in chosen] == [["id", "text", "label", "guess", "picked"]] * 9
     assert all(row["text"] == new[int(row["id"])]["text"] and not row["label"] for row in chosen)
 
     (tmp_path / "b.csv").write_text(mask.out)
@@ -139,8 +139,8 @@ def test_the_table_is_one_that_train_reads_as_it_read_the_first(mask, folder, tm
     (tmp_path / "a.csv").write_text("body,Kind\n=an owl,\na saw,tool\n,\nfig,\n")
     command = ["suggest", tmp_path / "a.csv", "--model", folder]
     named = [*command, "--text-column=body", "--label-column=kind"]
-    rows = sorted(tuple(row.values()) for row in table(mask(*named)))
-    assert mask.out.startswith("body,Kind,earlier Kind\n")
+    rows = sorted(tuple(row.values())[:3] for row in table(mask(*named)))
+    assert mask.out.startswith("body,Kind,earlier Kind,guess,picked\n")
     assert rows == [("'=an owl", "", ""), ("a saw", "", "tool"), ("fig", "", "")]
     mask(*named, "--output", tmp_path / "b.xlsx")
     assert "=an owl" in [row.cells[0] for row in tables.read_rows(tmp_path / "b.xlsx", ["body"])]

@@ -7,11 +7,12 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from domain_mask.corpus.readers import NAMED, Labelled, read_labelled
 from domain_mask.corpus.slips import refuse_slips
 from domain_mask.inference import commands as use
+from domain_mask.inference import inbox_commands as inbox
 from domain_mask.masks.passes import Variant
 from rolemask_common.basics.errors import UserError, note
 from rolemask_common.basics.specs import Spec
@@ -87,20 +88,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     score.add_argument("--device", help="cpu or cuda (default: a GPU if there is one)")
 
     classify = commands.add("classify", "print each text's label and probabilities", use.classify)
-    suggest = commands.add("suggest", "print the texts most worth labelling next", use.suggest)
-    for parser in (classify, suggest):
-        parser.add_argument("--model", required=True, metavar="DIR", help="a model folder")
-        parser.add_argument("--pair-column", help="the second text, for a model trained on pairs")
-        parser.add_argument(
-            "--output", type=Path, metavar="FILE.xlsx", help="write the table as a new workbook"
-        )
-        add_model_options(parser, several=True)
+    classify.add_argument("--model", required=True, metavar="DIR", help="a model folder")
     classify.add_argument(
         "--format", choices=("json", "csv"), default="json", help="csv keeps FILE's own columns"
     )
-    suggest.add_argument("--count", type=positive, default=100, metavar="N", help="default: 100")
-    suggest.add_argument("--label-column", default="label", help="the empty column to fill in")
-    add_text_options(suggest)
+    classify.add_argument("--explain", action="store_true", help="add the words that counted")
+    suggest, topics, evaluate = _add_inbox_commands(commands)
+    for parser in (classify, suggest):
+        parser.add_argument(
+            "--output", type=Path, metavar="FILE.xlsx", help="write the table as a new workbook"
+        )
+    for parser in (classify, suggest, evaluate):
+        add_model_options(parser, several=True)
+    for parser in (classify, suggest, topics, evaluate):
+        parser.add_argument("--pair-column", help="the second text, for a model trained on pairs")
 
     for parser in (score, classify):
         add_text_options(parser)
@@ -118,19 +119,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     summary = "compare plain fine-tuning, random masking and plt masking on a labelled file"
     compare = commands.add("compare", summary, _compare, overrides=True)
     train = commands.add("train", "find the best classifier that the time allows", _train)
-    for parser in (convert, compare):
+    for parser in (convert, compare, evaluate):
         parser.add_argument("file", metavar="FILE", help="CSV, TSV, .xlsx or JSON")
-    train.add_argument("files", nargs="+", metavar="FILE", help="CSV, TSV, .xlsx or JSON")
-    for parser in (convert, compare, train):
+    train.add_argument("files", nargs="*", metavar="FILE", help="CSV, TSV, .xlsx or JSON")
+    for parser in (convert, compare, train, evaluate):
         parser.add_argument("--text-column", default="text")
         parser.add_argument("--label-column", default="label")
+        add_table_options(parser)
+    for parser in (train, evaluate):
+        rename: dict[str, Any] = {"type": _old_and_new, "action": "append", "default": []}
+        parser.add_argument("--rename", metavar="OLD=NEW", help="rename or merge a class", **rename)
+    for parser in (convert, compare, train):
         parser.add_argument(
             "--new-classes",
             action="store_true",
             help="accept labels that look like slips for others",
         )
-        add_table_options(parser)
-    for parser in (convert, train):
+    for parser in (convert, train, evaluate):
         parser.add_argument(
             "--label-separator",
             type=_mark,
@@ -165,6 +170,41 @@ def main(argv: Sequence[str] | None = None) -> int:
     return commands.main(argv)
 
 
+def _add_inbox_commands(commands: Commands) -> tuple[Parser, Parser, Parser]:
+    suggest = commands.add("suggest", "print the texts most worth labelling next", inbox.suggest)
+    add = suggest.add_argument
+    reader = suggest.add_mutually_exclusive_group()
+    reader.add_argument("--model", metavar="DIR", help="with none, the first texts to label")
+    add("--count", type=positive, default=100, metavar="N", help="default: 100")
+    add("--at-random", type=int, metavar="N", help="to score on (default: a fifth, with a model)")
+    add("--label-column", default="label", help="the empty column to fill in")
+    add_text_options(suggest)
+
+    topics = commands.add("topics", "print groups of like texts, or the new ones", inbox.topics)
+    add = topics.add_argument
+    add("--since", metavar="OLD", help="only the groups that this file's texts lack")
+    add("--count", type=positive, metavar="N", help="the most groups (default: by the texts)")
+    add("--format", choices=("text", "json"), default="text")
+    add("--device", help="cpu or cuda (default: a GPU if there is one)")
+    add_text_options(topics, keeps_columns=False)
+    topics.set_defaults(keep_columns=[])
+    for owner in (reader, topics):
+        owner.add_argument("--encoders", nargs="*", metavar="NAME", help="default: by language")
+
+    evaluate = commands.add("evaluate", "score stored models on labelled rows", inbox.evaluate)
+    add = evaluate.add_argument
+    add("--model", required=True, nargs="+", action="extend", metavar="DIR", help="one, or two")
+    add("--json", action="store_true", help="print the scores as one line of JSON")
+    add("--output", type=Path, metavar="DIR", help="write the whole report there")
+    return suggest, topics, evaluate
+
+
+def _old_and_new(text: str) -> tuple[str, str]:
+    if "=" not in text:
+        raise argparse.ArgumentTypeError(f"{text!r} is not OLD=NEW")
+    return text.partition("=")[::2]
+
+
 def _add_train_options(parser: Parser) -> None:
     add = parser.add_argument
     add("--output", type=Path, metavar="DIR", help="default: runs/train-FILE, after the first")
@@ -172,6 +212,8 @@ def _add_train_options(parser: Parser) -> None:
     add(
         "--metric", choices=("f1", "accuracy"), default="f1", help="what to choose for; f1 is macro"
     )
+    add("--classes", metavar="FILE", help="the classes' names, and any descriptions")
+    add("--answer-at", type=float, metavar="SHARE", help="the accuracy that answers must have")
     add("--validation", metavar="FILE", help="more rows to learn from and choose on")
     add("--test", metavar="FILE", help="rows that are scored once, at the end")
     add(

@@ -6,7 +6,7 @@ import base64
 import io
 import re
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -156,6 +156,17 @@ class Document:
                 blocks.append("Bold stands for red here; report.html has the colours.")
             blocks.append(_markdown(part.text))
         return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def plain_text(parts: Sequence[Part]) -> str:
+    """The sentences and the tables, for a terminal."""
+    blocks = []
+    for part in parts:
+        if isinstance(part, Text):
+            blocks += [part.title, "\n".join(part.lines)]
+        elif isinstance(part, Table):
+            blocks += [part.title, markdown_table(part, escape=False)]
+    return "\n\n".join(filter(None, blocks))
 
 
 def markdown_table(table: Table, escape: bool = True) -> str:

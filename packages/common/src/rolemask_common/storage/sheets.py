@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 Rows = Iterator[tuple[int, list[str]]]
 
+CHOICES_SHEET = "rolemask choices"
+"""It feeds a form's list, and is no table of the user's."""
+
 _DAMAGE = (zipfile.BadZipFile, KeyError, ValueError, TypeError, ParseError, EOFError, zlib.error)
 
 
@@ -43,9 +46,8 @@ def read_sheets(path: StrPath) -> Iterator[tuple[str, Rows]]:
             )
     except (*_DAMAGE, OSError) as error:
         raise _damaged(path, error) from None
-    return (
-        (one.title, _rows(one, other, path)) for one, other in zip(values, formulas, strict=True)
-    )
+    both = zip(values, formulas, strict=True)
+    return ((a.title, _rows(a, b, path)) for a, b in both if a.title != CHOICES_SHEET)
 
 
 def _rows(values: "ReadOnlyWorksheet", formulas: "ReadOnlyWorksheet", path: StrPath) -> Rows:

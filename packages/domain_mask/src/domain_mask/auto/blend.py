@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from domain_mask.corpus.cells import NO_CLASS
 from domain_mask.corpus.items import Item, Shape
 from domain_mask.linear.decision import Decision
 from domain_mask.linear.embedding import Embedder
 from domain_mask.linear.familiarity import Familiarity
 from domain_mask.linear.tfidf import Tfidf
 from domain_mask.model.tuned import Tuned
+from rolemask_common.basics.label_names import fold
 
 _FLOOR = 1e-4
 
@@ -51,7 +53,7 @@ def tuned_scores(tuned: Tuned, items: Sequence[Item], labels: list[str]) -> np.n
 
 
 class Judgement(NamedTuple):
-    """The last two are None for a blend that keeps no vectors. `chosen` is [texts, labels]."""
+    """The last three are None if the model has nothing to tell by. `chosen` is [texts, labels]."""
 
     probabilities: np.ndarray
     chosen: np.ndarray
@@ -59,6 +61,7 @@ class Judgement(NamedTuple):
     margin: np.ndarray
     unfamiliar: np.ndarray | None = None
     vectors: np.ndarray | None = None
+    review: np.ndarray | None = None
 
     @classmethod
     def of(cls, probabilities: np.ndarray, decision: Decision) -> "Judgement":
@@ -95,6 +98,14 @@ class Blend:
         logits, vectors = self.logits(items)
         found = Judgement.of(self.decision.probabilities(logits), self.decision)
         if self.familiarity is None or vectors is None:
-            return found
+            return self.reviewed(found)
         unfamiliar = self.familiarity.unfamiliar(items, vectors, found.confidence, found.chosen)
-        return found._replace(unfamiliar=unfamiliar, vectors=vectors)
+        return self.reviewed(found._replace(unfamiliar=unfamiliar, vectors=vectors))
+
+    def reviewed(self, found: Judgement) -> Judgement:
+        """A person sees each text that is unsure, unfamiliar, or of no class."""
+        if (least := self.decision.least_confidence) is None:
+            return found
+        review = found.chosen[:, [fold(label) == NO_CLASS for label in self.labels]].any(1)
+        review |= False if found.unfamiliar is None else found.unfamiliar
+        return found._replace(review=review | (found.confidence < least))

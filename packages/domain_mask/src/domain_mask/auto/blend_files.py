@@ -40,7 +40,7 @@ class StoredNetwork:
         return tuned_of(TextNetwork.load(self.folder, self.moved_to), self.runtime)
 
 
-def save_blend(blend: Blend, folder: Path, held_out: Mapping[str, object]) -> None:
+def save_blend(blend: Blend, folder: Path, held_out: Mapping[str, object] | None) -> None:
     """`held_out` has the `metric`, and the scores of the `blend` and its tuned `members`."""
     tuned = []
     with writing_model(folder, PROGRAM) as scratch:

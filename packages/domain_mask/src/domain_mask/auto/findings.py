@@ -1,36 +1,30 @@
 """What `train` found, in sentences."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from domain_mask.auto.combining import Gain
+from domain_mask.auto import outcome_report as said
+from domain_mask.auto.combining import Combination, Gain
 from domain_mask.auto.finetuning import Tuning
-from domain_mask.auto.finished import Finished, Saved
+from domain_mask.auto.finished import TFIDF, Finished, Saved
 from domain_mask.auto.footprint import Footprint
 from domain_mask.auto.outcomes import Outcome
+from domain_mask.auto.sampling import Round, in_words, scored_round
 from domain_mask.auto.search import SELF_TRAINING
 from domain_mask.auto.train_folder import DOUBTS
 from domain_mask.corpus.items import Item
-from domain_mask.corpus.readers import Labelled
+from domain_mask.linear.decision import NEVER
 from domain_mask.linear.pool import label_conflicts
-from domain_mask.linear.scoring import FEW_ROWS, least_accuracy
+from domain_mask.linear.scoring import FEW_ROWS
 from domain_mask.linear.suspects import rank_suspects
-from domain_mask.reports import classes
+from domain_mask.linear.topics import Topic, described, uncovered_groups
 from domain_mask.reports.classes import Suspect
 from rolemask_common.basics.progress import human_size
-from rolemask_common.storage.files import short_origin
 
-METRICS = {"f1": "macro-F1", "accuracy": "accuracy"}
-CONFIDENCES = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-"""The thresholds that the report tries."""
-
-_RELIABLE = 95
-_LEAST_ANSWERS = 100
-"""Even if all of fewer are right, that hardly shows `_RELIABLE`."""
-_WEAKEST = 3
+_MOST_GROUPED, _NAMED_GROUPS = 3000, 3
 
 
 @dataclass
@@ -51,26 +45,49 @@ class Findings:
         return Outcome.of_held_out(self.saved, self.finished.pool)
 
     @cached_property
-    def suspects(self) -> tuple[list[Suspect], int]:
-        """Every row that can be judged, by the linear candidates. Only they have scored all."""
-        done, dropped = self.finished.done, self.saved.choice.harmful
-        names = (name for name, one in done.items() if not one.is_tuned and name not in dropped)
-        found = self.finished.combination(*names)
+    def _linear(self) -> Combination:
+        """With logits for every row that can be held out. Only linear candidates scored all."""
+        done, found = self.finished.done, self.saved.choice.blend
+        if any(done[name].is_tuned for name in found.weights):
+            dropped = self.saved.choice.harmful
+            names = (name for name, one in done.items() if not one.is_tuned and name not in dropped)
+            found = self.finished.combination(*names)
         logits = found.bias + sum(
             share * done[name].scores for name, share in found.weights.items()
         )
         rows = np.flatnonzero(~np.isnan(logits[:, 0]))
-        return rank_suspects(self.finished.pool, rows, logits[rows])
+        return replace(found, rows=rows, logits=logits[rows])
+
+    @cached_property
+    def suspects(self) -> tuple[list[Suspect], int]:
+        return rank_suspects(self.finished.pool, self._linear.rows, self._linear.logits)
+
+    @cached_property
+    def round(self) -> Round:
+        pool, right = self.finished.pool, np.zeros(len(self.finished.pool.rows), dtype=bool)
+        for found in (self._linear, self.saved.choice.blend):
+            right[found.rows] = (found.chosen == pool.gold[found.rows]).all(1)
+        return scored_round(len(pool.rows), right[pool.at_random])
+
+    @cached_property
+    def uncovered(self) -> list[Topic]:
+        """By the vectors that self-training left in the cache, or else by TF-IDF's."""
+        finished, texts = self.finished, (self.unlabelled or [])[:_MOST_GROUPED]
+        if not texts:
+            return []
+        taught = [one for one in finished.done.values() if one.is_self_trained]
+        read = finished.features(taught[-1].source if taught else TFIDF)
+        texts = texts[: taught[-1].unlabelled if taught else None]
+        return described(uncovered_groups(read(texts), read(finished.pool.items)), texts)
 
     def about_the_model(self) -> list[str]:
         outcome = self.test or self.held_out
         return [
             *self._accuracy(outcome),
-            *_caution(outcome),
             *self.remarks,
-            *self._weak_spots(outcome),
-            *classes.never_predicted(outcome.labels, outcome.counts),
-            self._coverage(),
+            *self._uncovered(),
+            *said.weak_spots(outcome),
+            *self._answers(),
             *self._catch_alls(),
             self._cost(),
             self._doubts(),
@@ -80,53 +97,41 @@ class Findings:
         return [self._adaptation(), *self._self_training(), *self._omissions(), *self._data()]
 
     def _accuracy(self, outcome: Outcome) -> Iterator[str]:
-        count, rows = outcome.right.sum(), len(outcome.items)
-        share = f"{count} of {rows}" if rows < FEW_ROWS else f"{count / rows:.0%} of the"
-        right = f"On {outcome.where}, {share} texts get"
-        if not self.finished.pool.multi_label:
-            commonest = outcome.gold[:, self.finished.pool.prior.argmax()].mean()
-            yield f"{right} the right label. Always giving the commonest gets {commonest:.0%}."
-            return
+        if "accuracy" in self.round or outcome.is_chosen:
+            yield in_words(self.round)
+        if outcome.is_chosen:
+            yield "The other scores are on rows that suggest chose, and say little of new texts."
+        else:
+            yield from said.share_right(outcome)
         given, true = outcome.chosen.sum(1).mean(), outcome.gold.sum(1).mean()
-        yield f"{right} exactly their labels. A text gets {given:.2f} labels, and has {true:.2f}."
         if self.finished.metric == "f1" and given > 1.1 * true:
             yield (
                 "Macro-F1 gains when rare labels are given on weaker evidence. For fewer labels "
                 "and more exact matches, train with --metric accuracy."
             )
 
-    def _weak_spots(self, outcome: Outcome) -> Iterator[str]:
-        labels = outcome.labels
-        marks = [(c.f1, name) for name, c in zip(labels, outcome.counts, strict=True) if c.gold]
-        weakest = [
-            pair for pair in sorted(marks)[: min(_WEAKEST, len(marks) // 2)] if pair[0] < 100
-        ]
-        if weakest:
-            yield f"Weakest by F1: {', '.join(f'{name} ({f1:.0f})' for f1, name in weakest)}."
-        if not self.finished.pool.multi_label:
-            for true, predicted, texts in classes.commonest_errors(outcome.confusion)[:1]:
-                yield (
-                    f"The commonest mistake is to take {labels[true]} for {labels[predicted]}: "
-                    f"{texts:,} of its {outcome.gold[:, true].sum():,} texts."
-                )
+    def _answers(self) -> Iterator[str]:
+        least = self.saved.blend.decision.least_confidence
+        asked = f"an accuracy of {100 * (self.finished.answer_at or 0):g}%"
+        if least == NEVER:
+            yield (
+                f"The {len(self.held_out.items):,} held-out rows are too few, or too often wrong, "
+                f"to promise {asked}. So every text is marked for review."
+            )
+            return
+        if least:
+            yield f"For {asked}, texts are answered if familiar, from a confidence of {least:.3f}."
+        yield from said.answers_given(self.test if least and self.test else self.held_out)
+        if least and self.held_out.is_chosen:
+            yield "That rests on chosen rows, and is no promise for classes that are not yet met."
 
-    def _coverage(self) -> str:
-        outcome = self.held_out
-        marked = f"{outcome.unfamiliar.mean():.0%} of the held-out texts are marked unfamiliar."
-        for least in CONFIDENCES:
-            share, accuracy = outcome.answered(least)
-            if accuracy >= _RELIABLE and share * len(outcome.items) >= 100 * _LEAST_ANSWERS:
-                rule = f" when their confidence is {least} or more" if least else ""
-                return (
-                    f"{marked} Answering the others{rule} covers {share:.0f}% of the texts, and "
-                    f"{'over 99' if accuracy > 99 else round(accuracy)}% of those answers "
-                    "are right."
-                )
-        if len(outcome.items) < _LEAST_ANSWERS:
-            return f"{marked} The rows are too few to show which answers can be relied on."
-        return (
-            f"{marked} No threshold on confidence is shown to make {_RELIABLE}% of answers right."
-        )
+    def _uncovered(self) -> Iterator[str]:
+        if topics := self.uncovered:
+            names = "; ".join(", ".join(topic.words[:3]) for topic in topics[:_NAMED_GROUPS])
+            yield (
+                f"No label covers {sum(topic.share for topic in topics):.0%} of the unlabelled "
+                f"texts, in groups such as: {names}. They may hold classes that are not yet met."
+            )
 
     def _catch_alls(self) -> Iterator[str]:
         labels, familiarity = (
@@ -158,7 +163,7 @@ class Findings:
         return f"{found}. {DOUBTS} ranks {which}."
 
     def _points(self, gain: Gain) -> str:
-        return f"{gain.points:+.1f} ± {gain.noise:.1f} {METRICS[self.finished.metric]}"
+        return f"{gain.points:+.1f} ± {gain.noise:.1f} {said.METRICS[self.finished.metric]}"
 
     def _adaptation(self) -> str:
         """The last META-TARTAN candidate against plain fine-tuning with its settings."""
@@ -229,26 +234,6 @@ class Findings:
                     f"{seen.sum():,} of {len(seen):,} test texts were {how}, which flatters the "
                     "test split's score."
                 )
-
-
-def unknown_classes(test: Sequence[Labelled], labels: Sequence[str]) -> list[str]:
-    """A note on the test rows whose class no training row has, if there are any."""
-    unknown = {label for row in test for label in row.labels} - set(labels)
-    if not (rows := [row for row in test if unknown.intersection(row.labels)]):
-        return []
-    count = "1 test row has" if len(rows) == 1 else f"{len(rows):,} test rows have"
-    return [
-        f"{count} a class that no training row has: {', '.join(sorted(unknown))}. Such a row "
-        f"counts as an error. The first: {short_origin(rows[0].origin)}."
-    ]
-
-
-def _caution(outcome: Outcome) -> Iterator[str]:
-    if len(outcome.items) < FEW_ROWS:
-        yield (
-            f"So few rows show little: the accuracy may be {least_accuracy(outcome.right):.0f}% on "
-            "texts like them, and far lower on texts that are worded otherwise."
-        )
 
 
 def _verdict(gain: Gain) -> str:

@@ -1,16 +1,17 @@
 """The finished candidates, and the smallest blend of them that is as good as all together."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from domain_mask.auto import finetuning
-from domain_mask.auto.blend import Blend, LinearMember, TunedMember
+from domain_mask.auto.blend import Blend, Judgement, LinearMember, TunedMember
 from domain_mask.auto.blend_files import StoredNetwork, save_blend
 from domain_mask.auto.candidates import Candidate, load_candidates
 from domain_mask.auto.combining import Combination, Gain
 from domain_mask.auto.row_record import RowRecord
+from domain_mask.linear.answering import least_confidence
 from domain_mask.linear.embedding_in_torch import TorchEmbedder
 from domain_mask.linear.familiarity import Familiarity
 from domain_mask.linear.pool import Pool
@@ -45,11 +46,11 @@ class Selection:
 
 @dataclass
 class Saved:
-    """`unfamiliar` is for the held-out rows of the choice's blend."""
+    """`held_out` is what it makes of the held-out rows of the choice's blend."""
 
     choice: Selection
     blend: Blend
-    unfamiliar: np.ndarray
+    held_out: Judgement
 
 
 @dataclass
@@ -58,6 +59,7 @@ class Finished:
     metric: Metric
     folder: Path
     runtime: Runtime
+    answer_at: float | None = None
 
     def __post_init__(self) -> None:
         self.done = load_candidates(self.folder / "candidates")
@@ -150,24 +152,27 @@ class Finished:
         linear, bias = self._linear_members(found)
         # The best encoder knows best what a text is about. TF-IDF knows only its wording.
         judge = max(linear, key=lambda name: (name != TFIDF, -self.loss_alone(name)))
-        confidence = found.decision.confidence(found.probabilities)
+        judged = Judgement.of(found.probabilities, found.decision)
+        held = pool, found.rows, judged.confidence, judged.chosen
         familiarity, unfamiliar = Familiarity.fit(
-            list(linear).index(judge),
-            self.features(judge),
-            pool,
-            found.rows,
-            confidence,
-            found.chosen,
+            list(linear).index(judge), self.features(judge), *held
         )
         tuned = [name for name in found.weights if self.done[name].is_tuned]
         folds = [fold for name in tuned for fold in self._folds(name, found.weights[name])]
         members = list(linear.values())
         blend = Blend(pool.labels, pool.shape, found.decision, bias, members, folds, familiarity)
+        judged = judged._replace(unfamiliar=unfamiliar)
+        if self.answer_at:
+            blend.decision = replace(found.decision, least_confidence=0)
+            asked = ~np.asarray(blend.reviewed(judged).review)
+            right = (judged.chosen == pool.gold[found.rows]).all(1)
+            least = least_confidence(judged.confidence[asked], right[asked], self.answer_at)
+            blend.decision.least_confidence = least
         marks = {name: self.mark_alone(name) for name in tuned}
         held_out = {"metric": self.metric, "blend": self.mark(found), "members": marks}
         save_blend(blend, self.folder / "model", held_out)
         RowRecord.of(bias, pool, found.rows, found.logits).save(self.folder)
-        return Saved(choice, blend, unfamiliar)
+        return Saved(choice, blend, blend.reviewed(judged))
 
     def _linear_members(self, found: Combination) -> tuple[dict[str, LinearMember], np.ndarray]:
         """Heads on the same features become one. Familiarity needs a member, even of weight 0."""

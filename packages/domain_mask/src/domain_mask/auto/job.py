@@ -7,37 +7,45 @@ from functools import partial
 from pathlib import Path
 
 from domain_mask.auto.clock import Clock
-from domain_mask.auto.findings import Findings, unknown_classes
+from domain_mask.auto.findings import Findings
 from domain_mask.auto.finished import Finished
 from domain_mask.auto.footprint import Footprint
+from domain_mask.auto.from_names import blend_from_names, names_report
 from domain_mask.auto.models import ModelFinder
+from domain_mask.auto.outcome_report import unknown_classes
 from domain_mask.auto.outcomes import Outcome
 from domain_mask.auto.report import write_report
+from domain_mask.auto.sampling import with_sample
 from domain_mask.auto.search import Search
 from domain_mask.auto.train_folder import TrainFolder
 from domain_mask.corpus.items import Item
 from domain_mask.corpus.readers import Labelled, unify_labels
 from domain_mask.corpus.splits import same_text
+from domain_mask.linear.decision import NEVER
 from domain_mask.linear.pool import Pool
 from domain_mask.linear.scoring import Metric
 from rolemask_common.basics.errors import UserError, is_out_of_memory, note, show
 from rolemask_common.basics.progress import human_time
 from rolemask_common.config.seeds import derive
 from rolemask_common.modeling.hardware import Runtime, pick_device
+from rolemask_common.reporting.document import Document, plain_text
 from rolemask_common.training.program import Program
 
 _SHARE_FOR_LOOKING_UP = 0.5
+_LEAST_ROWS = 20
+"""With fewer rows than these, or than classes, the classes' names are the better guide."""
 
 
 @dataclass(frozen=True)
 class TrainData:
-    """`title` names it for people, and `files` are those that it was read from."""
+    """`title` names it for people, and `files` are its sources. `named` is as in `Pool`."""
 
     title: str
     rows: list[Labelled]
     unlabelled: list[Item]
     test: list[Labelled]
     multi_label: bool
+    named: list[Labelled]
     files: Sequence[str] = ()
 
 
@@ -50,6 +58,7 @@ class TrainOptions:
     backbones: Sequence[str] | None
     device: str | None
     overwrite: bool
+    answer_at: float | None
 
 
 def run_job(program: Program, data: TrainData, options: TrainOptions, started: float) -> None:
@@ -65,13 +74,17 @@ def run_job(program: Program, data: TrainData, options: TrainOptions, started: f
 
 
 def _train(program: Program, data: TrainData, options: TrainOptions, started: float) -> None:
-    if not data.rows:
+    if options.answer_at is not None and not 0 < options.answer_at < 1:
+        raise UserError(f"answer at {options.answer_at}: give a share below 1, such as 0.95")
+    if not (data.rows or data.named):
         raise UserError(f"{data.title}: no row has a label")
-    pool = Pool.of(data.rows, data.multi_label)
+    rows = with_sample(data.rows, data.unlabelled)
+    pool = Pool.of(rows, data.multi_label, data.named, data.unlabelled)
     test = unify_labels(data.test, pool.labels, allow_unknown=True)
     for remark in (remarks := unknown_classes(test, pool.labels)):
         note(remark)
-    if not pool.held_out:
+    is_few = len(rows) < max(_LEAST_ROWS, len(pool.labels)) or not pool.held_out
+    if not ((by_names := is_few and data.named) or pool.held_out):
         raise UserError(f"{data.title}: too little data. Some class needs two different texts")
     runtime, language = Runtime.suited(pick_device(options.device)), pool.shape.language
     unlabelled = _new_texts(data.unlabelled, pool)
@@ -79,10 +92,20 @@ def _train(program: Program, data: TrainData, options: TrainOptions, started: fl
     folder.claim(data.files)
     clock = Clock(60 * options.minutes, started)
     finder = ModelFinder(language, time.monotonic() + _SHARE_FOR_LOOKING_UP * clock.left)
-    models = finder.encoders(options.encoders), finder.backbones(options.backbones)
+    models = (
+        finder.encoders(options.encoders),
+        finder.backbones([] if by_names else options.backbones),
+    )
     with folder.locked():
-        folder.begin(options.overwrite)
-        finished = Finished(pool, options.metric, folder.path, runtime)
+        folder.begin(options.overwrite, options.answer_at)
+        if by_names:
+            blend = blend_from_names(pool, unlabelled, models[0], runtime, clock)
+            blend.decision.least_confidence = options.answer_at and NEVER
+            parts = names_report(blend, unlabelled, test)
+            folder.save_from_names(blend, Document(f"A classifier for {data.title}", parts))
+            show(plain_text(parts[:1]))
+            return
+        finished = Finished(pool, options.metric, folder.path, runtime, options.answer_at)
         save_so_far = partial(folder.save_so_far, finished)
         search = Search(program, finished, unlabelled, *models, clock, len(test), save_so_far)
         note(
@@ -101,7 +124,9 @@ def _train(program: Program, data: TrainData, options: TrainOptions, started: fl
         footprint = Footprint.measure(folder.path / "model", pool.items, runtime)
         given = unlabelled if data.unlabelled else None
         findings = Findings(finished, saved, search.left_out, given, tested, footprint, remarks)
-        results = write_report(findings, data.title)
+        earlier = [one for one in folder.history if one["labels"] != len(pool.rows)]
+        folder.history = [*earlier, findings.round]
+        results = write_report(findings, data.title, folder.history)
         timing = {"minutes": options.minutes, "seconds": round(clock.spent, 1)}
         folder.write(results | timing)
 

@@ -7,12 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import numpy as np
+
 from domain_mask.auto.fetching import Part, fetch, is_here
-from domain_mask.corpus.items import Language, Shape
+from domain_mask.corpus.items import Item, Language, Shape
 from domain_mask.linear.embedding_in_torch import TorchEmbedder
+from domain_mask.linear.tfidf_fitting import fit_tfidf
 from domain_mask.model.tokens import require_family
 from rolemask_common.basics.errors import UserError, note
-from rolemask_common.modeling.hardware import Runtime
+from rolemask_common.modeling.hardware import Runtime, pick_device
 from rolemask_common.modeling.pretrained import Pretrained, resolve
 from rolemask_common.modeling.sentence_encoders import Reading, declared_reading
 
@@ -75,9 +78,9 @@ class ModelFinder:
     late: list[str] = field(default_factory=list)
     """Those that the hub did not describe in time."""
 
-    def encoders(self, named: Sequence[str] | None) -> list[FrozenEncoder]:
+    def encoders(self, named: Sequence[str] | None, most: int | None = None) -> list[FrozenEncoder]:
         suited = _ENGLISH_ENCODERS if self.language == "English" else _OTHER_ENCODERS
-        found = self._available("encoder", find_encoder, named, suited)
+        found = self._available("encoder", find_encoder, named, suited[:most])
         return list({encoder.model.revision: encoder for encoder in found}.values())
 
     def backbones(self, named: Sequence[str] | None) -> list[str]:
@@ -105,3 +108,13 @@ class ModelFinder:
                 if named is not None:
                     raise
                 note(f"Going on without {error}")
+
+
+def vectors_of(
+    items: Sequence[Item], named: Sequence[str] | None, device: str | None
+) -> np.ndarray:
+    """For texts with no model: by the language's quickest encoder, or with none by TF-IDF."""
+    shape, runtime = Shape.of(items), Runtime.suited(pick_device(device))
+    found = ModelFinder(shape.language).encoders(named, most=1)
+    parts = [encoder.embedder(shape, runtime, cache=True)(items) for encoder in found]
+    return np.hstack(parts or [fit_tfidf(items, shape)(items, with_unknown=False)])

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from domain_mask.auto.blend import Blend
+from domain_mask.auto.blend import Blend, Judgement
 from domain_mask.auto.finished import Saved
 from domain_mask.corpus.items import Item
-from domain_mask.corpus.readers import Labelled
+from domain_mask.corpus.readers import Labelled, classes_of, were_chosen
 from domain_mask.corpus.splits import same_text
 from domain_mask.linear.pool import Pool, as_table
 from rolemask_common.reporting.scores import Counts
@@ -27,25 +27,32 @@ class Outcome:
     chosen: np.ndarray
     confidence: np.ndarray
     unfamiliar: np.ndarray
+    multi_label: bool
+    review: np.ndarray | None
+    is_chosen: bool
+    """Whether `suggest` chose rows, so that the share that is right is no accuracy."""
 
     @classmethod
     def of_held_out(cls, saved: Saved, pool: Pool) -> Self:
-        found = saved.choice.blend
-        items, gold = [pool.items[row] for row in found.rows], pool.gold[found.rows]
-        confidence = found.decision.confidence(found.probabilities)
-        answers = found.chosen, confidence, saved.unfamiliar
-        return cls("held-out rows", pool.labels, items, gold, *answers)
+        rows = [pool.rows[row] for row in saved.choice.blend.rows]
+        where = "held-out chosen rows" if were_chosen(rows) else "held-out rows"
+        return cls.of(where, rows, pool.labels, saved.held_out, pool.multi_label)
 
     @classmethod
     def of_test(cls, blend: Blend, rows: Sequence[Labelled]) -> Self:
-        """Classes that the blend lacks come last, and are never chosen."""
-        unknown = sorted({label for row in rows for label in row.labels} - set(blend.labels))
-        labels, items = [*blend.labels, *unknown], [row.item for row in rows]
-        found = blend.judge(items)
-        assert found.unfamiliar is not None
-        chosen = np.pad(found.chosen, ((0, 0), (0, len(unknown))))
-        answers = chosen, found.confidence, found.unfamiliar
-        return cls("the test split", labels, items, as_table(rows, labels), *answers)
+        found = blend.judge([row.item for row in rows])
+        return cls.of("the test split", rows, blend.labels, found, blend.decision.multi_label)
+
+    @classmethod
+    def of(
+        cls, where: str, rows: Sequence[Labelled], known: list[str], found: Judgement, multi: bool
+    ) -> Self:
+        """Classes that the model lacks come last, and are never chosen."""
+        labels = list(dict.fromkeys([*known, *classes_of(rows)]))
+        chosen = np.pad(found.chosen, ((0, 0), (0, len(labels) - len(known))))
+        unfamiliar = np.zeros(len(rows), bool) if found.unfamiliar is None else found.unfamiliar
+        answers = chosen, found.confidence, unfamiliar, multi, found.review, were_chosen(rows)
+        return cls(where, labels, [row.item for row in rows], as_table(rows, labels), *answers)
 
     @property
     def right(self) -> np.ndarray:

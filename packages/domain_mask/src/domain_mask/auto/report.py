@@ -1,45 +1,43 @@
 """`train`'s report: its tables and figures, around what was found."""
 
-import numpy as np
-from matplotlib.axes import Axes
+from collections.abc import Sequence
+from functools import partial
 
-from domain_mask.auto.findings import CONFIDENCES, METRICS, Findings
-from domain_mask.auto.outcomes import Outcome
+from domain_mask.auto import outcome_report as said
+from domain_mask.auto.findings import Findings
+from domain_mask.auto.sampling import Round, history_tables
 from domain_mask.auto.train_folder import DOUBTS
-from domain_mask.linear.scoring import FEW_ROWS, Metric, least_accuracy, margin, resampled, score
+from domain_mask.linear.scoring import Metric
 from domain_mask.reports import classes
 from rolemask_common.basics.errors import show
-from rolemask_common.reporting.document import Document, Figure, Part, Table, Text, markdown_table
+from rolemask_common.reporting.document import Document, Part, Table, Text, plain_text
 from rolemask_common.storage import ownership
 from rolemask_common.storage.spreadsheets import write_csv
 
 _MOST_SHOWN = 100
-_LEAST_DRAWN = 10
 
 
-def write_report(findings: Findings, title: str) -> dict[str, object]:
+def write_report(findings: Findings, title: str, history: Sequence[Round]) -> dict[str, object]:
     """Write the report and the doubtful labels, print the main table, and give the scores."""
-    pool, folder = findings.finished.pool, findings.finished.folder
+    folder = findings.finished.folder
     entries, outcome = _entries(findings), findings.test or findings.held_out
     weights = findings.saved.choice.blend.weights
-    table = _candidates(entries, weights, findings.finished.metric)
+    table = _candidates(entries, weights, findings.finished.metric, findings.held_out.is_chosen)
     model, search = findings.about_the_model(), findings.about_the_search()
-    parts: list[Part] = [Text("What was found", model), table, Text("About the search", search)]
-    parts += _coverage([findings.held_out, *filter(None, [findings.test])])
-    (ranked, likely_wrong), where = findings.suspects, outcome.where
+    parts: list[Part] = [Text("What was found", model), *history_tables(history)]
+    if findings.uncovered:
+        parts.append(said.topics_table("Unlabelled texts that no label covers", findings.uncovered))
+    parts += [table, Text("About the search", search)]
+    parts += said.coverage_parts([findings.held_out, *filter(None, [findings.test])])
+    ranked, likely_wrong = findings.suspects
     suspects = ranked[: min(likely_wrong, _MOST_SHOWN)]
     parts += classes.suspects_table("suspects", suspects, "the linear candidates")
-    if not pool.multi_label:
-        heading = f"Confusions, on {where}"
-        parts += classes.confusion_parts("confusion", heading, outcome.labels, outcome.confusion)
-    parts.append(
-        classes.class_table("classes", f"By class, on {where}", outcome.labels, outcome.counts)
-    )
+    parts += said.class_parts(outcome)
     doubts = [_doubt(one, n < likely_wrong) for n, one in enumerate(ranked)]
     with ownership.publishing(folder, worksheets=[DOUBTS]) as scratch:
         Document(f"A classifier for {title}", parts).write(scratch)
         write_csv(scratch / DOUBTS, doubts)
-    show("\n".join([table.title, "", markdown_table(table, escape=False), "", *model, *search]))
+    show(plain_text([table, *history_tables(history), Text("", model + search)]))
     return {
         "scores": entries,
         "weights": weights,
@@ -56,16 +54,7 @@ def _doubt(suspect: classes.Suspect, likely_wrong: bool) -> dict[str, object]:
 
 def _entries(findings: Findings) -> list[dict[str, object]]:
     finished, held_out, entries = findings.finished, findings.held_out, []
-
-    def summary(name: str, gold: np.ndarray, chosen: np.ndarray) -> dict[str, object]:
-        right, noise = (gold == chosen).all(1), margin(resampled(gold, chosen, finished.metric))
-        return {
-            "name": name,
-            "rows": len(gold),
-            "f1": round(score(gold, chosen, "f1"), 2),
-            "accuracy": round(score(gold, chosen, "accuracy"), 2),
-            "margin": round(100 - least_accuracy(right) if right.all() else noise, 2),
-        }
+    summary = partial(said.scores_of, finished.metric)
 
     for name, candidate in finished.done.items():
         alone = finished.combination(name)
@@ -81,7 +70,7 @@ def _entries(findings: Findings) -> list[dict[str, object]]:
 
 
 def _candidates(
-    entries: list[dict[str, object]], weights: dict[str, float], metric: Metric
+    entries: list[dict[str, object]], weights: dict[str, float], metric: Metric, is_chosen: bool
 ) -> Table:
     other = "accuracy" if metric == "f1" else "f1"
     rows = [
@@ -95,46 +84,12 @@ def _candidates(
         ]
         for entry in entries
     ]
-    header = ["candidate", METRICS[metric], METRICS[other], "rows", "seconds", "in the blend"]
+    names = said.METRICS | ({"accuracy": "% right"} if is_chosen else {})
+    header = ["candidate", names[metric], names[other], "rows", "seconds", "in the blend"]
     text = (
         "Each row of the data was scored by a model that had not seen its text. ± is a 95% "
         "interval from resampling those rows, or the exact one if none was wrong. The blend was "
         "chosen on the same rows, so its held-out score is a little high."
     )
-    return Table("candidates", "Scores on held-out rows", header, rows, text)
-
-
-def _coverage(outcomes: list[Outcome]) -> list[Part]:
-    rules: dict[str, float | None] = {"every text": None, "familiar texts": 0}
-    rules |= {f"familiar, and confidence ≥ {least}": least for least in CONFIDENCES[1:]}
-    header, rows = ["answer"], [[rule] for rule in rules]
-    for outcome in outcomes:
-        header += [f"coverage on {outcome.where}", "accuracy"]
-        for row, (share, accuracy) in zip(rows, map(outcome.answered, rules.values()), strict=True):
-            row += [f"{share:.1f}", f"{accuracy:.1f}" if share else "–"]
-
-    def draw(axes: Axes) -> None:
-        for outcome in outcomes:
-            surest = np.argsort(-outcome.confidence, kind="stable")
-            right = outcome.right[surest[~outcome.unfamiliar[surest]]]
-            answered = np.arange(1, len(right) + 1)
-            curve = 100 * answered / len(surest), 100 * right.cumsum() / answered
-            # The accuracy of a few answers jumps about.
-            first = min(max(_LEAST_DRAWN, len(right) // 20), len(right) // 2)
-            axes.plot(*(values[first:] for values in curve), label=outcome.where)
-        axes.set(xlabel="coverage, %", ylabel="accuracy, %", xlim=(0, 100))
-        axes.grid(alpha=0.3)
-        axes.legend(frameon=False)
-
-    text = (
-        "Coverage is the percentage of texts that a rule answers, and accuracy the percentage of "
-        "those answers that are right. Both hold for texts like yours: one on another subject has "
-        "no right answer, and not every such text is marked unfamiliar."
-    )
-    if len(outcomes[0].items) < FEW_ROWS:
-        text += " The held-out rows are few, so new texts may well get a far lower accuracy."
-    caption = "Familiar texts are answered from the most confident to the least."
-    return [
-        Table("answers", "How much to answer automatically", header, rows, text),
-        Figure("coverage", "Accuracy against coverage", draw, caption),
-    ]
+    title = "Scores on held-out rows" + is_chosen * ", which suggest chose"
+    return Table("candidates", title, header, rows, text)

@@ -18,6 +18,8 @@ from domain_mask.linear.scoring import FEW_ROWS, Metric, margin, resampled, scor
 from rolemask_common.basics.errors import UserError, note
 from rolemask_common.storage.files import digest, short_origin
 
+BY_NAMES = {"name": "the classes' names", "kind": "names", "layers": 0}
+
 _OTHERWISE = "Or choose another --output, or replace the model with --overwrite"
 
 
@@ -83,6 +85,8 @@ class Standing:
 
     def require_its_rows(self, pool: Pool, metric: Metric, folder: Path) -> None:
         """Rows may be added, and labels corrected."""
+        if not self.rows and BY_NAMES in self.members:
+            return
         if metric != self.metric:
             raise UserError(
                 f"{folder} was trained for another metric. To go on, with these or other rows, "
@@ -136,7 +140,7 @@ class Standing:
 
 def _has_counterpart(member: dict[str, Any], finished: Finished, self_trains: bool) -> bool:
     """Other rows may lead to another recipe, or to self-training of another candidate."""
-    if member["name"] in finished.done:
+    if member["name"] in finished.done or member == BY_NAMES:
         return True
     if member["kind"] == "self-trained":
         best = finished.best_linear()

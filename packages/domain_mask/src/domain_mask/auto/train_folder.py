@@ -8,15 +8,19 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from domain_mask.auto.blend import Blend
+from domain_mask.auto.blend_files import save_blend
 from domain_mask.auto.candidates import candidate_files, load_candidates
 from domain_mask.auto.finetuning import clear_runs
 from domain_mask.auto.finished import Finished, Saved
-from domain_mask.auto.standing import RowMark, Standing, identity_of, marks_of, members_of
+from domain_mask.auto.row_record import RowRecord
+from domain_mask.auto.sampling import Round
+from domain_mask.auto.standing import BY_NAMES, RowMark, Standing, identity_of, marks_of, members_of
 from domain_mask.corpus.items import Item
 from domain_mask.linear.pool import Pool
 from domain_mask.linear.scoring import Metric
-from rolemask_common.basics.errors import UserError, note
-from rolemask_common.reporting.document import DOCUMENT_FILES
+from rolemask_common.basics.errors import UserError, excerpt, note
+from rolemask_common.reporting.document import DOCUMENT_FILES, Document
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import StrPath, digest
 from rolemask_common.storage.formats import CARD, read_stamped, write_stamped
@@ -40,6 +44,7 @@ class TrainFolder:
     metric: Metric
     unlabelled: Sequence[Item]
     standing: Standing | None = field(default=None, init=False)
+    history: list[Round] = field(default_factory=list, init=False)
 
     def claim(self, reads: Iterable[StrPath]) -> None:
         earlier = self._earlier()
@@ -57,14 +62,19 @@ class TrainFolder:
         with lock:
             yield
 
-    def begin(self, overwrite: bool) -> None:
+    def begin(self, overwrite: bool, answer_at: float | None) -> None:
         """Delete what no longer holds. Without `overwrite`, a model and its report stay."""
         earlier, model = self._earlier(), own_files(self.path / "model", self.program)
         if earlier and model and not overwrite:
-            stored = earlier["model"]
+            stored, self.history = earlier["model"], earlier.get("history", [])
             self.standing = Standing(**stored) if stored else self._unrecorded_model(earlier)
             if self.has_other_rows:
                 self.standing.require_its_rows(self.pool, self.metric, self.path)
+            blend = read_stamped(self.path / "model" / CARD, self.program, ["blend"])["blend"]
+            if gone := sorted(set(blend["labels"]) - set(self.pool.labels)):
+                note(f"The earlier model has classes that this one will lack: {excerpt(gone, 200)}")
+            if blend["decision"].get("least_confidence") and not answer_at:
+                note("The earlier model marked texts for review. This one needs --answer-at to")
         if overwrite:
             ownership.withdraw(self.path)
             ownership.delete(model, self.path)
@@ -99,6 +109,15 @@ class TrainFolder:
         self.write({})
         return saved
 
+    def save_from_names(self, blend: Blend, report: Document) -> None:
+        save_blend(blend, self.path / "model", None)
+        RowRecord.of(blend.bias, self.pool, self.pool.groups[:0], blend.bias[:0]).save(self.path)
+        identity, rows = identity_of(self.pool, self.metric), list(map(str, marks_of(self.pool)))
+        self.standing = Standing(identity, self.metric, rows, [BY_NAMES], {})
+        with ownership.publishing(self.path) as scratch:
+            report.write(scratch)
+        self.write({})
+
     def write(self, results: dict[str, Any]) -> None:
         model = asdict(self.standing) if self.standing else None
         write_stamped(self.path / STATE, self.program, results | self._state() | {"model": model})
@@ -108,6 +127,7 @@ class TrainFolder:
             "identity": identity_of(self.pool, self.metric),
             "unlabelled": digest(self.unlabelled) if self.unlabelled else None,
             "files": list(_LISTED),
+            "history": self.history,
         }
 
     def _earlier(self) -> dict[str, Any]:

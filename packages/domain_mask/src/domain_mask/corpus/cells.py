@@ -8,6 +8,11 @@ from contextlib import suppress
 
 from rolemask_common.basics.errors import UserError, excerpt
 
+NO_CLASS = "(no class)"
+"""The label of a text that fits no class."""
+PICKED, AT_RANDOM, TYPICAL, UNSURE = "picked", "at random", "typical", "unsure"
+"""The column in which `suggest` says why it asks for a text, and what it says there."""
+
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*" """.rstrip()
 _STRINGS = re.compile(
     rf"[\[({{]\s*(?:(?:(?:{_STRING})|np\.str_\((?:{_STRING})\))\s*(?:,\s*)?)+[\])}}]"

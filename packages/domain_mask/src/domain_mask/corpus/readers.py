@@ -7,7 +7,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from domain_mask.corpus.cells import is_blank, listed_labels, split_labels
+from domain_mask.corpus.cells import (
+    AT_RANDOM,
+    NO_CLASS,
+    PICKED,
+    TYPICAL,
+    UNSURE,
+    is_blank,
+    listed_labels,
+    split_labels,
+)
 from domain_mask.corpus.items import MARKER, Item
 from domain_mask.corpus.slips import looks_like
 from rolemask_common.basics.errors import UserError, excerpt, note
@@ -44,6 +53,8 @@ class Labelled:
     extra: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
     """The row's other columns."""
     pair: str | None = None
+    picked: str = field(default="", compare=False)
+    """How `suggest` came to ask for it, if it did."""
 
     @property
     def label(self) -> str:
@@ -124,7 +135,7 @@ def label_some(
         # doccano, which always writes Comments, gives [] for a text that nobody has looked at.
         says_none = separator and not (blank_is_unlabelled and "Comments" in extra)
         if labels or (says_none and not is_blank(cell)):
-            examples.append(Labelled(item.text, labels, origin, extra, item.pair))
+            examples.append(Labelled(item.text, labels, origin, extra, item.pair, _picked(extra)))
         elif blank_is_unlabelled:
             unlabelled.append(item)
         else:
@@ -138,8 +149,14 @@ def label_some(
     return unify_labels(examples, known, allow_unknown=True), unlabelled
 
 
+def _picked(extra: Mapping[str, object]) -> str:
+    """Beside a user's own column of that name, ours has a longer one."""
+    cells = (fold(str(cell)) for name, cell in extra.items() if fold(name).startswith(PICKED))
+    return next((cell for cell in cells if cell in (AT_RANDOM, TYPICAL, UNSURE)), "")
+
+
 def _labels(cell: object, separator: str | None, origin: str) -> tuple[str, ...]:
-    if is_blank(cell):
+    if is_blank(cell) or (separator and cell in (NO_CLASS, [NO_CLASS])):
         return ()
     if (labels := listed_labels(cell, origin)) is None:
         labels = split_labels(cell, separator) if separator and isinstance(cell, str) else [cell]
@@ -151,6 +168,11 @@ def _labels(cell: object, separator: str | None, origin: str) -> tuple[str, ...]
 
 def classes_of(examples: Iterable[Labelled]) -> list[str]:
     return sorted({label for example in examples for label in example.labels})
+
+
+def were_chosen(rows: Iterable[Labelled]) -> bool:
+    """Whether `suggest` chose some, so that a score on them says little of new texts."""
+    return any(row.picked not in ("", AT_RANDOM) for row in rows)
 
 
 def _refuse_vectors(rows: list[Labelled]) -> None:
@@ -228,6 +250,21 @@ def read_unlabelled(
     with advising_for_one_file(source):
         texts = tables.read_texts(source, text_column, dialect, [pair_column])
         return [item_of(t, pair_column) for t in tables.checked(with_pairs(texts, pair_column))]
+
+
+def read_classes(path: str, encoding: str) -> list[Labelled]:
+    """A row for each class, whose text is its description. A line may be `name: description`."""
+    is_table = tables.suffix(path) in tables.TABLE_SUFFIXES
+    rows = []
+    for row in tables.checked(
+        tables.read_texts(path, "label" if is_table else None, Dialect(encoding))
+    ):
+        name, *more = [row.text] if is_table else re.split(r"\t|:\s|:$|：", row.text, maxsplit=1)
+        more += [str(v or "") for key, v in row.every.items() if fold(key) == "description"]
+        if not name.strip() or (len(row.every) > 1 and not more):
+            raise UserError(f"{row.origin}: expected a class's label, and at most its description")
+        rows.append(Labelled(" ".join(more).strip(), (name.strip(),), row.origin))
+    return rows
 
 
 def with_pairs(texts: Iterable[tables.InputText], column: str | None) -> Iterator[tables.InputText]:

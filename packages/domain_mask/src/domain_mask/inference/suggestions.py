@@ -1,20 +1,58 @@
-"""Which texts are most worth labelling next: unsure ones, spread out by clustering."""
+"""Which texts are most worth labelling next: unsure ones, spread out, and a few at random."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from domain_mask.auto.blend import Judgement
+from domain_mask.corpus.cells import AT_RANDOM, UNSURE
 from domain_mask.corpus.items import Item
 from domain_mask.inference.near_copies import originals
 from domain_mask.linear.centres import unit
-from rolemask_common.config.seeds import generator
+from domain_mask.linear.clusters import typical
+from domain_mask.linear.familiarity import text_hashes
+from rolemask_common.basics.errors import UserError, excerpt
 
 _SHORTLIST = 20
 """So many unsure texts are clustered for each one that is wanted."""
 _CHUNK = 20_000
-_BLOCK = 2000
-_ROUNDS = 10
+_RANDOM_SHARE, _LEAST_WITH_RANDOM = 0.2, 10
+
+
+class Suggestions(list[int]):
+    """Texts' places, from 0. `picked` says of each whether it is typical, unsure or at random."""
+
+    def __init__(self, chosen: list[int], why: str, at_random: list[int]) -> None:
+        super().__init__(chosen + at_random)
+        self.picked = [why] * len(chosen) + [AT_RANDOM] * len(at_random)
+
+
+def suggestions(
+    items: Sequence[Item],
+    count: int,
+    at_random: int | None,
+    choose: Callable[..., list[int]],
+    why: str,
+    learned: Sequence[int] | np.ndarray = (),
+) -> Suggestions:
+    """`count` different texts whose hashes are not `learned`: `at_random`, and what `choose` picks.
+
+    By default only unsure texts come with random ones, since the first labels are worth the most.
+    """
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise UserError(f"count: {excerpt(count)} is not a whole number above 0")
+    # The order of the hashes is a random one, and the same in every round.
+    hashes, places = np.unique(text_hashes(items), return_index=True)
+    new = [n for n in places[~np.isin(hashes, learned)].tolist() if items[n].text.strip()]
+    size = min(count, len(new))
+    if at_random is None:
+        at_random = int(_RANDOM_SHARE * size) * (why == UNSURE and size >= _LEAST_WITH_RANDOM)
+    if not isinstance(at_random, int | np.integer) or not 0 <= at_random <= count:
+        raise UserError(f"of {count:,} texts, {excerpt(at_random)} cannot be random ones")
+    sample, rest = new[:at_random], sorted(new[at_random:])
+    wanted = size - len(sample)
+    chosen = choose([items[place] for place in rest], count=wanted) if wanted else []
+    return Suggestions([rest[number] for number in chosen], why, sample)
 
 
 def most_useful(
@@ -41,37 +79,4 @@ def most_useful(
     # Texts are alike if their vectors are, and if the model wavers between the same classes.
     both = np.hstack([unit(vectors - vectors.mean(0)), unit(np.sqrt(probabilities))], dtype="f")
     # A surer text still counts a little, so that no cluster is without weight.
-    typical = _typical(unit(both), 1.001 - margins, count)
-    return places[np.sort(typical)].tolist()
-
-
-def _typical(vectors: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """Weighted k-means by cosine. It gives the vector that is nearest to each cluster's centre."""
-    centres = vectors[_far_apart(vectors, weights, count)]
-    for _ in range(_ROUNDS):
-        clusters, _ = _assign(vectors, centres)
-        sums = 1e-6 * centres
-        np.add.at(sums, clusters, weights[:, None] * vectors)
-        centres = unit(sums)
-    clusters, cosines = _assign(vectors, centres)
-    nearest = np.argsort(-cosines, kind="stable")
-    chosen = nearest[np.unique(clusters[nearest], return_index=True)[1]]
-    # Equal vectors can leave a cluster empty. The least sure of the rest then take its place.
-    spare = np.setdiff1d(np.arange(len(vectors)), chosen)
-    return np.concatenate([chosen, spare[: count - len(chosen)]])
-
-
-def _assign(vectors: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    blocks = (vectors[start : start + _BLOCK] for start in range(0, len(vectors), _BLOCK))
-    clusters = np.concatenate([(block @ centres.T).argmax(1) for block in blocks])
-    return clusters, (vectors * centres[clusters]).sum(1)
-
-
-def _far_apart(vectors: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
-    """k-means++: each start is drawn by its distance from those before it."""
-    draw, chosen, distances = generator("suggest"), [0], np.full(len(vectors), 2.0)
-    while len(chosen) < count:
-        distances = np.minimum(distances, 1 - vectors @ vectors[chosen[-1]]).clip(1e-9)
-        odds = weights * distances**2
-        chosen.append(int(draw.choice(len(vectors), p=odds / odds.sum())))
-    return chosen
+    return places[np.sort(typical(unit(both), 1.001 - margins, count))].tolist()

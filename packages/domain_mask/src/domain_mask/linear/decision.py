@@ -6,6 +6,9 @@ import numpy as np
 
 from rolemask_common.basics.arrays import sigmoid, softmax
 
+NEVER = 2.0
+"""A confidence that no answer reaches."""
+
 
 @dataclass
 class Decision:
@@ -16,6 +19,8 @@ class Decision:
 
     multi_label: bool
     cutoffs: list[float]
+    least_confidence: float | None = None
+    """An answer with less is for a person to review. With None, no accuracy was asked for."""
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return sigmoid(logits) if self.multi_label else softmax(logits)

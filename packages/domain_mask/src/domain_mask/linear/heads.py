@@ -109,6 +109,9 @@ class HeadFitter:
             tried[settings] = loss, scores
             return min(tried, key=lambda one: tried[one][0])
 
+        if pool.is_thin:
+            best = best_with(HeadSettings(strengths[-2], self.features.shape[0] > len(pool.rows)))
+            return best, tried[best][1]
         for strength in strengths[1:2] if quick else strengths:
             if (best := best_with(HeadSettings(strength))).strength != strength:
                 break

@@ -8,8 +8,9 @@ from typing import Self
 
 import numpy as np
 
+from domain_mask.corpus.cells import AT_RANDOM
 from domain_mask.corpus.items import MARKER, Item, Shape
-from domain_mask.corpus.readers import Labelled, unify_labels
+from domain_mask.corpus.readers import Labelled, classes_of, unify_labels, were_chosen
 from domain_mask.corpus.splits import same_text
 from rolemask_common.basics.errors import UserError
 from rolemask_common.config.seeds import derive
@@ -19,7 +20,8 @@ FOLDS = 5
 ENOUGH_ROWS = 2000
 """Choices are made on as many folds as it takes to have this many rows."""
 
-_FEW_ROWS_A_CLASS = 50
+_FEW_ROWS_A_CLASS, _FEW_CHOSEN_A_CLASS = 50, 4
+_RANDOM_FOLDS = 2
 
 
 def label_conflicts(rows: Sequence[Labelled]) -> list[str]:
@@ -54,14 +56,27 @@ class Pool:
     labels: list[str]
     multi_label: bool
     shape: Shape
+    named: Sequence[Labelled] = ()
+    """The classes that the user named, as rows whose texts are descriptions, or are empty."""
 
     @classmethod
-    def of(cls, rows: Sequence[Labelled], multi_label: bool = False) -> Self:
-        rows = unify_labels(rows)
-        labels = sorted({label for row in rows for label in row.labels})
-        if len(labels) < 2:
-            raise UserError(f"{rows[0].origin} and all other rows: two classes are needed")
-        return cls(rows, labels, multi_label, Shape.of([row.item for row in rows]))
+    def of(
+        cls,
+        rows: Sequence[Labelled],
+        multi_label: bool = False,
+        named: Sequence[Labelled] = (),
+        unlabelled: Sequence[Item] = (),
+    ) -> Self:
+        """Beside `named` classes the rows may be few, so `unlabelled` texts show the language."""
+        named = unify_labels(named)
+        rows = unify_labels(rows, classes_of(named), allow_unknown=True)
+        if len(labels := classes_of(every := [*rows, *named])) < 2:
+            raise UserError(f"{every[0].origin} and all other rows: two classes are needed")
+        items = [*(row.item for row in rows), *(unlabelled if named else ())]
+        shape = Shape.of(items or [Item(f"{row.label} {row.text}") for row in named])
+        if named and (shape.pairs or shape.markers):
+            raise UserError("a class's name cannot stand for a pair of texts, or of entities")
+        return cls(rows, labels, multi_label, shape, named)
 
     @cached_property
     def items(self) -> list[Item]:
@@ -73,7 +88,22 @@ class Pool:
 
     @cached_property
     def prior(self) -> np.ndarray:
-        return self.gold.mean(0)
+        shares = self.gold.mean(0)
+        return np.full_like(shares, shares.mean()) if self.is_thin else shares
+
+    @cached_property
+    def is_thin(self) -> bool:
+        """Whether the rows cannot show how common a class is, or how to fit a head.
+
+        A class may have none. And a few chosen rows are, by design, unlike each other.
+        """
+        are_few = len(self.rows) < _FEW_CHOSEN_A_CLASS * len(self.labels)
+        return not self.gold.any(0).all() or (are_few and were_chosen(self.rows))
+
+    @cached_property
+    def at_random(self) -> np.ndarray:
+        """The rows that are known to be a fair sample."""
+        return np.flatnonzero([row.picked == AT_RANDOM for row in self.rows])
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -86,6 +116,8 @@ class Pool:
         """Each row's fold, which is its group's.
 
         The only group of a class has -1: it is never held out, so that every fold can learn it.
+        Random rows among others have small folds of their own, so that they are scored by nearly
+        the whole model.
         """
         has = np.zeros((self.groups.max() + 1, len(self.labels)), dtype=bool)
         np.logical_or.at(has, self.groups, self.gold)
@@ -93,14 +125,19 @@ class Pool:
         # Groups go round the folds in the order of their rarest class.
         order = np.lexsort((sizes.argmin(1), sizes.min(1)))
         order = order[sizes.min(1)[order] > 1]
-        folds = np.full(len(has), -1)
+        folds, sample = np.full(len(has), -1), np.unique(self.groups[self.at_random])
+        if len(sample) <= len(has) / 3:
+            order = order[~np.isin(order, sample)]
+            folds[sample] = FOLDS + np.arange(len(sample)) % _RANDOM_FOLDS
+        else:
+            order = np.append(order, np.setdiff1d(sample, order))
         folds[order] = np.arange(len(order)) % FOLDS
         return folds[self.groups]
 
     @cached_property
     def parts(self) -> list[np.ndarray]:
         """The rows of each fold that has any."""
-        parts = (np.flatnonzero(self.folds == number) for number in range(FOLDS))
+        parts = (np.flatnonzero(self.folds == number) for number in range(FOLDS + _RANDOM_FOLDS))
         return [part for part in parts if len(part)]
 
     @cached_property
@@ -119,6 +156,9 @@ class Pool:
         """Each class's name as a text, if that might serve as one more example of it."""
         spaced = (re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", label) for label in self.labels)
         names = [Item(name.strip().lower()) for name in spaced]
+        if self.named:
+            more = ([r.text for r in self.named if r.label == x and r.text] for x in self.labels)
+            return [Item(": ".join([a.text, *b])) for a, b in zip(names, more, strict=True)]
         are_words = all(re.search(r"[^\W\d]", name.text) for name in names)
         are_few = len(self.rows) < _FEW_ROWS_A_CLASS * len(names)
         return (
@@ -127,4 +167,5 @@ class Pool:
 
     @property
     def identity(self) -> object:
-        return [[row.item, row.labels] for row in self.rows], self.multi_label
+        parts = [[row.item, row.labels] for row in self.rows], self.multi_label
+        return [*parts, *filter(None, [self.at_random.tolist(), self.named and self.names])]

@@ -37,6 +37,7 @@ def margin(samples: np.ndarray) -> float:
     return 1.96 * float(samples.std())
 
 
-def least_accuracy(right: np.ndarray) -> float:
-    """The lower end of the exact 95% interval, from 0 to 100. A bootstrap has none at 100."""
-    return 100 * binomtest(int(right.sum()), len(right)).proportion_ci().low
+def accuracy_interval(right: np.ndarray) -> tuple[float, float]:
+    """The exact 95% interval, from 0 to 100. A bootstrap has none at 100."""
+    low, high = binomtest(int(right.sum()), len(right)).proportion_ci()
+    return 100 * low, 100 * high

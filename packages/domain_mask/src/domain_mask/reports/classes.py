@@ -89,7 +89,7 @@ def confusion_parts(
         counts = confusion[np.ix_(shown, shown)]
         shares = counts / confusion[shown].sum(1, keepdims=True).clip(1)
         axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1, interpolation="none")
-        names = [_shortened(labels[label], _LONGEST_NAME) for label in shown]
+        names = [shortened(labels[label], _LONGEST_NAME) for label in shown]
         axes.set_xticks(range(len(shown)), names, rotation=90, fontsize=7)
         axes.set_yticks(range(len(shown)), names, fontsize=7)
         axes.set(xlabel="predicted class", ylabel="true class")
@@ -109,7 +109,7 @@ def confusion_parts(
 
 def suspects_table(key: str, suspects: Sequence[Suspect], judge: str) -> list[Part]:
     rows = [
-        [s["origin"], _shortened(s["text"]), s["label"], s["likelier"], f"{s['probability']:.2f}"]
+        [s["origin"], shortened(s["text"]), s["label"], s["likelier"], f"{s['probability']:.2f}"]
         for s in suspects
     ]
     text = f"Each was judged by {judge}, trained without that row. Read them before you change any."
@@ -119,5 +119,5 @@ def suspects_table(key: str, suspects: Sequence[Suspect], judge: str) -> list[Pa
     )
 
 
-def _shortened(text: str, longest: int = _LONGEST_TEXT) -> str:
+def shortened(text: str, longest: int = _LONGEST_TEXT) -> str:
     return text if len(text) <= longest else text[:longest] + "…"
