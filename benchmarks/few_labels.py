@@ -73,7 +73,9 @@ def suggest(draw: Draw) -> Figures:
     rest = [row for row in draw.training if row.text not in taken]
     shuffled = [rest[n] for n in generator(draw.seed, "random labels").permutation(len(rest))]
     for done in range(1, ROUNDS + 1):
-        rows = rows + [rest[place] for place in classifier.suggest(_texts(rest), count)]
+        rows = rows + [
+            rest[place] for place in classifier.suggest(_texts(rest), count, at_random=0)
+        ]
         classifier = draw.train("suggest", rows)
         yield f"{len(rows)} by suggest", draw.accuracy(classifier)
         random = start + shuffled[: done * count]

@@ -17,7 +17,9 @@ COLUMNS = {"F1": "f1", "P": "precision", "R": "recall", "All-O": "all_o", "accur
 COLUMNS |= {"validation F1": "validation_f1", "unseen F1": "unseen_f1"}
 COLUMNS |= {"minutes taken": "minutes", "95% margin": "margin", "held-out F1": "held_out_f1"}
 COLUMNS |= {"tuned TF-IDF": "tuned_tfidf_f1", "best frozen encoder": "best_encoder_f1"}
-COLUMNS |= {"marked unfamiliar": "unfamiliar"}
+COLUMNS |= {"marked unfamiliar": "unfamiliar", "answered": "answered", "in the report": "reported"}
+COLUMNS |= {"answers right": "answers_right", "found": "found", "false alarm": "false_alarm"}
+COLUMNS |= {"seconds": "seconds", "MB": "mb"}
 
 
 def printed(name):
