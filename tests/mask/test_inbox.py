@@ -17,6 +17,7 @@ from domain_mask import Classifier, UserError, train
 from domain_mask.corpus.readers import Labelled, read_classes
 from domain_mask.linear.embedding import Embedder
 from domain_mask.linear.pool import Pool
+from rolemask_common.storage.columns import Dialect
 from support import ROOT, read_json, write_lines
 from topics import WORDS, columns, examples, meaning
 
@@ -127,13 +128,13 @@ def test_no_class_moves_towards_a_single_text(encoder):
     [
         ("a.txt", "返品：買った物を返す\n\nlost card\n"),
         ("a.txt", "返品\t買った物を返す\r\nlost card:\r\n"),
-        ("a.csv", "Label;Description\n返品;買った物を返す\nlost card;\n"),
+        ("a.csv", "Class;Description\n返品;買った物を返す\nlost card;\n"),
         ("a.jsonl", '{"label": "返品", "description": "買った物を返す"}\n{"label": "lost card"}'),
     ],
 )
 def test_a_list_of_classes_as_people_write_it(name, content):
     Path(name).write_text(content, encoding="utf-8")
-    found = [(row.label, row.text) for row in read_classes(name, "utf-8")]
+    found = [(row.label, row.text) for row in read_classes(name, "kind", Dialect())]
     assert found == [("返品", "買った物を返す"), ("lost card", "")]
 
 

@@ -15,7 +15,6 @@ from rolemask_common.basics.errors import UserError, excerpt, note
 from rolemask_common.cli.text_commands import dialect_of
 from rolemask_common.storage.columns import Dialect
 from rolemask_common.storage.encodings import require_among
-from rolemask_common.storage.tables import read_rows
 
 
 def train(options: argparse.Namespace, started: float) -> None:
@@ -32,7 +31,8 @@ def _read(options: argparse.Namespace, first: str) -> TrainData:
     """If the first file is a public corpus, it gives the splits for which no file is named."""
     others = filter(None, [options.validation, options.test, options.classes])
     require_among(options.encoding, files := [*options.files, *options.unlabelled, *others])
-    named = readers.read_classes(options.classes, options.encoding) if options.classes else []
+    headed = options.label_column, Dialect(options.encoding)
+    named = readers.read_classes(options.classes, *headed) if options.classes else []
     parts, unlabelled, known = list[list[Labelled]](), list[Item](), readers.classes_of(named)
     public = first if first in readers.PUBLIC else None
     sources = [(file, "train") for file in options.files]
@@ -77,10 +77,7 @@ def _read_one(
 def _doubts(source: str, options: argparse.Namespace) -> list[RawRow]:
     """The rows of a list of doubtful labels, whose columns are ours and not the user's."""
     dialect, rows = Dialect(options.encoding), list[RawRow]()
-    try:
-        if not Path(source).is_file() or next(read_rows(source, ["likelier label"], dialect)).error:
-            return rows
-    except UserError:
+    if not readers.has_column(source, "likelier label", dialect):
         return rows
     for row in readers.read_raw(source, "text", "label", dialect, None):
         item, label = Item(*row.item.text.split("\n|\n", bool(options.pair_column))), row.label

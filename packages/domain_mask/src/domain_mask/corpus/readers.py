@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -252,14 +253,25 @@ def read_unlabelled(
         return [item_of(t, pair_column) for t in tables.checked(with_pairs(texts, pair_column))]
 
 
-def read_classes(path: str, encoding: str) -> list[Labelled]:
+def has_column(path: str, name: str, dialect: Dialect) -> bool:
+    with suppress(UserError):
+        return Path(path).is_file() and next(tables.read_rows(path, [name], dialect)).cells != [
+            None
+        ]
+    return False
+
+
+def read_classes(path: str, label_column: str, dialect: Dialect) -> list[Labelled]:
     """A row for each class, whose text is its description. A line may be `name: description`."""
-    is_table = tables.suffix(path) in tables.TABLE_SUFFIXES
-    rows = []
-    for row in tables.checked(
-        tables.read_texts(path, "label" if is_table else None, Dialect(encoding))
-    ):
-        name, *more = [row.text] if is_table else re.split(r"\t|:\s|:$|：", row.text, maxsplit=1)
+    column, rows = None, []
+    if tables.suffix(path) in tables.TABLE_SUFFIXES:
+        usual = (label_column, "label", "class", "name")
+        column = next((name for name in usual if has_column(path, name, dialect)), None)
+        if column is None and has_column(path, "1", replace(dialect, header=False)):
+            raise UserError(f"{path}: expected classes under the header label, class or name")
+        column = column or label_column
+    for row in tables.checked(tables.read_texts(path, column, dialect)):
+        name, *more = [row.text] if column else re.split(r"\t|:\s|:$|：", row.text, maxsplit=1)
         more += [str(v or "") for key, v in row.every.items() if fold(key) == "description"]
         if not name.strip() or (len(row.every) > 1 and not more):
             raise UserError(f"{row.origin}: expected a class's label, and at most its description")
