@@ -74,7 +74,7 @@ class TrainFolder:
             if gone := sorted(set(blend["labels"]) - set(self.pool.labels)):
                 note(f"The earlier model has classes that this one will lack: {excerpt(gone, 200)}")
             if blend["decision"].get("least_confidence") and not answer_at:
-                note("The earlier model marked texts for review. This one needs --answer-at to")
+                note("Without --answer-at, this model will mark no text for review")
         if overwrite:
             ownership.withdraw(self.path)
             ownership.delete(model, self.path)
