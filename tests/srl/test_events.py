@@ -19,6 +19,7 @@ KINDS = {
     "女将が部屋に来て、お茶を入れて、料理を説明した。": "来る subject=女将 tense=past; "
     "入れる subject=女将 tense=past; 説明する subject=女将 tense=past",
     "太郎はホテルに着いた。すぐに温泉に入った。": "着く subject=太郎; 入る subject=太郎",
+    "姉は昨日宿に着いた。夜は温泉に入った。": "着く subject=姉; 入る subject=姉",
     "隣の客がうるさくて眠れなかった。": "うるさい subject=隣の客; "
     "眠る subject=(writer) modality=ability negated=True",
     "また家族で泊まりたいです。": "泊まる modality=wish subject=(writer)",

@@ -9,7 +9,12 @@ from srl_decoder import Labeller
 from srl_decoder.corpus.records import Argument, Record
 from srl_decoder.japanese.analysis import analyse
 from srl_decoder.japanese.dates import with_lost_dates
-from srl_decoder.japanese.event_nouns import event_nouns, linked_nouns, linked_phrase
+from srl_decoder.japanese.event_nouns import (
+    event_nouns,
+    linked_nouns,
+    linked_phrase,
+    noun_arguments,
+)
 from srl_decoder.japanese.events import gather
 from srl_decoder.japanese.full_names import FullNames
 from srl_decoder.japanese.inflection import inflect
@@ -99,6 +104,8 @@ def test_a_date_that_the_tagger_placed_stays_there():
     [
         "県による、壊れた橋と道の調査が始まった。 調査する 橋と道の 県による",
         "大阪への移転を決めた。 移転する 大阪への",
+        "象牙の日本への輸出だけだ。 輸出する 日本への 象牙の",
+        "市の施設に行く。",
         "鉄道の民営化に驚く。 民営化する 鉄道の",
         "机の上に置く。",
         "橋の調査をした知事の辞任届だ。 調査する 橋の",
@@ -114,6 +121,23 @@ def test_a_noun_may_be_an_event_only_with_a_linked_phrase(case):
         spans = (linked_phrase(analysis.words, noun, 0) for noun in nouns)
         found += [event.normal_form, *(text[span.start : span.end] for span in spans)]
     assert found == wanted
+
+
+@pytest.mark.parametrize(
+    ("text", "odds", "wanted"),
+    [
+        ("県による住民の調査だけだ。", [0, 0, 0], "SBJ県による OB1住民の"),
+        ("住民の調査だけだ。", [0, 0, 0], "SBJ住民の"),
+        ("住民の調査だけだ。", [0, 0.8, 0], "OB1住民の"),
+        ("昨年の調査だけだ。", [0, 0.2, 0], ""),
+        ("大阪への移転だけだ。", [0, 0, 0], "OB2大阪への"),
+    ],
+)
+def test_the_grammar_decides_where_the_network_is_unsure(text, odds, wanted):
+    analysis, _, events = events_of(text)
+    ((_, event),) = event_nouns(analysis, events)
+    found = noun_arguments(analysis.words, event, dict.fromkeys(range(event.first), odds))
+    assert [one.role + text[one.start : one.end] for one in found] == wanted.split()
 
 
 def test_event_nouns_are_scored_apart(srl, tmp_path):

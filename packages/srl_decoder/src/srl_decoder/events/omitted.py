@@ -23,21 +23,26 @@ from srl_decoder.corpus.records import (
     Record,
     Span,
 )
-from srl_decoder.events.passages import OUTSIDE, Passage, Said, inputs_of, windows
-from srl_decoder.features.calibration import Calibration, Calibrations
+from srl_decoder.events.passages import NONE, OUTSIDE, Passage, Said, inputs_of, windows
+from srl_decoder.features.calibration import Calibrations
 from srl_decoder.features.seams import ResolverNetwork
 from srl_decoder.japanese.analysis import Analysis
-from srl_decoder.japanese.event_nouns import linked_phrase
+from srl_decoder.japanese.event_nouns import noun_arguments
+from srl_decoder.japanese.inflection import Inflection
+from srl_decoder.japanese.joining import BY_RULE
 from srl_decoder.japanese.phrases import noun_phrase, phrase, surface_case, words_of
 from srl_decoder.japanese.reading import Reading
 
 _BATCH_WORDS = 2048
 _LEAST = (0.3, 0.5, 0.5)
-_LEAST_FOR_A_PERSON, _LEAST_FOR_A_NOUN = 0.52, 0.7
+_LEAST_FOR_A_PERSON = 0.52
 """The probability that each case needs, as set on the validation splits and everyday passages.
 
-The writer and the reader are too easy a guess, and a wrong event noun is a row too many.
+The writer and the reader are too easy a guess.
 """
+_LEAST_FOR_A_TOPIC = 0.05
+_LEAST_FOR_A_THING = 0.3
+"""A noun that is so likely to have no subject at all is a thing, as the 施設 of 市の施設 is."""
 _DOUBTED, _SURE = 0.1, 0.6
 
 
@@ -67,15 +72,17 @@ def resolve(
         odds = iter(softmax(network(*inputs_of([passage for _, passage in batch], flags))))
         for first, passage in batch:
             for n, number in passage.asked:
-                answers, own = _Answers(passage, n, next(odds)), records[first + n]
+                event = passage.sentences[n].predicates[number]
+                answers, own = _Answers(passage, n, event, next(odds)), records[first + n]
                 given = sentences[first + n].given
-                own[number] = _completed(own[number], answers, given, calibration)
+                if own[number].kind == NOUN:
+                    own[number] = replace(own[number], arguments=answers.linked(), omitted=())
+                else:
+                    own[number] = _completed(own[number], answers, given, calibration)
     return [own for own, one in zip(records, sentences, strict=True) if not one.said.earlier_line]
 
 
 def _completed(record: Record, answers: "_Answers", given: bool, lines: Calibrations) -> Record:
-    if record.kind == NOUN:
-        return replace(record, arguments=answers.linked(lines.nouns), omitted=())
     stated = tuple(a for a in record.arguments if given or not answers.doubts(a, record))
     filled = {surface_case(a.role, phrase(*answers.analysis, a).particle) for a in stated}
     roles = "SBJ", "OB1", "LGS" if record.voice == "passive" else "OB2"
@@ -98,6 +105,7 @@ class _Answers:
 
     passage: Passage
     number: int
+    event: Inflection
     odds: np.ndarray
 
     @property
@@ -121,20 +129,31 @@ class _Answers:
                     continue  # A date with に tells when, and is not what a clause leaves unsaid.
                 totals[name] += odds.item(index)
                 first.setdefault(name, index)
-        return next(((first[name], total) for name, total in totals.most_common(1)), (0, 0.0))
+        ranked = [(first[name], total) for name, total in totals.most_common(2)]
+        if case == NOMINATIVE and self._goes_on_telling(ranked):
+            return ranked[1][0], BY_RULE
+        return next(iter(ranked), (0, 0.0))
 
-    def linked(self, line: Calibration) -> tuple[Argument, ...]:
+    def _goes_on_telling(self, ranked: Sequence[tuple[int, float]]) -> bool:
+        """Whether the writer comes first and the last sentence's person second, in a plain story.
+
+        The everyday passages tell mostly of their writers, and the network leans that way.
+        """
+        if len(ranked) < 2 or self.event.marks != {"past"}:
+            return False
+        (likeliest, _), (other, probability) = ranked
+        if likeliest != OUTSIDE.index("writer") or other < len(OUTSIDE):
+            return False
+        n, word = self.passage.nouns[other - len(OUTSIDE)]
+        is_told_of = self.passage.sentences[n].reading.analysis.words[word].has("TOLD_OF")
+        return is_told_of and n == self.number - 1 and probability >= _LEAST_FOR_A_TOPIC
+
+    def linked(self) -> tuple[Argument, ...]:
         """An event noun's arguments."""
-        likeliest = dict[int, tuple[float, str]]()
-        for odds, role in zip(self.odds[:, len(OUTSIDE) :], ("SBJ", "OB1", "OB2"), strict=True):
-            if odds.max() >= _LEAST_FOR_A_NOUN:
-                _, word = self.passage.nouns[odds.argmax()]
-                likeliest[word] = max(likeliest.get(word, (0, "")), (odds.max().item(), role))
-        arguments: list[Argument] = []
-        for word, (probability, role) in sorted(likeliest.items()):
-            span = linked_phrase(self.analysis.words, word, arguments[-1].end if arguments else 0)
-            arguments.append(Argument(span.start, span.end, role, line(probability)))
-        return tuple(arguments)
+        nouns = enumerate(self.passage.nouns, len(OUTSIDE))
+        odds = {word: self.odds[:, at].tolist() for at, (n, word) in nouns if n == self.number}
+        is_event = self.odds[0, OUTSIDE.index(NONE)] < _LEAST_FOR_A_THING
+        return noun_arguments(self.analysis.words, self.event, odds) if is_event else ()
 
     def doubts(self, argument: Argument, record: Record) -> bool:
         """Whether the tagger's subject or object is unlikely, and another answer is not."""

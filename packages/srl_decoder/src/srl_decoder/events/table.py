@@ -19,6 +19,8 @@ TAKEN_NAMES = frozenset({*COLUMNS, TEXT, CHECKED, AS_LABELLED, "error"})
 _PROPBANK_ROLE = re.compile(r"([CR]-)?Arg([0-9A]|M.*)")
 _NO_SUBJECT, _CALIBRATION = 0.5, Calibration(0.69, 0.82)
 """What an empty subject counts for, and a line fitted on Wikipedia's validation split."""
+_SUREST_NOUN = 0.9
+"""Event nouns have too few validation rows for a line of their own."""
 
 
 def event_row(record: Record) -> dict[str, object]:
@@ -64,8 +66,9 @@ def shown(one: Argument | Omitted) -> str:
 
 def row_confidence(record: Record) -> float:
     """The probability that the row's subject and object are both right."""
-    needs_subject = record.voice != "passive" and record.kind != NOUN
-    cells = {"object": 1.0, "subject": _NO_SUBJECT if needs_subject else 1.0}
+    if record.kind == NOUN:
+        return round(min([_SUREST_NOUN, *(one.confidence or 0 for one in record.arguments)]), 2)
+    cells = {"object": 1.0, "subject": 1.0 if record.voice == "passive" else _NO_SUBJECT}
     for role in cells:
         own = [one.confidence or 0 for one in record.participants if one.event_role == role]
         cells[role] = max(own, default=cells[role])

@@ -35,14 +35,11 @@ class Calibration(NamedTuple):
 
 
 class Calibrations(NamedTuple):
-    """`persons` is for the writer and the reader, `omitted` for other omitted arguments, and
-    `nouns` for the arguments of event nouns.
-    """
+    """`persons` is for the writer and the reader, and `omitted` for other omitted arguments."""
 
     stated: Calibration = Calibration()
     omitted: Calibration = Calibration()
     persons: Calibration = Calibration()
-    nouns: Calibration = Calibration()
 
     @classmethod
     def of(cls, lines: Mapping[str, Sequence[float]]) -> Self:

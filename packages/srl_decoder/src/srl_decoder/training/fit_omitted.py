@@ -93,14 +93,13 @@ def score_everyday(labeller: Labeller) -> dict[str, float]:
 def _validate(
     parts: TorchParts, corpora: dict[str, list[Record]]
 ) -> tuple[dict[str, dict[str, float]], dict[str, list[Judged]]]:
-    scores, judged = {}, {"omitted": list[Judged](), "persons": [], "nouns": []}
+    scores, judged = {}, {"omitted": list[Judged](), "persons": []}
     for name, gold in corpora.items():
         texts = list(dict.fromkeys(record.text for record in gold))
         found = [record for own in Labeller(parts)(texts) for record in own]
         if gold and all(map(cases.has_slots, gold)):
             own = cases.score_slots(gold, found)
             judged["omitted"] += cases.judged_slots(gold, found)
-            judged["nouns"] += cases.judged_nouns(gold, found)
         else:
             own = cases.score_persons(pair_found(gold, found))
             judged["persons"] += cases.judged_persons(pair_found(gold, found)) if own else []
