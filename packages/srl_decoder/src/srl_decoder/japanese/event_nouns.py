@@ -79,7 +79,6 @@ def _by_grammar(
             "TIME"
         )
         is_someone = is_someone or (words[noun].has("#固有名詞") and not words[noun].has("PLACE"))
-        is_next = all(word.has("NOUN", "#接頭辞") and not word.has("PERSON") for word in between)
         if any(word.has("EVENT_NOUN") or not word.has("IN_NOUN_PHRASE") for word in between):
             continue
         if words[end].has("因る"):
@@ -87,7 +86,8 @@ def _by_grammar(
             yield from [(noun, "SBJ")] * is_someone
         elif words[end - 1].has("へ"):
             yield noun, "OB2"
-        elif is_next and is_someone:
+        elif is_someone and not between:
+            # In a compound, as in 難民の支援活動, someone may belong to its first part.
             yield noun, "OB1" if has_agent else "SBJ"
 
 

@@ -43,7 +43,9 @@ class _Mention(NamedTuple):
 
     @property
     def is_proper(self) -> bool:
-        return any(word.has("#固有名詞", "LETTERS") for word in self.noun)
+        # 富士電機会長 is someone's post, and no name.
+        tags = ("/人名",) if self.is_person and not self.has_title else ("#固有名詞", "LETTERS")
+        return any(word.has(*tags) for word in self.noun)
 
     @property
     def is_subject(self) -> bool:
