@@ -17,8 +17,8 @@ Table = Iterable[Sequence[object]]
 
 _NO_FORMULA = re.compile(r"[-+=@]+|[-+]\s?[$€£¥]?[\d.,' \xa0\u202f]+([eE][-+]?\d+)?[%$€£¥]?")
 """Signs alone, and numbers."""
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
-_MOST_ROWS, _MOST_COLUMNS, _LONGEST_CELL = 1_048_576, 16_384, 32_767
+NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+MOST_ROWS, _MOST_COLUMNS, LONGEST_CELL = 1_048_576, 16_384, 32_767
 _NARROWEST, _WIDEST = 10, 80
 
 
@@ -79,9 +79,9 @@ def write_workbook(path: Path, table: Table, form: Form | None = None) -> None:
     def cell(value: object, row: int) -> object:
         if not isinstance(value, str) or not (value or form):
             return None if value == "" else value
-        escaped = _NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
-        if len(escaped) > _LONGEST_CELL:
-            raise _too_large(path, f"row {row} has a cell of over {_LONGEST_CELL:,} characters")
+        escaped = NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+        if len(escaped) > LONGEST_CELL:
+            raise _too_large(path, f"row {row} has a cell of over {LONGEST_CELL:,} characters")
         text = WriteOnlyCell(sheet, escaped or None)
         text.data_type = "s"
         if form:
@@ -92,8 +92,8 @@ def write_workbook(path: Path, table: Table, form: Form | None = None) -> None:
     with atomic_write(path) as scratch:
         try:
             for number, row in enumerate(table, 1):
-                if number > _MOST_ROWS or len(row) > _MOST_COLUMNS:
-                    raise _too_large(path, f"over {_MOST_ROWS:,} rows or {_MOST_COLUMNS:,} columns")
+                if number > MOST_ROWS or len(row) > _MOST_COLUMNS:
+                    raise _too_large(path, f"over {MOST_ROWS:,} rows or {_MOST_COLUMNS:,} columns")
                 sheet.append([cell(value, number) for value in row])
             if form:
                 lists = workbook.create_sheet(CHOICES_SHEET)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rolemask_common.basics.errors import UserError, note
 from rolemask_common.storage.files import atomic_write, json_line
 from rolemask_common.storage.result_table import joined_header
-from rolemask_common.storage.spreadsheets import _LONGEST_CELL, _MOST_ROWS, _NOT_IN_XML
+from rolemask_common.storage.spreadsheets import LONGEST_CELL, MOST_ROWS, NOT_IN_XML
 from srl_decoder.corpus.records import REFERENTS, Record
 from srl_decoder.events.table import AS_LABELLED, CHECKED, COLUMNS, TEXT, event_row
 from srl_decoder.japanese.roles import EVENT_ROLES
@@ -119,8 +119,8 @@ class _Sheet:
         self._workbook.save(file)
 
     def _append(self, cells: list[Any]) -> None:
-        if self.rows == _MOST_ROWS:
-            raise self._too_large(f"there are over {_MOST_ROWS:,} rows")
+        if self.rows == MOST_ROWS:
+            raise self._too_large(f"there are over {MOST_ROWS:,} rows")
         self._sheet.append(cells)
         self.rows += 1
 
@@ -129,9 +129,9 @@ class _Sheet:
         from openpyxl.cell import WriteOnlyCell
 
         if isinstance(value, str):
-            value = _NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
-            if len(value) > _LONGEST_CELL:
-                cause = f"row {self.rows + 1} has a cell of over {_LONGEST_CELL:,} characters"
+            value = NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+            if len(value) > LONGEST_CELL:
+                cause = f"row {self.rows + 1} has a cell of over {LONGEST_CELL:,} characters"
                 raise self._too_large(cause)
         cell = WriteOnlyCell(self._sheet, None if value == "" else value)
         cell.alignment = self._top
