@@ -20,7 +20,7 @@ _MOST_NOISE = 0.4
 _SUPPOSED_SLIPS = 2
 """Before any row is seen. It decides where the rows fit equally well with slips and without."""
 _MOST_FITTED = 1_000_000
-MOST_ROWS = 10_000
+_MOST_ROWS = 10_000
 _MOST_WEIGHTS = 500_000
 
 
@@ -97,7 +97,7 @@ def _log_of_rest(logs: np.ndarray) -> np.ndarray:
 def by_tfidf(examples: Sequence[Labelled]) -> list[Suspect]:
     """For a network's run. The network itself has learned its training labels by heart."""
     pool = Pool.of(examples)
-    if not pool.held_out or len(examples) > MOST_ROWS:
+    if not pool.held_out or len(examples) > _MOST_ROWS:
         return []
     tfidf = fit_tfidf(pool.items, pool.shape, max(1000, _MOST_WEIGHTS // len(pool.labels) // 4))
     rows = np.flatnonzero(pool.folds >= 0)
