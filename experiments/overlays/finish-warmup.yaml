@@ -1,4 +1,3 @@
-# With the published settings, early stopping can end a run inside its 9 epochs of warm-up.
-# This lets no run stop before its warm-up ends.
+# Lets no run stop before its warm-up ends, as the paper scale does.
 model:
   stop_in_warmup: false

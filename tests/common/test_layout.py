@@ -113,6 +113,7 @@ def test_the_overlay_goes_over_the_published_settings_and_a_flag_over_both():
     model, data = found.pipeline.model, found.pipeline.data
     assert (model.stop_in_warmup, model.patience, model.lr) == (False, 9, 1e-4)
     assert (data.batch_size, found.config.trainer.max_epochs) == (64, 150)
+    assert not Configuration(MASK, "fit", [f"--config={files[0]}"]).pipeline.model.stop_in_warmup
 
 
 def test_only_the_japanese_folder_and_the_corpus_readers_hold_japanese_words():

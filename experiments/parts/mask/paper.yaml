@@ -10,5 +10,7 @@ model:
   max_length: 128
   dropout: 0.1
   patience: 3
+  # Not theirs. The warm-up lasts 9 epochs, and the patience alone would end a run inside it.
+  stop_in_warmup: false
 data:
   batch_size: 64
