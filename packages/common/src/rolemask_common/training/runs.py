@@ -1,5 +1,6 @@
 """One run, from its configuration to its folder."""
 
+import atexit
 import shutil
 import uuid
 from collections.abc import Collection
@@ -9,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import torch.distributed as dist
 import yaml
 from lightning import Callback, Trainer
 
@@ -135,7 +137,10 @@ class Run:
     def _work(self, trainer: Trainer, only_tests: bool) -> RunResult | None:
         with passing_on_signals():
             launch_ranks(trainer)
-            return self._test_later(trainer) if only_tests else self._train(trainer)
+            result = self._test_later(trainer) if only_tests else self._train(trainer)
+        if trainer.world_size > 1:
+            atexit.register(_leave_other_ranks)
+        return result
 
     def _changes(self) -> list[str]:
         settings = self.folder.changes(self.identity, self.configuration.trainer_options())
@@ -309,3 +314,9 @@ class Run:
 def _test(trainer: Trainer, assembly: Assembly) -> list[Prediction]:
     trainer.test(assembly.task, datamodule=assembly.data, verbose=False)
     return assembly.task.all_predictions()
+
+
+def _leave_other_ranks() -> None:
+    """Lightning does this only for NCCL. A thread of Gloo's that outlives Python aborts it."""
+    if dist.is_initialized():
+        dist.destroy_process_group()
