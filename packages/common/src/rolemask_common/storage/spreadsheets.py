@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ Table = Iterable[Sequence[object]]
 
 _NO_FORMULA = re.compile(r"[-+=@]+|[-+]\s?[$€£¥]?[\d.,' \xa0\u202f]+([eE][-+]?\d+)?[%$€£¥]?")
 """Signs alone, and numbers."""
-NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 MOST_ROWS, _MOST_COLUMNS, LONGEST_CELL = 1_048_576, 16_384, 32_767
 _NARROWEST, _WIDEST = 10, 80
 
@@ -58,11 +59,21 @@ def csv_lines(table: Table) -> Iterator[str]:
         yield line.getvalue().removesuffix("\r\n")
 
 
+def print_csv(table: Table) -> None:
+    for line in csv_lines(table):
+        print(printable(line) if sys.stdout.isatty() else line)
+    sys.stdout.flush()
+
+
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     """For a report, which may be printed in a terminal."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
     table: Table = [columns, *([row.get(column, "") for column in columns] for row in rows)]
     write_text(path, "".join(f"{printable(line)}\n" for line in csv_lines(table)))
+
+
+def escaped_for_xml(text: str) -> str:
+    return _NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 def write_workbook(path: Path, table: Table, form: Form | None = None) -> None:
@@ -79,7 +90,7 @@ def write_workbook(path: Path, table: Table, form: Form | None = None) -> None:
     def cell(value: object, row: int) -> object:
         if not isinstance(value, str) or not (value or form):
             return None if value == "" else value
-        escaped = NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+        escaped = escaped_for_xml(value)
         if len(escaped) > LONGEST_CELL:
             raise _too_large(path, f"row {row} has a cell of over {LONGEST_CELL:,} characters")
         text = WriteOnlyCell(sheet, escaped or None)

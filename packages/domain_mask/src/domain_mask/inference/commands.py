@@ -1,7 +1,6 @@
 """The score and classify commands. They read their first text before they import torch."""
 
 import argparse
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from rolemask_common.cli.text_commands import AnsweredRows, error_result, open_t
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import json_line
 from rolemask_common.storage.result_table import result_table
-from rolemask_common.storage.spreadsheets import Table, csv_lines, write_workbook
+from rolemask_common.storage.spreadsheets import Table, print_csv, write_workbook
 from rolemask_common.storage.tables import InputText
 
 _CHUNK_CHARACTERS = 200_000
@@ -133,11 +132,6 @@ def claim_workbook(workbook: Path | None, otherwise: str) -> None:
         if workbook.suffix.lower() != ".xlsx":
             raise UserError(f"--output {workbook}: name an .xlsx file. {otherwise}")
         ownership.claim(workbook.parent, [workbook.name], is_ours=False)
-
-
-def print_csv(table: Table) -> None:
-    for line in csv_lines(table):
-        print(printable(line) if sys.stdout.isatty() else line)
 
 
 def _error_before(last: int, table: Table) -> Table:

@@ -9,7 +9,7 @@ from domain_mask.corpus import readers
 from domain_mask.corpus.cells import NO_CLASS, PICKED, TYPICAL, is_blank
 from domain_mask.corpus.corrections import renamed
 from domain_mask.corpus.items import Item
-from domain_mask.inference.commands import claim_workbook, own_cells, print_csv
+from domain_mask.inference.commands import claim_workbook, own_cells
 from domain_mask.inference.suggestions import suggestions
 from rolemask_common.basics.errors import UserError, note, printable
 from rolemask_common.basics.label_names import fold
@@ -17,7 +17,7 @@ from rolemask_common.cli.text_commands import AnsweredRows, dialect_of, open_tex
 from rolemask_common.storage.encodings import require_among
 from rolemask_common.storage.files import json_line
 from rolemask_common.storage.result_table import result_table
-from rolemask_common.storage.spreadsheets import Form, write_workbook
+from rolemask_common.storage.spreadsheets import Form, print_csv, write_workbook
 from rolemask_common.storage.tables import InputText
 
 

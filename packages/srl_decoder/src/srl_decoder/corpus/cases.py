@@ -108,7 +108,7 @@ def score_slots(gold: Sequence[Record], predicted: Sequence[Record]) -> dict[str
 
 def _score_nouns(gold: Sequence[Record], predicted: Sequence[Record]) -> dict[str, float]:
     """The ガ and the ヲ that a noun has by の, による or への. Nothing, if no noun was labelled."""
-    judged, wanted, found = judged_nouns(gold, predicted), 0, 0
+    judged, wanted, found = _judged_nouns(gold, predicted), 0, 0
     for record, records in _found_for(gold, predicted, of_nouns=True):
         for slot, one in _answers(record, records) if record.kind == NOUN else ():
             if slot and _is_linked(slot, record):
@@ -132,7 +132,7 @@ def _is_linked(slot: Wanted, noun: Record) -> bool:
     )
 
 
-def judged_nouns(gold: Sequence[Record], predicted: Sequence[Record]) -> list[Judged]:
+def _judged_nouns(gold: Sequence[Record], predicted: Sequence[Record]) -> list[Judged]:
     """The subjects and the objects of the event nouns that were found."""
     right = {
         id(one)

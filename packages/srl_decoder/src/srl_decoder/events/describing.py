@@ -42,12 +42,13 @@ def described(
         if n in due:
             written = copy.back(due[n])
             record = replace(record, deadline=copy.original[written.start : written.end])
-        ends = (one.end for one in events if one.end <= event.first and NOUN not in one.marks)
-        record = _with_entities(record, reading, names, people)
+        record = _with_entities(record, reading, names, {})
         # 部屋の掃除 says nothing of the room.
         if NOUN not in event.marks:
-            record = _with_topic(record, reading, names, event, max(ends, default=0))
-        yield record
+            ends = (one.end for one in events if one.end <= event.first and NOUN not in one.marks)
+            record = _with_topic(record, analysis, event, max(ends, default=0))
+        # Only now, since a speaker is no topic.
+        yield _with_entities(record, reading, names, people) if people else record
 
 
 def _with_entities(record: Record, reading: Reading, names: FullNames, people: People) -> Record:
@@ -55,12 +56,10 @@ def _with_entities(record: Record, reading: Reading, names: FullNames, people: P
     return replace(record, subject_entity=subject, object_entity=thing)
 
 
-def _with_topic(
-    record: Record, reading: Reading, names: FullNames, event: Inflection, after: int
-) -> Record:
-    subject, thing = (_entity(record, r, reading, names, {}) for r in ("subject", "object"))
-    said = statement(reading.analysis, event, is_of_object=not subject, after=after)
-    return replace(record, topic=(subject or thing) if said else None, statement=said)
+def _with_topic(record: Record, analysis: Analysis, event: Inflection, after: int) -> Record:
+    said = statement(analysis, event, is_of_object=not record.subject_entity, after=after)
+    topic = record.subject_entity or record.object_entity
+    return replace(record, topic=topic if said else None, statement=said)
 
 
 def _entity(

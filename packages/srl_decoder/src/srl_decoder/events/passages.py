@@ -53,7 +53,8 @@ class Said:
         flags[0, names.index("opens a sentence")] = 1
         for predicate, extent in zip(self.predicates, self.extents, strict=True):
             raised = {*predicate.marks, "negated" * (predicate.denial is not None)}
-            raised.add(NOUN if NOUN in raised else "predicate")
+            if NOUN not in raised:
+                raised.add("predicate")
             flags[list(extent)] += [name in raised for name in names]
         return flags.clip(0, 1)
 

@@ -1,7 +1,6 @@
 """The commands that label a file: label and summarise."""
 
 import argparse
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,7 @@ from rolemask_common.cli.text_commands import AnsweredRows, error_result, open_t
 from rolemask_common.storage import ownership
 from rolemask_common.storage.files import json_line
 from rolemask_common.storage.result_table import as_cell, joined_header
-from rolemask_common.storage.spreadsheets import csv_lines
+from rolemask_common.storage.spreadsheets import print_csv
 from rolemask_common.storage.tables import InputText
 from srl_decoder.corpus.readers import read_records, with_predicates
 from srl_decoder.corpus.records import Record
@@ -98,7 +97,7 @@ def summarise(options: argparse.Namespace) -> int:
         name = "the texts" if options.file == "-" else Path(options.file).name
         print(summary_forms.as_page(summary, f"What is said in {name}"))
     elif options.format == "csv":
-        _print_rows(summary_forms.as_table(summary))
+        print_csv(summary_forms.as_table(summary))
     else:
         print(printable("\n".join(summary_forms.as_lines(summary))))
     return answers.status
@@ -173,14 +172,8 @@ def _print_events(texts: Iterable[TextsEvents], kept: list[str], ours: list[str]
     header: list[list[object]] = [[*joined_header(kept, ours)]]
     for cells, records, error in texts:
         events = [{"error": error}] if error else map(event_row, records)
-        _print_rows([*header, *([*cells, *map(event.get, ours)] for event in events)])
+        print_csv([*header, *([*cells, *map(event.get, ours)] for event in events)])
         header = []
-
-
-def _print_rows(rows: Iterable[list[object]]) -> None:
-    for line in csv_lines(rows):
-        print(printable(line) if sys.stdout.isatty() else line)
-    sys.stdout.flush()
 
 
 def _as_texts(records: list[Record], options: argparse.Namespace) -> list[InputText]:

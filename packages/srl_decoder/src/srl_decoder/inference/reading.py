@@ -63,7 +63,7 @@ class Read:
         """Before it is labelled."""
         if not normal_forms:
             return self
-        kept = [one.fields["normal_form"] not in normal_forms for one in self.inflections]
+        kept = [one.normal_form not in normal_forms for one in self.inflections]
         predicates, inflections = compress(self.predicates, kept), compress(self.inflections, kept)
         return replace(self, predicates=list(predicates), inflections=list(inflections))
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rolemask_common.basics.errors import UserError, note
 from rolemask_common.storage.files import atomic_write, json_line
 from rolemask_common.storage.result_table import joined_header
-from rolemask_common.storage.spreadsheets import LONGEST_CELL, MOST_ROWS, NOT_IN_XML
+from rolemask_common.storage.spreadsheets import LONGEST_CELL, MOST_ROWS, escaped_for_xml
 from srl_decoder.corpus.records import REFERENTS, Record
 from srl_decoder.events.table import AS_LABELLED, CHECKED, COLUMNS, TEXT, event_row
 from srl_decoder.japanese.roles import EVENT_ROLES
@@ -129,7 +129,7 @@ class _Sheet:
         from openpyxl.cell import WriteOnlyCell
 
         if isinstance(value, str):
-            value = NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+            value = escaped_for_xml(value)
             if len(value) > LONGEST_CELL:
                 cause = f"row {self.rows + 1} has a cell of over {LONGEST_CELL:,} characters"
                 raise self._too_large(cause)

@@ -22,17 +22,13 @@ def with_lost_dates(
         date = Span(words[first].start, words[last].end)
         later = [n for n, event in enumerate(events) if event.first > last]
         # A clause that is an argument holds the dates of its own events.
-        holders = (one for record in records for one in record.arguments if _overlap(one, date))
+        holders = (one for record in records for one in record.arguments if one.overlaps(date))
         if not later or any(one.end <= words[events[later[0]].first].start for one in holders):
             continue
         if any(word.has("#読点") for word in words[last + 1 : last + 2]):
             later = [n for n in later if not describes_noun(words, events[n])] or later
         record = records[later[0]]
-        if not any(_overlap(one, date) for one in record.arguments):
+        if not any(one.overlaps(date) for one in record.arguments):
             arguments = [*record.arguments, Argument(date.start, date.end, "TMP", BY_RULE)]
             records[later[0]] = replace(record, arguments=tuple(sorted(arguments)))
     return records
-
-
-def _overlap(one: Span, other: Span) -> bool:
-    return one.start < other.end and other.start < one.end

@@ -24,7 +24,6 @@ from srl_decoder.japanese.functions import may_be_stated, with_functions, with_p
 from srl_decoder.japanese.roles import EVENT_ROLES
 from srl_decoder.training.cells import is_same, phrases_of, places_of, referent_of, the_one
 from srl_decoder.training.checked_events import CheckedEvent, CheckedText, note_rows
-from srl_decoder.training.corrections import overlap
 from srl_decoder.training.documents import Answers
 from srl_decoder.training.event_rows import EventRow
 
@@ -105,7 +104,7 @@ class _RowReader:
             replace(one, event_role=None) if one.event_role in cells else one
             for one in record.arguments
             if (one.event_role not in cells or self._has_own_role(one))
-            and not any(overlap(one, other) for other in stated)
+            and not any(one.overlaps(other) for other in stated)
         ]
         # A phrase keeps a role of the user's only while it stands in that role's column.
         stated = [
@@ -117,7 +116,7 @@ class _RowReader:
         arguments = list(whole.arguments)
         for column, one in own:
             if isinstance(one, Argument):
-                arguments = [other for other in arguments if not overlap(one, other)]
+                arguments = [other for other in arguments if not one.overlaps(other)]
                 arguments.append(replace(one, role=self.columns.get(column, column)))
             else:
                 self._cannot_learn()
@@ -210,7 +209,7 @@ class _RowReader:
     def _apart(self, arguments: list[Argument]) -> list[Argument]:
         """The labeller itself never gives two that overlap."""
         for number, one in enumerate(arguments):
-            if other := next((a for a in arguments[:number] if overlap(a, one)), None):
+            if other := next((a for a in arguments[:number] if a.overlaps(one)), None):
                 words = excerpt(self.event.record.text[one.start : one.end])
                 raise UserError(f"{words} in {one.event_role} overlaps the {other.event_role}")
         return arguments

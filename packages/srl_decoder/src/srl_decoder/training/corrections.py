@@ -85,7 +85,7 @@ def _by_part(
 
     def part_of(argument: Argument) -> int:
         found = (
-            n for n, part in enumerate(today) if any(overlap(a, argument) for a in part.arguments)
+            n for n, part in enumerate(today) if any(a.overlaps(argument) for a in part.arguments)
         )
         return next(found, 0)
 
@@ -100,7 +100,3 @@ def _by_part(
             arguments=tuple(a for a in own if part_of(a) == number),
             origin=record.origin,
         )
-
-
-def overlap(first: Span, second: Span) -> bool:
-    return first.start < second.end and second.start < first.end
