@@ -23,7 +23,7 @@ CHECKPOINT_MINUTES = 5
 
 _STEPS_PER_READ = 50
 _SKIPPED_SHARE = 0.05
-_SECONDS_BETWEEN_TRIMS = 30
+_SECONDS_BETWEEN_TRIMS, _STEPS_BETWEEN_TRIMS = 30, 25
 
 
 def task_of(trainer: Trainer) -> SomeTask:
@@ -250,15 +250,20 @@ class Deadline(Callback):
 
 
 class ReturnMemory(Callback):
-    """Keeps a long run on a CPU from growing. Each step's tensors have sizes of their own."""
+    """Keeps a long run on a CPU from growing. Each step's tensors have sizes of their own.
+
+    The step after a trim has to fetch its pages again, so even long steps share one among many.
+    """
 
     def on_train_start(self, *_: object) -> None:
-        self._returned = time.monotonic()
+        self._returned, self._steps = time.monotonic(), 0
 
     def on_train_batch_start(self, *_: object) -> None:
-        if time.monotonic() - self._returned >= _SECONDS_BETWEEN_TRIMS:
+        self._steps += 1
+        waited = time.monotonic() - self._returned
+        if waited >= _SECONDS_BETWEEN_TRIMS and self._steps >= _STEPS_BETWEEN_TRIMS:
             return_free_memory()
-            self._returned = time.monotonic()
+            self._returned, self._steps = time.monotonic(), 0
 
 
 class Progress(Callback):
