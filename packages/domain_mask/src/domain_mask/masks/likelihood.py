@@ -15,6 +15,7 @@ from domain_mask.model.encoder import Encoder
 from domain_mask.model.tokens import Tokens
 from rolemask_common.basics.errors import UserError
 from rolemask_common.modeling.batching import by_rows, in_chunks
+from rolemask_common.modeling.onednn import wide_products
 from rolemask_common.modeling.pretrained import Pretrained
 from rolemask_common.modeling.store import Store
 
@@ -84,7 +85,9 @@ class TokenScorer:
     def _score(self, texts: list[Tokens]) -> Iterator[Tensor]:
         """Score texts that are sorted by length, a few at a time so that the head runs full."""
         for group in in_chunks(texts, len, self._head_rows // 2):
-            yield from self._score_group(group)
+            with wide_products(self.device):
+                scores = self._score_group(group)
+            yield from scores
 
     @torch.no_grad()
     def _score_group(self, texts: list[Tokens]) -> Sequence[Tensor]:
