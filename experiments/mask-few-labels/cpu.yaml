@@ -2,6 +2,7 @@ extends: [../parts/mask/few-labels.yaml, ../parts/mask/doses.yaml]
 sweep:
   seeds_of:
     fine-tuning-10: 0-2
+    plt-fine-tuning-10: 0-2
     tartan-random-10: 0-2
     tartan-plt-10: 0-2
     # The draws that have the first pretraining.

@@ -2,7 +2,6 @@ trainer:
   max_epochs: 12
   check_val_every_n_epoch: 1
 model:
-  regime: meta-tartan
   trained_layers: null
   pooling: first
   head: two-layer

@@ -12,11 +12,16 @@ sweep:
     none-10: {data.labels_per_class: 10, model.regime: fine-tuning, against: []}
     random-10: {data.labels_per_class: 10, against: none-10}
     plt-10: {extends: approximate-plt.yaml, data.labels_per_class: 10, against: [none-10, random-10]}
-    # The paper's own method, with all layers trained.
+    # With all layers trained: alone, after plt-10's pretraining, and by the paper's own method.
     fine-tuning-10: {extends: all-layers.yaml, model.regime: fine-tuning, against: []}
-    tartan-random-10: {extends: all-layers.yaml, against: fine-tuning-10}
+    plt-fine-tuning-10:
+      extends: [all-layers.yaml, approximate-plt.yaml]
+      data.mlm_batch_size: 64
+      against: fine-tuning-10
+    tartan-random-10: {extends: all-layers.yaml, model.regime: meta-tartan, against: fine-tuning-10}
     tartan-plt-10:
       extends: [all-layers.yaml, approximate-plt.yaml]
+      model.regime: meta-tartan
       against: [fine-tuning-10, tartan-random-10]
 trainer:
   max_epochs: 60
