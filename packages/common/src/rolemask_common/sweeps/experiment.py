@@ -94,6 +94,9 @@ class Experiment:
         self.grids = {
             n: overlay.pop("grid") for n, overlay in self.overlays.items() if "grid" in overlay
         }
+        self._tuned = {name: overlay.pop("tuned", {}) for name, overlay in self.overlays.items()}
+        if not all(isinstance(point, dict) for point in self._tuned.values()):
+            raise self.error("'tuned' gives each option one value, such as {model.lr: 1.0e-4}")
         self.against = {
             name: self._other_conditions(name, overlay.pop("against"))
             for name, overlay in self.overlays.items()
@@ -154,7 +157,7 @@ class Experiment:
             self._condition(
                 group + suffix,
                 name,
-                {"model.backbone": groups[group], **self.overlays[name], **data},
+                {"model.backbone": groups[group]} | self._tuned[name] | self.overlays[name] | data,
                 overrides,
             )
             for group in [g for g in groups if g in only] or groups
