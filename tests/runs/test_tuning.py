@@ -8,6 +8,8 @@ import pytest
 import yaml
 
 from rolemask_common.sweeps import sweep
+from rolemask_common.sweeps.experiment import Experiment
+from rolemask_common.sweeps.grid import points
 from support import read_json, write_experiment, write_lines
 
 QUICK = ["--data.max_train=8", "--data.max_eval=4"]
@@ -89,6 +91,27 @@ def test_a_conditions_own_option_is_not_tuned(srl, models, tmp_path):
     with_sweep(file, grid={"model.lr": [0.1, 0.2]})
     listed = [line.split()[-1] for line in srl("tune", file, "--dry-run").splitlines()[:3]]
     assert listed == [f"llama/{name}/seed-0" for name in ("a+lr=0.1", "a+lr=0.2", "b")]
+
+
+@pytest.mark.parametrize(
+    ("in_file", "flags", "point", "rate"),
+    [
+        ({}, [], {}, 0.5),
+        ({"lr": 0.1}, [], {}, 0.1),
+        ({}, ["--model.lr=0.2"], {}, 0.2),
+        ({}, [], {"model.lr": 0.3}, 0.3),
+    ],
+)
+def test_a_tuned_value_gives_way_to_any_other(srl, models, tmp_path, in_file, flags, point, rate):
+    conditions = {"a": {"tuned": {"model.lr": 0.5, "model.head_lr": 0.7}}}
+    file = write_experiment(tmp_path / "e.yaml", models["llama"], conditions, model=in_file)
+    experiment = Experiment(srl.cli.PROGRAM, with_sweep(file, grid={"model.lr": [0.3, 0.4]}))
+    assert len(points(experiment, "a", [])) == 2
+    (condition,) = experiment.conditions(flags, [])
+    if point:
+        condition = experiment.varied(condition, "a+point", point, flags)
+    settings = condition.configuration.pipeline.model
+    assert (settings.lr, settings.head_lr) == (rate, 0.7)
 
 
 @pytest.mark.parametrize(("program", "family"), [("srl", "llama"), ("mask", "bert")])

@@ -84,12 +84,18 @@ def _resolve_condition(
 ) -> dict[str, object]:
     """A condition takes the options of the files that it extends, by their dotted names."""
     options: dict[str, object] = {}
-    for source in (*_parents(own, chain, files), own):
-        for key, value in source.items():
-            if key in SECTIONS and isinstance(value, dict):
-                options |= {f"{key}.{name}": inner for name, inner in value.items()}
-            elif key != "sweep" or source is own:
-                options[key] = value
+    for parent in _parents(own, chain, files):
+        options |= by_dotted_name({key: value for key, value in parent.items() if key != "sweep"})
+    return options | by_dotted_name(own)
+
+
+def by_dotted_name(config: dict[str, object]) -> dict[str, object]:
+    options: dict[str, object] = {}
+    for key, value in config.items():
+        if key in SECTIONS and isinstance(value, dict):
+            options |= {f"{key}.{name}": inner for name, inner in value.items()}
+        else:
+            options[key] = value
     return options
 
 

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from rolemask_common.basics.errors import UserError, note
-from rolemask_common.config.files import locate, read_config, shipped, split_configs
+from rolemask_common.config.files import by_dotted_name, locate, read_config, shipped, split_configs
 from rolemask_common.config.seeds import parse_seeds
 from rolemask_common.modeling import hardware
 from rolemask_common.training.configuration import Configuration
@@ -157,7 +157,7 @@ class Experiment:
             self._condition(
                 group + suffix,
                 name,
-                {"model.backbone": groups[group]} | self._tuned[name] | self.overlays[name] | data,
+                {"model.backbone": groups[group], **self.overlays[name], **data},
                 overrides,
             )
             for group in [g for g in groups if g in only] or groups
@@ -169,15 +169,20 @@ class Experiment:
         self, condition: Condition, name: str, values: Mapping[str, object], overrides: list[str]
     ) -> Condition:
         """A condition with some more options set."""
-        varied = self._condition(condition.group, name, {**condition.options, **values}, overrides)
-        return replace(varied, listed_as=condition.listed_as)
+        options = {**condition.options, **values}
+        varied = self._condition(condition.group, condition.listed_as, options, overrides)
+        return replace(varied, name=name)
 
     def _condition(
         self, group: str, name: str, options: dict[str, object], overrides: list[str]
     ) -> Condition:
         files, flags = split_configs(overrides)
-        start = [f"--config={file}" for file in (self.path, *files)]
-        overlay = dict(options)
+        files = [str(self.path), *files]
+        start = [f"--config={file}" for file in files]
+        in_files = {key for file in files for key in by_dotted_name(read_config(file)[0])}
+        # A tuned value takes the place of a default alone.
+        tuned = {key: value for key, value in self._tuned[name].items() if key not in in_files}
+        overlay = tuned | options
         backbone = overlay.pop("model.backbone")
         own = [
             f"--{key}={value if isinstance(value, str) else json.dumps(value)}"
