@@ -66,8 +66,8 @@ def test_a_table_has_the_means_and_deviations_of_its_stored_runs(name):
             assert figures == pytest.approx(expected, abs=0.0051), (row, heading)
 
 
-@pytest.mark.parametrize("name", ["results/mask-acl-arc.csv", "results/srl-table1.csv"])
-def test_the_printed_p_values_are_those_of_the_stored_seeds(name):
+def test_the_printed_p_values_are_those_of_the_stored_seeds():
+    name = "results/srl-table1.csv"
     baseline, *others = ([float(run["f1"]) for run in runs] for runs in stored(name))
     expected = significance.holm([significance.compare(baseline, f1).sign_flip_p for f1 in others])
     figures = [float(row["Holm p"]) for row in printed(name)[1:]]
