@@ -7,6 +7,7 @@ from lightning import Callback, Trainer
 
 from rolemask_common.basics.errors import printable
 from rolemask_common.basics.progress import human_time
+from rolemask_common.modeling.bf16 import quick_bf16_products
 from rolemask_common.sweeps.forecast import Estimate, in_words, whole_sweep
 from rolemask_common.sweeps.plan import Planned
 from rolemask_common.training.callbacks import task_of
@@ -49,7 +50,8 @@ def _time(run: Planned, steps: int) -> Estimate:
         limit_val_batches=0,
         logger=False,
     )
-    trainer.fit(sample.task, datamodule=sample.data)
+    with quick_bf16_products(runtime):
+        trainer.fit(sample.task, datamodule=sample.data)
     per_epoch = math.ceil(len(corpus.splits["train"]) / size)
     timetable = Timetable(pipeline.periods(pipeline.recipe(corpus)), limits.trainer.max_epochs)
     possible = timetable.possible_steps(

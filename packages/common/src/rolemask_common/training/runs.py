@@ -16,6 +16,7 @@ from lightning import Callback, Trainer
 
 from rolemask_common.basics.errors import UserError, note
 from rolemask_common.modeling import hardware
+from rolemask_common.modeling.bf16 import quick_bf16_products
 from rolemask_common.modeling.checkpoints import read_checkpoint, refuse_other_task
 from rolemask_common.provenance import code
 from rolemask_common.reporting.run_result import RunResult, Scores
@@ -135,7 +136,7 @@ class Run:
         return enabled and tracking.choose_mode() != "disabled"
 
     def _work(self, trainer: Trainer, only_tests: bool) -> RunResult | None:
-        with passing_on_signals():
+        with passing_on_signals(), quick_bf16_products(self.configuration.runtime):
             launch_ranks(trainer)
             result = self._test_later(trainer) if only_tests else self._train(trainer)
         if trainer.world_size > 1:

@@ -1,0 +1,37 @@
+"""bf16 matrix products at fp32's speed, on a CPU for which torch has only plain loops."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from rolemask_common.modeling.hardware import Runtime
+
+_aten = torch.ops.aten
+_PRODUCTS = {_aten.mm.default, _aten.addmm.default, _aten.bmm.default, _aten.baddbmm.default}
+
+
+def quick_bf16_products(runtime: Runtime) -> AbstractContextManager[object]:
+    wanted = runtime.device.type == "cpu" and runtime.dtype == torch.bfloat16
+    return WidenedProducts() if wanted and not _has_bf16_kernels() else nullcontext()
+
+
+def _has_bf16_kernels() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+class WidenedProducts(TorchDispatchMode):
+    """The arithmetic of bf16 units: exact products, summed in fp32, and rounded once."""
+
+    def __torch_dispatch__(
+        self,
+        function: Callable[..., Any],
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> object:
+        if function in _PRODUCTS and all(matrix.dtype == torch.bfloat16 for matrix in args):
+            return function(*(matrix.float() for matrix in args), **kwargs or {}).bfloat16()
+        return function(*args, **kwargs or {})
