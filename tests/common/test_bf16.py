@@ -1,0 +1,56 @@
+import pytest
+import torch
+from torch import nn
+
+from rolemask_common.modeling import bf16
+from rolemask_common.modeling.bf16 import WidenedProducts, quick_bf16_products
+from rolemask_common.modeling.hardware import Runtime
+
+SHAPES = {
+    torch.mm: [(5, 300), (300, 7)],
+    torch.addmm: [(7,), (5, 300), (300, 7)],
+    torch.bmm: [(2, 5, 300), (2, 300, 7)],
+    torch.baddbmm: [(2, 5, 7), (2, 5, 300), (2, 300, 7)],
+}
+
+
+@pytest.mark.parametrize("product", SHAPES)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_a_product_is_the_exact_one_rounded_once(product, dtype):
+    """Sums of these whole numbers are exact in fp32, and far too long for bf16."""
+    torch.manual_seed(0)
+    matrices = [torch.randint(-100, 100, shape) for shape in SHAPES[product]]
+    with WidenedProducts():
+        found = product(*(matrix.to(dtype) for matrix in matrices))
+    torch.testing.assert_close(found, product(*matrices).to(dtype), rtol=0, atol=0)
+
+
+def test_gradients_under_autocast_are_those_of_torchs_own_kernels():
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Linear(32, 64), nn.GELU(), nn.Linear(64, 8))
+    states = torch.randn(3, 10, 32)
+
+    def gradients():
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = network(states).float().square().sum()
+        return torch.autograd.grad(loss, list(network.parameters()))
+
+    with WidenedProducts():
+        found = gradients()
+    for ours, torchs in zip(found, gradients(), strict=True):
+        assert (ours - torchs).norm() < 2**-8 * torchs.norm()
+
+
+@pytest.mark.parametrize(
+    ("device", "precision", "has_kernels", "widens"),
+    [
+        ("cpu", "bf16-mixed", False, True),
+        ("cpu", "bf16-mixed", True, False),
+        ("cpu", "32-true", False, False),
+        ("cuda", "bf16-mixed", False, False),
+    ],
+)
+def test_only_a_cpu_without_kernels_widens(monkeypatch, device, precision, has_kernels, widens):
+    monkeypatch.setattr(bf16, "_has_bf16_kernels", lambda: has_kernels)
+    products = quick_bf16_products(Runtime(torch.device(device), precision))
+    assert isinstance(products, WidenedProducts) == widens
