@@ -1,6 +1,7 @@
 import pytest
 import torch
 from torch import nn
+from torch.utils._python_dispatch import _get_current_dispatch_mode
 
 from rolemask_common.modeling import bf16
 from rolemask_common.modeling.bf16 import WidenedProducts, quick_bf16_products
@@ -52,5 +53,7 @@ def test_gradients_under_autocast_are_those_of_torchs_own_kernels():
 )
 def test_only_a_cpu_without_kernels_widens(monkeypatch, device, precision, has_kernels, widens):
     monkeypatch.setattr(bf16, "_has_bf16_kernels", lambda: has_kernels)
-    products = quick_bf16_products(Runtime(torch.device(device), precision))
-    assert isinstance(products, WidenedProducts) == widens
+    with quick_bf16_products(Runtime(torch.device(device), precision)):
+        assert isinstance(_get_current_dispatch_mode(), WidenedProducts) == widens
+        assert torch.backends.cuda.flash_sdp_enabled() != widens
+    assert torch.backends.cuda.flash_sdp_enabled()

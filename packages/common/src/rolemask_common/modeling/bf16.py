@@ -1,10 +1,11 @@
 """bf16 matrix products at fp32's speed, on a CPU for which torch has only plain loops."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from rolemask_common.modeling.hardware import Runtime
@@ -13,9 +14,14 @@ _aten = torch.ops.aten
 _PRODUCTS = {_aten.mm.default, _aten.addmm.default, _aten.bmm.default, _aten.baddbmm.default}
 
 
-def quick_bf16_products(runtime: Runtime) -> AbstractContextManager[object]:
-    wanted = runtime.device.type == "cpu" and runtime.dtype == torch.bfloat16
-    return WidenedProducts() if wanted and not _has_bf16_kernels() else nullcontext()
+@contextmanager
+def quick_bf16_products(runtime: Runtime) -> Iterator[None]:
+    if runtime.device.type != "cpu" or runtime.dtype != torch.bfloat16 or _has_bf16_kernels():
+        yield
+        return
+    # Fused attention would keep its own products in the plain loops.
+    with WidenedProducts(), sdpa_kernel(SDPBackend.MATH):
+        yield
 
 
 def _has_bf16_kernels() -> bool:
