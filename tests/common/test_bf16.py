@@ -1,13 +1,17 @@
+import json
+
 import pytest
 import torch
 from torch import nn
-from torch.utils._python_dispatch import _get_current_dispatch_mode
+from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 
 from rolemask_common.modeling import bf16
 from rolemask_common.modeling.bf16 import WidenedProducts, quick_bf16_products
 from rolemask_common.modeling.hardware import Runtime
 
 SHAPES = {
+    nn.functional.linear: [(5, 300), (7, 300), (7,)],
+    torch.matmul: [(2, 5, 300), (300, 7)],
     torch.mm: [(5, 300), (300, 7)],
     torch.addmm: [(7,), (5, 300), (300, 7)],
     torch.bmm: [(2, 5, 300), (2, 300, 7)],
@@ -17,11 +21,12 @@ SHAPES = {
 
 @pytest.mark.parametrize("product", SHAPES)
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
-def test_a_product_is_the_exact_one_rounded_once(product, dtype):
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_product_is_the_exact_one_rounded_once(product, dtype, mode):
     """Sums of these whole numbers are exact in fp32, and far too long for bf16."""
     torch.manual_seed(0)
     matrices = [torch.randint(-100, 100, shape) for shape in SHAPES[product]]
-    with WidenedProducts():
+    with WidenedProducts(), mode():
         found = product(*(matrix.to(dtype) for matrix in matrices))
     torch.testing.assert_close(found, product(*matrices).to(dtype), rtol=0, atol=0)
 
@@ -57,3 +62,25 @@ def test_only_a_cpu_without_kernels_widens(monkeypatch, device, precision, has_k
         assert isinstance(_get_current_dispatch_mode(), WidenedProducts) == widens
         assert torch.backends.cuda.flash_sdp_enabled() != widens
     assert torch.backends.cuda.flash_sdp_enabled()
+
+
+class ProductTypes(TorchDispatchMode):
+    """The types in which products reach torch's kernels."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen = set()
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        if any(word in function.__name__ for word in ("mm.", "matmul", "linear")):
+            self.seen.add(args[0].dtype)
+        return function(*args, **kwargs or {})
+
+
+def test_no_command_is_left_with_the_plain_loops(monkeypatch, mask, models, tmp_path):
+    monkeypatch.setattr(bf16, "_has_bf16_kernels", lambda: False)
+    with ProductTypes() as products:
+        result = mask.fit(tmp_path, models["roberta"], "--trainer.precision=bf16-mixed")
+        scores = json.loads(mask("test", "--config", tmp_path / "config.yaml"))
+    assert products.seen == {torch.float32}
+    assert scores.items() <= result["scores"]["test"].items()

@@ -10,8 +10,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from rolemask_common.modeling.hardware import Runtime
 
-_aten = torch.ops.aten
-_PRODUCTS = {_aten.mm.default, _aten.addmm.default, _aten.bmm.default, _aten.baddbmm.default}
+# In inference mode, `linear` and `matmul` arrive whole. Otherwise they arrive as the other four.
+_PRODUCTS = {
+    getattr(torch.ops.aten, name).default
+    for name in ("linear", "matmul", "mm", "addmm", "bmm", "baddbmm")
+}
 
 
 @contextmanager

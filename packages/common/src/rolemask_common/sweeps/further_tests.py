@@ -11,7 +11,7 @@ from rolemask_common.storage.run_folder import RunFolder
 from rolemask_common.sweeps.plan import Planned
 from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.pipeline import SomeCorpus
-from rolemask_common.training.starting import Notes, passing_on_signals, start
+from rolemask_common.training.starting import Notes, running, start
 
 
 def score_on(name: str, file: str, runs: list[Planned], started: code.Start) -> bool:
@@ -31,7 +31,7 @@ def score_on(name: str, file: str, runs: list[Planned], started: code.Start) -> 
             note(f"{run.job.name}: scoring {name}")
             size, mark = len(corpus.splits["test"]), corpus.summary["hash"][:4]
             title = f"{name} ({Path(file).name}, {size:,} examples, hash {mark})"
-            with passing_on_signals():
+            with running(configuration):
                 _score(run, name, configuration, corpus, about | {"title": title}, notes)
             scored = True
     return scored

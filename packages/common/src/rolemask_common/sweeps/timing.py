@@ -7,18 +7,19 @@ from lightning import Callback, Trainer
 
 from rolemask_common.basics.errors import printable
 from rolemask_common.basics.progress import human_time
-from rolemask_common.modeling.bf16 import quick_bf16_products
 from rolemask_common.sweeps.forecast import Estimate, in_words, whole_sweep
 from rolemask_common.sweeps.plan import Planned
 from rolemask_common.training.callbacks import task_of
 from rolemask_common.training.pipeline import assemble
 from rolemask_common.training.schedule import Timetable
+from rolemask_common.training.starting import running
 
 
 def print_times(todo: list[Planned], steps: int) -> None:
     estimates = {}
     for label, run in {run.condition.label: run for run in todo}.items():
-        estimate = estimates[label] = _time(run, steps)
+        with running(run.condition.configuration):
+            estimate = estimates[label] = _time(run, steps)
         pace = f"an epoch takes {human_time(estimate.epoch)}, and a run has {estimate.epochs}"
         print(printable(f"Time: {label}: {pace}"), flush=True)
     if estimates:
@@ -50,8 +51,7 @@ def _time(run: Planned, steps: int) -> Estimate:
         limit_val_batches=0,
         logger=False,
     )
-    with quick_bf16_products(runtime):
-        trainer.fit(sample.task, datamodule=sample.data)
+    trainer.fit(sample.task, datamodule=sample.data)
     per_epoch = math.ceil(len(corpus.splits["train"]) / size)
     timetable = Timetable(pipeline.periods(pipeline.recipe(corpus)), limits.trainer.max_epochs)
     possible = timetable.possible_steps(

@@ -21,7 +21,7 @@ from rolemask_common.training.lightning_internals import launch_ranks
 from rolemask_common.training.pipeline import SomeCorpus
 from rolemask_common.training.program import Program
 from rolemask_common.training.runs import Run
-from rolemask_common.training.starting import Notes, passing_on_signals, start
+from rolemask_common.training.starting import Notes, running, start
 
 
 def run_command(program: Program, command: str, arguments: list[str]) -> None:
@@ -36,7 +36,7 @@ def run_command(program: Program, command: str, arguments: list[str]) -> None:
             if result := run.fit():
                 print(json.dumps(result.scores["test"], indent=1))
         else:
-            with passing_on_signals():
+            with running(configuration):
                 evaluate(configuration)
 
 

@@ -16,7 +16,6 @@ from lightning import Callback, Trainer
 
 from rolemask_common.basics.errors import UserError, note
 from rolemask_common.modeling import hardware
-from rolemask_common.modeling.bf16 import quick_bf16_products
 from rolemask_common.modeling.checkpoints import read_checkpoint, refuse_other_task
 from rolemask_common.provenance import code
 from rolemask_common.reporting.run_result import RunResult, Scores
@@ -31,7 +30,7 @@ from rolemask_common.training.configuration import Configuration
 from rolemask_common.training.identity import code_of, edits, identify, input_hashes
 from rolemask_common.training.lightning_internals import launch_ranks
 from rolemask_common.training.pipeline import Analysis, Assembly, SomeCorpus
-from rolemask_common.training.starting import Notes, passing_on_signals, start
+from rolemask_common.training.starting import Notes, running, start
 from rolemask_common.training.task import Prediction
 
 
@@ -136,7 +135,7 @@ class Run:
         return enabled and tracking.choose_mode() != "disabled"
 
     def _work(self, trainer: Trainer, only_tests: bool) -> RunResult | None:
-        with passing_on_signals(), quick_bf16_products(self.configuration.runtime):
+        with running(self.configuration):
             launch_ranks(trainer)
             result = self._test_later(trainer) if only_tests else self._train(trainer)
         if trainer.world_size > 1:

@@ -8,6 +8,7 @@ from lightning import Trainer
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from rolemask_common.basics.errors import Terminated, UserError, note
+from rolemask_common.modeling.bf16 import quick_bf16_products
 from rolemask_common.modeling.network import Network
 from rolemask_common.training import refusals
 from rolemask_common.training.configuration import Configuration
@@ -56,10 +57,15 @@ def start(
 
 
 @contextmanager
-def passing_on_signals() -> Iterator[None]:
-    """Lightning exits with 1 on Ctrl-C, and with 0 on SIGTERM, as if the run had finished."""
+def running(configuration: Configuration) -> Iterator[None]:
+    """Goes around all of a trainer's work, from building what it runs.
+
+    Lightning exits with 1 on Ctrl-C, and with 0 on SIGTERM, as if the run had finished.
+    So signals are passed on.
+    """
     try:
-        yield
+        with quick_bf16_products(configuration.runtime):
+            yield
     except SIGTERMException:
         raise Terminated from None
     except SystemExit as ending:
