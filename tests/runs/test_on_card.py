@@ -34,6 +34,8 @@ for mistake in [
 with torch.autocast("cuda", torch.float16):
     assert ((card @ card).dtype, (card @ card).sum().dtype) == (torch.float16, torch.float32)
 assert (card * torch.tensor(2.0))[torch.tensor([0])].is_cuda and card.cpu().is_cpu
+assert host.to_sparse().to_dense().is_cpu
+assert not torch.backends.mkldnn.is_available() or host.to_mkldnn().to_dense().is_cpu
 
 model = resolve(BACKBONE).model(AutoModel, "pooler.").to("cuda").train().eval()
 assert not model.use_kernels

@@ -56,8 +56,10 @@ without_rules = torch._C.DisableTorchFunction
 
 def card_of(tensor):
     with without_rules():
-        # Only a run on the CPU has sparse gradients.
-        return None if tensor.is_sparse else getattr(tensor.untyped_storage(), "card", None)
+        # Sparse gradients and oneDNN's tensors have no storage, and only the CPU's path makes them.
+        if tensor.layout != torch.strided:
+            return None
+        return getattr(tensor.untyped_storage(), "card", None)
 
 
 def tensors_in(value):
