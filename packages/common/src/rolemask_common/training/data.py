@@ -81,7 +81,7 @@ class Data(LightningDataModule, ABC, Generic[ExampleT, BatchT]):
         self.on_gpu = context.runtime.device.type == "cuda"
         workers = int(self.on_gpu) if settings.workers is None else settings.workers
         # A worker inherits the caches by forking.
-        self.workers = workers if sys.platform == "linux" else 0
+        self.workers = workers if _can_fork(context.runtime) else 0
 
     @abstractmethod
     def collate(self, examples: Sequence[ExampleT]) -> BatchT: ...
@@ -165,6 +165,14 @@ class Data(LightningDataModule, ABC, Generic[ExampleT, BatchT]):
             persistent_workers=self.workers > 0,
             pin_memory=self.on_gpu,
         )
+
+
+def _can_fork(runtime: Runtime) -> bool:
+    """Before Python 3.11.10, a child hangs if it is forked just as a native thread enters Python.
+
+    That is CPython's gh-112275, and the threads that connect ranks do so after an exchange.
+    """
+    return sys.platform == "linux" and (runtime.ranks == 1 or sys.version_info >= (3, 11, 10))
 
 
 class _Steps(Dataset[StepBatches[BatchT]], Generic[KeyT, BatchT]):
